@@ -1,0 +1,34 @@
+# The order matters: a task chooses defaults for the groups above it, and the command line overrides both.
+defaults:
+  - _self_
+  - model: flan-t5-base
+  - model@grader: null
+  - model@provider: null
+  - model@teacher: null
+  - wording: newterm
+  - prompt: BASE
+  - judge: careful
+  - penalty: none
+  - task: newterm
+  - recipe: evaluate
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data: null  # null: the task's published data; sample: the bundled set; or a file or folder
+year: 2023  # NewTerm edition: 2022, 2023, 2024 or multilingual
+limit: null  # a seeded subset of this many items per task
+seed: 0
+out: null  # null: a new folder under HARNESS_HOME
+resume: true  # false asks again for replies that are already stored
+tracking: true
+mlflow_experiment: harness
+
+grader: null
+provider: null
+teacher: null
+
+hydra:
+  output_subdir: null
+  sweep:
+    subdir: .

@@ -1,0 +1,2 @@
+# Reads a reply as a careful person would.
+_target_: harness.judges.careful.CarefulJudge

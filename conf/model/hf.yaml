@@ -1,0 +1,25 @@
+# Any causal or encoder-decoder model: model=hf model.name=ID_OR_FOLDER
+_target_: harness.models.local.model.LocalModel
+name: ???
+revision: null  # null: the copy already downloaded, else the Hub's main branch
+adapter: null  # a LoRA adapter's folder or id
+trust_remote_code: false
+
+device: auto  # cuda, mps or cpu, whichever is there
+device_map: null  # auto spreads a large model over all GPUs and the CPU
+dtype: auto  # half precision on a CUDA GPU, float32 elsewhere
+batch_size: null  # null: 32 on a CPU, 64 on a GPU; halved after running out of memory
+
+chat_template: null  # null: the model's own; none: plain text; or a bundled name, or a .jinja file
+fallback_template: null  # for a model that has no template of its own; null: plain text
+chat_options: {}  # further variables for the template
+window: null  # null: what the model states
+overflow: error  # cut drops the start of a prompt that is too long, and flags the row
+
+max_tokens: 256  # a reply that reaches it is cut off, and not correct
+temperature: 0.0
+top_p: 1.0
+repetition_penalty: 1.0
+presence_penalty: 0.0
+frequency_penalty: 0.0
+stop: []

@@ -1,0 +1,6 @@
+defaults:
+  - hf
+  - _self_
+
+name: mistralai/Mistral-7B-Instruct-v0.3
+max_tokens: 512

@@ -1,0 +1,7 @@
+# Five worked examples before the question.
+defaults:
+  - BASE
+  - _self_
+
+name: FEW_SHOT
+shots: 5

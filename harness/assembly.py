@@ -1,0 +1,103 @@
+"""Building the five parts from a config, and refusing pairings that make no sense. Loads no model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness.config import SECOND_MODELS
+from harness.instantiate import check_type, instantiate
+from harness.models.local import weights
+from harness.models.local.model import LocalModel
+from harness.models.recorded import RecordedModel
+from harness.models.stored import StoredModel, Switch
+from harness.parts import Judge, Model, Penalty, Prompt, Task, require
+from harness.records import Config
+
+_SETTINGS = {
+    "seed": int,
+    "limit": int | None,
+    "data": str | None,
+    "year": int | str,
+    "resume": bool,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    task: Task
+    prompt: Prompt
+    judge: Judge
+    penalty: Penalty
+    models: dict[str, StoredModel]  # by role; "model" is the one under test
+    switch: Switch
+    recorded: bool
+
+
+def assemble(config: Config) -> Parts:
+    switch = Switch()
+    models = build_models(config, switch)
+    recorded = isinstance(models["model"].model, RecordedModel)
+    offered = offered_to_parts(config, models) | {"recorded": recorded}
+    parts = Parts(
+        task=build_part(config, "task", Task, offered),
+        prompt=build_part(config, "prompt", Prompt, offered),
+        judge=build_part(config, "judge", Judge, offered),
+        penalty=build_part(config, "penalty", Penalty, offered),
+        models=models,
+        switch=switch,
+        recorded=recorded,
+    )
+    _check_pairings(parts, config["axes"])
+    return parts
+
+
+def build_models(config: Config, switch: Switch) -> dict[str, StoredModel]:
+    for name, annotation in _SETTINGS.items():
+        check_type(config[name], annotation, name)
+    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
+    seed, resume = config["seed"], config["resume"]
+    return {
+        role: StoredModel(
+            build_part(config, role, Model, {"seed": seed}), config[role], switch, seed=seed, resume=resume
+        )
+        for role in ("model", *SECOND_MODELS)
+        if config[role] is not None
+    }
+
+
+def offered_to_parts(config: Config, models: dict[str, StoredModel]) -> dict[str, Any]:
+    settings = {name: config[name] for name in ("seed", "limit", "data", "year", "wording")}
+    return settings | {role: models.get(role) for role in SECOND_MODELS}
+
+
+def build_part(config: Config, key: str, kind: type, offered: dict[str, Any]) -> Any:
+    require(isinstance(config[key], dict), f"Choose a config for {key}, as in model@{key}=llama3.")
+    part = instantiate(config[key], key, offered)
+    require(isinstance(part, kind), f"{key}._target_ must name a subclass of harness.parts.{kind.__name__}.")
+    return part
+
+
+def release_other_weights(parts: Parts) -> None:
+    """Free what an earlier run of a sweep loaded, unless this run needs it too."""
+    if weights.resident():
+        local = (stored.model for stored in parts.models.values())
+        weights.release(keep=[model.weights for model in local if isinstance(model, LocalModel)])
+
+
+def _check_pairings(parts: Parts, axes: dict[str, str]) -> None:
+    forms = parts.task.forms()
+    for axis, suited in (
+        ("prompt", parts.prompt.forms),
+        ("judge", parts.judge.forms),
+        ("penalty", parts.penalty.forms),
+    ):
+        require(
+            forms <= suited,
+            f"{axis}={axes[axis]} does not fit task={axes['task']}: it takes {' and '.join(sorted(suited))} items, "
+            f"not {' or '.join(sorted(forms - suited))} ones. Leave out {axis}= to get the task's default.",
+        )
+    modes = parts.models["model"].answer_modes()
+    require(
+        parts.prompt.answer in modes,
+        f"model={axes['model']} cannot serve prompt.answer={parts.prompt.answer}. "
+        f"It serves: {', '.join(sorted(modes))}.",
+    )

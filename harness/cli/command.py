@@ -1,0 +1,103 @@
+"""One command: a single run or a sweep, its mirror in MLflow, and its closing lines."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from harness import config as configs
+from harness import overrides as grammar
+from harness import paths
+from harness.cli.sweep import Sweep
+from harness.instantiate import check_type
+from harness.models.local import weights
+from harness.recipes import run_recipe
+from harness.records import Run, State
+from harness.results import folder, tracking
+
+
+class Command:
+    def __init__(self, arguments: Sequence[str], multirun: bool, config_dir: Path | None) -> None:
+        configs.register_configs(config_dir)
+        with configs.explained():
+            overrides = grammar.prepared(arguments, sweep=multirun)
+            tree = configs.compose_tree(_first_cell(overrides))
+            # An experiment's grid counts as typed, unless the command sets the same key.
+            typed = set(map(grammar.key_of, overrides))
+            grid = [f"{key}={value}" for key, value in (tree.hydra.sweeper.params or {}).items() if key not in typed]
+            if grid:
+                overrides = grid + overrides
+                tree = configs.compose_tree(_first_cell(overrides))
+            self.sweep = Sweep(overrides) if multirun or grid else None
+        self.config = configs.resolved(tree, tree.hydra)
+        for name, annotation in (("tracking", bool), ("out", str | None), ("mlflow_experiment", str)):
+            check_type(self.config[name], annotation, name)
+
+    def show(self) -> int:
+        shown = {name: value for name, value in self.config.items() if name not in ("axes", "wording")}
+        print(yaml.safe_dump(shown, allow_unicode=True, sort_keys=False))
+        return 0
+
+    def run(self) -> int:
+        tracked = self.config["tracking"] and not self.config.get("dry_run")
+        tracker = tracking.Tracker(self.config["mlflow_experiment"]) if tracked else None
+        place = None
+        try:
+            place = self._folder()
+            with folder.running(self.config, place) as run:
+                if self.sweep:
+                    self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
+                else:
+                    run_recipe(run)
+        except BaseException:
+            if tracker:
+                tracker.abandon()
+            if place and not self.config["out"] and _holds_no_result(place):
+                shutil.rmtree(place)
+            raise
+        finally:
+            weights.release()
+        print(f"\nResults: {paths.shown(run.folder)}", flush=True)
+        if tracker:
+            self._mirror(tracker, run)
+        if run.state is not State.COMPLETE:
+            print(f"Incomplete: {run.problem}", file=sys.stderr)
+        return 0 if run.state is State.COMPLETE else 1
+
+    def _folder(self) -> Path:
+        if self.config["out"]:
+            return paths.user_path(self.config["out"])
+        recipe = "sweep" if self.sweep else self.config["recipe"]["name"]
+        axes = self.config["axes"]
+        return folder.new_folder(*([axes["task"], axes["prompt"], axes["model"]] if recipe == "evaluate" else [recipe]))
+
+    def _mirror(self, tracker: tracking.Tracker, run: Run) -> None:
+        tracker.mirror(run.folder)
+        for other in run.extras.get("also_track", []):
+            tracker.mirror(Path(other))
+        if problem := tracker.finish():
+            again = shlex.quote(f"runs=[{paths.shown(run.folder)}]")
+            print(
+                f"Warning: MLflow did not get this run ({problem}).\n"
+                f"The files are whole. To try again: python -m harness recipe=track {again}",
+                file=sys.stderr,
+            )
+            if run.recipe == "track":
+                run.fall_short("Nothing was mirrored.")
+        elif not os.environ.get("MLFLOW_TRACKING_URI"):
+            print(
+                f"MLflow:  mlflow ui --backend-store-uri {shlex.quote(f'sqlite:///{paths.shown(tracking.database())}')}"
+            )
+
+
+def _first_cell(overrides: Sequence[str]) -> list[str]:
+    return [grammar.choices(override)[0] for override in overrides]
+
+
+def _holds_no_result(place: Path) -> bool:
+    results = (path for path in place.iterdir() if path.name not in (folder.RECORD, folder.CONFIG))
+    return not any(path.is_dir() or path.stat().st_size for path in results)

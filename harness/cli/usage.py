@@ -1,0 +1,48 @@
+"""The text of --help. It reads only file names, so that it comes at once."""
+
+import textwrap
+from pathlib import Path
+
+from harness import paths
+
+EXAMPLES = """\
+Does a language model understand what it was never taught, and how sure is that number?
+
+  python -m harness                                   quick start on the bundled sample
+  python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3
+  python -m harness task=newterm data=sample model=hf model.name=gpt2 prompt.answer=letter
+  python -m harness -m task=newterm year=2022,2023 prompt=BASE,GOLD model=llama3,mistral
+"""
+
+SETTINGS = """\
+  data            unset: the published data; sample: the bundled set; or a file or folder
+  year            NewTerm edition: 2022, 2023, 2024, multilingual
+  prompt.answer   generate, letter (likeliest label), likelihood (likeliest option text)
+  model@ROLE      a second model, as grader, provider or teacher; then grader.name=...
+  limit, seed     a seeded subset of the items; the seed of all randomness
+  out             the run's folder; by default a new one under HARNESS_HOME (./outputs)
+  resume          false asks the model again instead of reusing stored replies
+  tracking        false turns MLflow off
+
+  -m, --multirun      run every combination of comma-separated values
+  --config-dir DIR    also look in DIR for your own configs and classes
+  --cfg job           show every setting of this command and stop
+"""
+
+
+def usage(config_dir: Path | None) -> str:
+    lines = []
+    for group in ("task", "prompt", "model", "judge", "penalty", "recipes", "experiment"):
+        roots = [paths.CONF, paths.ROOT, *([config_dir] if config_dir else [])]
+        names = sorted(path.stem for root in roots for path in (root / group).glob("*.yaml"))
+        label = f"  {group.removesuffix('s'):<16}"
+        lines.append(
+            textwrap.fill(
+                ", ".join(names),
+                100,
+                initial_indent=label,
+                subsequent_indent=" " * 18,
+                break_on_hyphens=False,
+            )
+        )
+    return "\n".join([EXAMPLES, *lines, "", SETTINGS])

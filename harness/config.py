@@ -1,0 +1,119 @@
+"""Composing the YAML files into one plain, resolved config."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from harness import overrides as grammar
+from harness import paths
+from harness.data.tables import read_text
+from harness.errors import UserError
+from harness.records import Config
+
+AXES = ("task", "prompt", "model", "judge", "penalty")
+SECOND_MODELS = ("grader", "provider", "teacher")
+
+
+def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:
+    """The config for these overrides, written as on the command line."""
+    register_configs(config_dir)
+    tree = compose_tree(grammar.prepared(arguments, sweep=False))
+    return resolved(tree, tree.hydra)
+
+
+def compose_tree(overrides: Sequence[str]) -> DictConfig:
+    with explained(), hydra.initialize_config_dir(str(paths.CONF), version_base="1.3"):
+        return hydra.compose("config", list(overrides), return_hydra_config=True)
+
+
+def register_configs(config_dir: Path | None) -> None:
+    """Make recipes/ and the user's configs known to Hydra, and the user's classes importable.
+
+    Hydra's search path would take every subfolder for a group, so that one named data/ would break `data=`.
+    """
+    _register(paths.ROOT / "recipes", "recipe")
+    if config_dir is None:
+        return
+    if not config_dir.is_dir():
+        raise UserError(f"--config-dir {config_dir}: there is no such folder.")
+    for name in (*AXES, "wording", "experiment", "recipes"):
+        for path in (config_dir / name).glob("*.yaml"):
+            if any((root / name / path.name).exists() for root in (paths.CONF, paths.ROOT)):
+                raise UserError(f"{path} has the name of a bundled config, and would be ignored. Rename it.")
+        _register(config_dir / name, name.removesuffix("s"))
+    if str(config_dir) not in sys.path:
+        sys.path.append(str(config_dir))
+
+
+def _register(folder: Path, group: str) -> None:
+    for path in folder.glob("*.yaml"):
+        text = read_text(path)
+        header = re.search(r"(?m)^#\s*@package\s+(\S+)", text)
+        try:
+            node = OmegaConf.create(text)
+        except (OmegaConfBaseException, yaml.YAMLError, RecursionError) as error:
+            raise UserError(f"{path} is not valid YAML: {error}") from error
+        ConfigStore.instance().store(path.stem, node, group, package=header[1] if header else None)
+
+
+def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
+    with explained():
+        own = OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"])
+        config = cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
+    _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
+    overridden = {grammar.key_of(override) for override in hydra_tree.overrides.task}
+    axes = {}
+    for axis in (*AXES, *SECOND_MODELS):
+        choice = hydra_tree.runtime.choices.get(axis if axis in AXES else f"model@{axis}")
+        if config[axis] is None or choice is None:
+            continue
+        name = str(config[axis].get("name", choice))
+        # A disk that ignores case loads GOLD for `gold`.
+        axes[axis] = name if f"{axis}.name" in overridden or name.lower() == choice.lower() else choice
+    return config | {"axes": axes}
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns Hydra's complaints into a few lines."""
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} needs a value. Add {error.full_key}=... to the command.") from error
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        known = f" Choose from: {', '.join(error.options)}." if error.options else ""
+        raise UserError(f"There is no {group or 'config'} named '{name}'.{known}") from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+        raise UserError(_cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    unknown = re.match(r"Could not override '([^']+)'", str(error))
+    if not unknown:
+        return "\n".join(filter(None, [str(error).strip(), str(error.__cause__ or "").partition("\n")[0]]))
+    key = unknown[1]
+    role = key.partition(".")[0]
+    if role in SECOND_MODELS:
+        return f"There is no setting {key}. Choose that model first, as in model@{role}=openai {role}.name=NAME."
+    return f"There is no setting {key} here. Add --cfg job to the rest of the command to list the settings."
+
+
+def _refuse_secrets(node: Any) -> None:
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if value and grammar.SECRET_KEY.fullmatch(str(key)) and not isinstance(value, dict | bool | int):
+                raise UserError(grammar.NO_SECRETS)
+            _refuse_secrets(value)
+    elif isinstance(node, str) and grammar.SECRET_URL.search(node):
+        raise UserError(grammar.NO_SECRETS)

@@ -1,0 +1,1 @@
+"""Judges read a reply and say whether it is right."""

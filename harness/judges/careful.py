@@ -1,0 +1,23 @@
+"""The default judge of choice and true/false items."""
+
+from harness.judges.read_choice import read_choice
+from harness.judges.read_truth import read_truth
+from harness.judges.reading import answer_text, sounds_unsure
+from harness.parts import Judge
+from harness.records import Episode, Form, Item, Status, Verdict
+
+
+class CarefulJudge(Judge):
+    forms = frozenset({Form.CHOICE, Form.TRUTH})
+
+    async def judge(self, item: Item, episode: Episode) -> Verdict:
+        answer = self.read(item, episode)
+        if answer is not None:
+            return Verdict(correct=answer == item.gold, answer=answer)
+        abstained = episode.may_abstain and sounds_unsure(answer_text(episode.reply.text))
+        return Verdict(correct=False, status=Status.ABSTAINED if abstained else Status.UNPARSED)
+
+    def read(self, item: Item, episode: Episode) -> str | bool | None:
+        if item.form is Form.TRUTH:
+            return read_truth(episode.reply.text, episode.labels)
+        return read_choice(episode.reply.text, item.labels, item.options)

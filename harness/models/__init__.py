@@ -1,0 +1,1 @@
+"""Models turn requests into replies."""

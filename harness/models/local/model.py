@@ -1,0 +1,172 @@
+"""A causal or encoder-decoder model from the Hugging Face Hub or a folder. Loads only when first asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from harness import paths
+from harness.models.local import weights
+from harness.models.local.chat import ChatFormat
+from harness.models.local.checkpoint import locate
+from harness.models.local.jobs import Batcher, Job
+from harness.parts import Model, require
+from harness.records import AnswerMode, Message, Reply, Request, Status
+from harness.serial import seeded
+
+_NO_STATED_LENGTH = 10**9
+
+
+@dataclass(kw_only=True)
+class LocalModel(Model):
+    # fingerprint() gives the first four as they were resolved.
+    operational = frozenset({"revision", "adapter", "dtype", "chat_template", "device", "device_map", "batch_size"})
+
+    name: str
+    revision: str | None = None
+    adapter: str | None = None
+    trust_remote_code: bool = False
+    device: str = "auto"
+    device_map: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    batch_size: int | None = None
+    chat_template: str | None = None
+    fallback_template: str | None = None
+    chat_options: dict[str, Any] = field(default_factory=dict)
+    window: int | None = None
+    overflow: Literal["error", "cut"] = "error"
+    max_tokens: int = 256
+    temperature: float = 0.0
+    top_p: float = 1.0
+    repetition_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    stop: list[str] = field(default_factory=list)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("batch_size", "window", "max_tokens", "repetition_penalty"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"model.{name} must be above 0.")
+        require(self.temperature >= 0, "model.temperature cannot be negative.")
+        require(0 < self.top_p <= 1, "model.top_p must be above 0 and at most 1.")
+        require(all(self.stop), "model.stop cannot hold an empty string.")
+
+    @cached_property
+    def weights(self) -> weights.Weights:
+        checkpoint = locate(self.name, self.revision, "config.json", "model.name")
+        adapter = locate(self.adapter, None, "adapter_config.json", "model.adapter") if self.adapter else None
+        device = weights.best_device() if self.device == "auto" else self.device
+        dtype = weights.best_dtype(device) if self.dtype == "auto" else self.dtype
+        return weights.Weights(checkpoint, adapter, device, self.device_map, dtype, self.trust_remote_code)
+
+    def answer_modes(self) -> frozenset[AnswerMode]:
+        return frozenset({"generate", "letter", "likelihood"})
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {
+            "revision": self.weights.checkpoint.version,
+            "adapter": self.weights.adapter and self.weights.adapter.version,
+            "dtype": self.weights.dtype,
+            "chat_template": _template_text(self.chat_template),
+            "fallback_template": _template_text(self.fallback_template),
+        }
+
+    def describe(self) -> dict[str, Any]:
+        if "weights" not in vars(self):
+            return {}
+        ran = {"batch_size": self._batcher.batch_size} if "_batcher" in vars(self) else {}
+        resolved = self.weights
+        return {
+            "revision": resolved.checkpoint.version,
+            "device": resolved.device,
+            "dtype": resolved.dtype,
+            **ran,
+        }
+
+    def room(self, messages: Sequence[Message]) -> int | None:
+        if self._window is None:
+            return None
+        return self._window - len(self._chat.encode(messages).ids) - self._reserved([])
+
+    async def reply(self, request: Request) -> Reply:
+        prompt = self._chat.encode(request.messages, request.candidates)
+        flags = ["lost_text"] if prompt.lost_text else []
+        reserved = self._reserved(prompt.candidates)
+        if self._window is not None and len(prompt.ids) + reserved > self._window:
+            kept = self._window - reserved
+            if self.overflow == "error" or kept < 2:
+                return Reply(status=Status.ERROR, error=self._too_long(request, len(prompt.ids), reserved))
+            # The first token may be the start token, and the question is at the end.
+            prompt = replace(prompt, ids=prompt.ids[:1] + prompt.ids[1 - kept :])
+            flags.append("truncated")
+        if not all(prompt.candidates):
+            return Reply(status=Status.ERROR, error=f"{request.item_id}: an option has no token in this model.")
+        temperature = self.temperature if request.temperature is None else request.temperature
+        seed = seeded(self.seed, request.messages, request.draw).getrandbits(63)
+        reply = await self._batcher.submit(Job(prompt, temperature, seed))
+        changed = prompt.messages if prompt.messages != request.messages else ()
+        return replace(reply, messages=changed, flags=tuple(flags))
+
+    async def close(self) -> None:
+        if "_batcher" in vars(self):
+            await self._batcher.close()
+
+    def _reserved(self, candidates: list[list[int]]) -> int:
+        if self._config.is_encoder_decoder:  # the reply does not share the prompt's window
+            return 0
+        return max(map(len, candidates), default=self.max_tokens)
+
+    def _too_long(self, request: Request, tokens: int, reserved: int) -> str:
+        return (
+            f"{request.item_id or 'A prompt'} has {tokens} tokens and needs {reserved} more for the reply, "
+            f"but the window is {self._window}. Use fewer shots, a lower model.max_tokens, "
+            "a higher model.window if the model can take it, or model.overflow=cut."
+        )
+
+    @cached_property
+    def _config(self) -> Any:
+        return weights.pretrained("AutoConfig", self.weights)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return weights.pretrained("AutoTokenizer", self.weights)
+
+    @cached_property
+    def _window(self) -> int | None:
+        positions = getattr(self._config.get_text_config(), "max_position_embeddings", None)
+        stated = self._tokenizer.model_max_length
+        return self.window or positions or (stated if stated < _NO_STATED_LENGTH else None)
+
+    @cached_property
+    def _chat(self) -> ChatFormat:
+        own = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else None
+        template = _template_text(self.chat_template) or own or _template_text(self.fallback_template)
+        template = None if self.chat_template == "none" else template
+        return ChatFormat(self._tokenizer, template, self.chat_options, self._config.is_encoder_decoder)
+
+    @cached_property
+    def _batcher(self) -> Batcher:
+        from harness.models.local.decoding import Decoding
+        from harness.models.local.engine import Engine
+
+        decoding = Decoding(**{name: getattr(self, name) for name in Decoding.__dataclass_fields__})
+        tokenizer, needed = self._tokenizer, self.weights
+
+        def run(jobs: Sequence[Job]) -> list[Reply]:
+            # Looked up for each batch, so that only the weights module keeps a network alive.
+            return Engine(weights.network(needed), tokenizer, decoding).run(jobs)
+
+        weights.network(needed)
+        return Batcher(run, self.batch_size or (32 if needed.device == "cpu" else 64))
+
+
+def _template_text(name: str | None) -> str | None:
+    if name in (None, "none"):
+        return name
+    bundled = {path.stem: path for path in (paths.DATA / "chat_templates").glob("*.jinja")}
+    path = bundled.get(str(name)) or paths.user_path(str(name))
+    require(
+        path.is_file(),
+        f"The chat template {name} is not a file, none, or one of {', '.join(sorted(bundled))}.",
+    )
+    return path.read_text(encoding="utf-8-sig")

@@ -1,0 +1,130 @@
+"""Loading networks, and keeping them in memory from one run of a sweep to the next."""
+
+import gc
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import UserError
+from harness.models.local.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Weights:
+    checkpoint: Checkpoint
+    adapter: Checkpoint | None
+    device: str
+    device_map: str | None
+    dtype: str
+    trust_remote_code: bool
+
+
+_resident: dict[Weights, Any] = {}
+
+
+def network(weights: Weights) -> Any:
+    if weights not in _resident:
+        print(f"Loading {weights.checkpoint.location} ({weights.dtype}, {weights.device})", file=sys.stderr)
+        _resident[weights] = _load(weights)
+    return _resident[weights]
+
+
+def resident() -> list[Weights]:
+    return list(_resident)
+
+
+def release(keep: Collection[Weights] = ()) -> None:
+    unwanted = [weights for weights in _resident if weights not in keep]
+    for weights in unwanted:
+        del _resident[weights]
+    if unwanted:
+        import torch
+
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def best_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def best_dtype(device: str) -> str:
+    """Half precision is slower on a CPU, and lets batch layout move the results."""
+    if not device.startswith("cuda"):
+        return "float32"
+    import torch
+
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+
+def pretrained(auto_class: str, weights: Weights, **options: Any) -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    if hasattr(transformers.logging, "set_tqdm_hook"):
+        transformers.logging.set_tqdm_hook(_bar_that_clears)
+    with _explained(weights.checkpoint):
+        return getattr(transformers, auto_class).from_pretrained(
+            weights.checkpoint.location,
+            revision=weights.checkpoint.commit,
+            trust_remote_code=weights.trust_remote_code,
+            **options,
+        )
+
+
+def _bar_that_clears(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return bar(*arguments, **{**options, "leave": False, "disable": None})
+
+
+def _load(weights: Weights) -> Any:
+    import torch
+
+    seq2seq = pretrained("AutoConfig", weights).is_encoder_decoder
+    loaded, report = pretrained(
+        "AutoModelForSeq2SeqLM" if seq2seq else "AutoModelForCausalLM",
+        weights,
+        dtype=getattr(torch, weights.dtype),
+        device_map=weights.device_map or weights.device,
+        output_loading_info=True,
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise UserError(
+            f"{weights.checkpoint.location} lacks weights that a language model needs, such as {missing[0]}. "
+            "They would be random. Name a checkpoint that was saved with its language-model head."
+        )
+    if weights.adapter:
+        from peft import PeftModel
+
+        with _explained(weights.adapter):
+            adapted = PeftModel.from_pretrained(loaded, weights.adapter.location, revision=weights.adapter.commit)
+        if not any(weight.any() for name, weight in adapted.named_parameters() if "lora_" in name and "_B" in name):
+            raise UserError(
+                f"The adapter {weights.adapter.location} would change nothing: it is untrained, is not LoRA, "
+                f"or was not made for {weights.checkpoint.location}."
+            )
+        loaded = adapted.get_base_model()  # the adapter's layers stay in place
+    return loaded.eval()
+
+
+@contextmanager
+def _explained(checkpoint: Checkpoint) -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            f"{checkpoint.location} does not fit in memory. Spread it out with model.device_map=auto."
+        ) from error
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        if "trust_remote_code" in str(error):
+            raise UserError(
+                f"{checkpoint.location} comes with code of its own, which is not run unless you ask. "
+                "If you trust it, add model.trust_remote_code=true."
+            ) from error
+        cause = " ".join(str(error).split())[:400]
+        raise UserError(f"Could not load {checkpoint.location}: {cause}") from error

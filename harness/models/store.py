@@ -1,0 +1,78 @@
+"""The reply store: what each model really said, by a key over everything that can change it.
+
+    store/v1/<model identity>/<time>-<random>.jsonl
+
+Each process appends to a file of its own, so no lock is needed, even on a shared disk.
+The index is rebuilt from the files whenever the store is opened.
+"""
+
+import json
+import time
+import uuid
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from harness import paths
+from harness.records import Reply, Status
+from harness.serial import digest, json_line, write_json
+
+FORMAT_VERSION = 1
+_KEY_START = b'{"key": "'
+_KEY_LENGTH = 32
+
+
+def store_root() -> Path:
+    return paths.home() / "store" / f"v{FORMAT_VERSION}"
+
+
+class ReplyStore:
+    """The stored replies of one model."""
+
+    def __init__(self, identity: dict[str, Any]) -> None:
+        self.identity = identity
+        self.folder = store_root() / digest(identity)
+        self._index: dict[str, tuple[Path, int]] = {}
+        self._own: BinaryIO | None = None
+        for path in sorted(self.folder.glob("*.jsonl")):
+            self._scan(path)
+
+    def get(self, key: str) -> Reply | None:
+        if key not in self._index:
+            return None
+        path, offset = self._index[key]
+        with path.open("rb") as file:
+            file.seek(offset)
+            line = file.readline()
+        try:
+            saved = json.loads(line)["reply"]
+            tuples = {name: tuple(saved[name]) for name in ("logprobs", "messages", "flags")}
+            return Reply(**{**saved, **tuples, "status": Status(saved["status"])})
+        except (ValueError, KeyError, TypeError):  # a damaged line costs one call, not the run
+            return None
+
+    def put(self, key: str, reply: Reply) -> None:
+        if self._own is None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_json(self.folder / "model.json", self.identity)
+            self._own = (self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl").open("ab")
+            self._own_path = Path(self._own.name)
+        self._index[key] = (self._own_path, self._own.tell())
+        saved = {field.name: getattr(reply, field.name) for field in fields(reply)}
+        self._own.write(json_line({"key": key, "reply": saved}))
+        self._own.flush()
+
+    def close(self) -> None:
+        if self._own is not None:
+            self._own.close()
+            self._own = None
+
+    def _scan(self, path: Path) -> None:
+        offset = 0
+        with path.open("rb") as file:
+            for line in file:
+                # A line without its end was cut by a kill. Later lines win, so a mended reply stays mended.
+                if line.startswith(_KEY_START) and line.endswith(b"\n"):
+                    key = line[len(_KEY_START) :][:_KEY_LENGTH].decode("ascii", "replace")
+                    self._index[key] = (path, offset)
+                offset += len(line)

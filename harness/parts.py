@@ -1,0 +1,149 @@
+"""The contract of the five parts. A new kind of part is one subclass, named by `_target_` in YAML.
+
+A constructor's parameters are the YAML's keys. It may also ask, by parameter name, for the run's
+`seed`, `limit`, `data`, `year`, `wording`, `recorded`, or a second model (`grader`, `provider`, `teacher`).
+"""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from harness.errors import UserError
+from harness.records import (
+    AnswerMode,
+    Dataset,
+    Episode,
+    Form,
+    Item,
+    Measure,
+    Message,
+    Reply,
+    Request,
+    Row,
+    Run,
+    Verdict,
+)
+from harness.serial import file_sha256
+
+# Plays these items with at most so many in flight (None: the default), and yields their rows in order.
+Play = Callable[[Iterable[Item], int | None], AsyncGenerator[Row, None]]
+
+
+class Model(ABC):
+    # Every setting is part of the reply store's key, except those listed here.
+    operational: ClassVar[frozenset[str]] = frozenset()
+    # False for a model whose replies must not be replayed from the store.
+    storable: ClassVar[bool] = True
+    temperature: float | None = 0.0  # None: the server's choice, so perhaps random
+
+    @abstractmethod
+    async def reply(self, request: Request) -> Reply:
+        """Answer one request. Many are awaited at once. A failed call is a reply with status ERROR."""
+
+    def answer_modes(self) -> frozenset[AnswerMode]:
+        return frozenset({"generate"})
+
+    def fingerprint(self) -> dict[str, Any]:
+        """What can change a reply and is not a setting. By default the class's own source file."""
+        try:
+            return {"source": file_sha256(Path(inspect.getfile(type(self))))}
+        except (OSError, TypeError):  # defined in a notebook or at a prompt
+            return {}
+
+    def room(self, messages: Sequence[Message]) -> int | None:
+        """Tokens left in the window after these messages and the reply; None if that is not known."""
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        """How the model really ran, for the run's record."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections when the run ends."""
+
+
+class Prompt(ABC):
+    forms: ClassVar[frozenset[Form]]
+    answer: AnswerMode = "generate"
+
+    @abstractmethod
+    def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
+        """The request for an item; in a dialogue, for the turn after `history`."""
+
+    def check(self, items: Sequence[Item]) -> None:  # noqa: B027
+        """Raise UserError if these items cannot be phrased. Called before any model loads."""
+
+    def episode(self, item: Item, request: Request, reply: Reply) -> Episode:
+        return Episode(messages=reply.messages or request.messages, reply=reply, labels=item.labels)
+
+
+class Judge(ABC):
+    forms: ClassVar[frozenset[Form]]
+    max_failure_share: float = 0.05  # more judge failures than this make the run incomplete
+
+    @abstractmethod
+    async def judge(self, item: Item, episode: Episode) -> Verdict:
+        """Called only for a whole reply: errors, refusals and cut-off replies never reach a judge."""
+
+    def select(self, dataset: Dataset) -> Dataset:
+        """The items that this judge can judge."""
+        return dataset
+
+    def conclude(self, run: Run) -> None:  # noqa: B027
+        """Add metrics, notes or files of the judge's own to a finished run."""
+
+
+class Penalty(ABC):
+    forms: ClassVar[frozenset[Form]] = frozenset(Form)
+
+    @abstractmethod
+    def score(self, item: Item, episode: Episode, verdict: Verdict) -> float:
+        """The score of a judged episode; 1 is the best."""
+
+    def floor(self, item: Item) -> float:
+        """What a plain wrong answer scores, so that an interval allows for one even if none was seen."""
+        return 0.0
+
+
+class Task(ABC):
+    measures: Sequence[Measure] = (Measure("accuracy"),)
+
+    @abstractmethod
+    def forms(self) -> frozenset[Form]:
+        """The forms of this task's items."""
+
+    @abstractmethod
+    def load(self) -> Dataset:
+        """Read and check the items. Called before any model loads."""
+
+    def separate_runs(self) -> Sequence[Mapping[str, Any]]:
+        """If the data holds several recorded runs: the task settings that pick out each."""
+        return ()
+
+    async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:
+        if item.recorded is not None:
+            return Episode(messages=(), reply=item.recorded, labels=item.labels)
+        request = replace(prompt.request(item), item_id=item.id)
+        return prompt.episode(item, request, await model.reply(request))
+
+    async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
+        """The run's rows. A task that stops early overrides this, and ceases to consume them."""
+        async with aclosing(play(items, None)) as rows:
+            async for row in rows:
+                yield row
+
+    def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
+        """One row's term in each measure. A measure that does not apply to the row is left out."""
+        return {} if verdict.correct is None else {self.measures[0].name: float(verdict.correct)}
+
+    def conclude(self, run: Run) -> None:  # noqa: B027
+        """Add metrics, notes or files of the task's own to a finished run."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)

@@ -1,0 +1,1 @@
+"""Prompts turn an item into a request."""

@@ -1,0 +1,190 @@
+"""The plain records that pass between the parts: item → request → reply → episode → verdict → row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+Config = dict[str, Any]
+AnswerMode = Literal["generate", "letter", "likelihood"]
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class Form(StrEnum):
+    """The shape of an answer, which decides the prompts, judges and penalties that fit a task."""
+
+    CHOICE = "multiple-choice"
+    TRUTH = "true/false"
+    OPEN = "open-answer"
+    DIALOGUE = "dialogue"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    # The model's own doing: scored as not correct.
+    ABSTAINED = "abstained"
+    UNPARSED = "unparsed"
+    REFUSED = "refused"
+    CUT_OFF = "cut_off"
+    # Not the model's doing: left out of the score.
+    ERROR = "error"
+    JUDGE_FAILURE = "judge_failure"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Item:
+    id: str
+    form: Form
+    kind: str  # the section of the wording that phrases it
+    question: str
+    gold: Any  # a label, a boolean, or whatever the task's judges expect
+    options: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # one per option
+    fields: Mapping[str, Any] = field(default_factory=dict)  # further variables for templates
+    template: int = 0
+    shots: tuple["Item", ...] = ()  # worked examples from the data; else the wording's are used
+    cluster: str = ""  # items that share one are not independent draws; empty means the id
+    part: str = ""  # the overall score is the unweighted mean over parts
+    groups: Mapping[str, str] = field(default_factory=dict)  # breakdown → this item's group
+    recorded: "Reply | None" = None  # the reply, when the data file already holds it
+
+
+@dataclass(kw_only=True)
+class Dataset:
+    items: Sequence[Item]
+    description: str
+    files: dict[str, str] = field(default_factory=dict)  # name → SHA-256
+    notes: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # join the metrics
+    axes: dict[str, str] = field(default_factory=dict)  # what the data says of the run, as its edition
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    candidates: tuple[str, ...] = ()  # if given, score these replies instead of generating one
+    temperature: float | None = None  # overrides the model's
+    draw: int = 0  # tells repeats and further attempts apart
+    # Hints, which cannot change the reply and so stay out of the store's key.
+    item_id: str = field(default="", compare=False)
+    shared_messages: int = field(default=0, compare=False)  # how many open other requests too
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Reply:
+    text: str = ""
+    status: Status = Status.OK
+    logprobs: tuple[float, ...] = ()  # one sum per candidate
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    error: str = ""
+    messages: tuple[Message, ...] = ()  # what was sent, if the model had to change the request's
+    flags: tuple[str, ...] = ()  # each is counted in the metrics, as `truncated` is
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Episode:
+    """One item played: a single call, or a dialogue with its last reply."""
+
+    messages: tuple[Message, ...]
+    reply: Reply
+    labels: tuple[str, ...] = ()  # as the prompt offered them
+    may_abstain: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Verdict:
+    correct: bool | None  # None when it could not be judged
+    answer: Any = None
+    status: Status = Status.OK
+    error: str = ""
+    flags: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Row:
+    """A line of samples.jsonl."""
+
+    id: str
+    question: str
+    options: Sequence[str]
+    messages: Sequence[Message]
+    reply: str
+    answer: Any
+    gold: Any
+    status: Status
+    correct: bool | None
+    score: float | None
+    values: Mapping[str, float]  # this row's term in each of the task's measures
+    cluster: str
+    part: str
+    groups: Mapping[str, str]
+    flags: Sequence[str] = ()
+    error: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """A metric that is a mean over rows, and so has an interval and can be compared by item."""
+
+    name: str
+    bounds: tuple[float, float] | None = (0.0, 1.0)  # None for a quantity that is not a rate
+    balances: str = ""  # if set: that measure, with true and false items weighted equally
+
+    def of(self, row: Row) -> float | None:
+        return row.score if self.name == "score" else row.values.get(self.balances or self.name)
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    FAILED = "failed"
+
+
+@dataclass(kw_only=True)
+class Run:
+    """A run folder in memory. All but folder, config, metrics and rows is kept in run.json."""
+
+    folder: Path
+    config: Config
+    id: str
+    recipe: str
+    started: str
+    parent: str = ""  # the id of the sweep or recipe that this run belongs to
+    state: State = State.RUNNING
+    problem: str = ""  # why the run is not complete
+    seconds: float = 0.0
+    axes: dict[str, str] = field(default_factory=dict)
+    data: str = ""
+    data_hashes: dict[str, str] = field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)  # by role
+    libraries: dict[str, str] = field(default_factory=dict)
+    measures: list[Measure] = field(default_factory=list)  # the first is the headline
+    breakdowns: dict[str, dict[str, str]] = field(default_factory=dict)  # breakdown → group → metric prefix
+    notes: list[str] = field(default_factory=list)
+    extras: dict[str, Any] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)  # files and folders beyond those of every run
+    metrics: dict[str, float] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)  # without messages, which stay on disk
+
+    def output(self, name: str) -> Path:
+        """Where to write a further file or folder, which then counts as part of the run."""
+        if name not in self.outputs:
+            self.outputs.append(name)
+        return self.folder / name
+
+    def fall_short(self, problem: str) -> None:
+        self.state = State.INCOMPLETE
+        self.problem = f"{self.problem}\n{problem}".strip()

@@ -1,0 +1,162 @@
+"""Run folders: naming, writing and reading them. The format is described in docs/formats.md."""
+
+import json
+import platform
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, fields, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from time import monotonic
+from typing import Any, BinaryIO
+
+import yaml
+
+from harness import __version__, paths
+from harness.errors import UserError
+from harness.records import Config, Measure, Row, Run, State, Status
+from harness.serial import json_line, utf8, write_json, write_whole
+
+FORMAT_VERSION = 1
+RECORD, CONFIG, SAMPLES, METRICS = "run.json", "config.yaml", "samples.jsonl", "metrics.json"
+EARLIER = "earlier"
+_KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
+_LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
+
+
+def folder_name(*words: object) -> str:
+    """Free of `=` and `,`, so that the folder can be named in an override."""
+    steps = (re.sub(r"[^A-Za-z0-9_.-]+", "-", Path(str(word)).name).strip("-.")[:40] for word in words)
+    return "_".join(filter(None, steps))[:150]
+
+
+def new_folder(*words: object) -> Path:
+    stem = paths.home() / "runs" / folder_name(datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), *words)
+    folder, number = stem, 1
+    while True:
+        try:
+            folder.mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            number += 1
+            folder = stem.with_name(f"{stem.name}_{number}")
+
+
+@contextmanager
+def running(config: Config, folder: Path, parent: Run | None = None) -> Iterator[Run]:
+    """A run in this folder, recorded when it starts and when it ends, however it ends."""
+    run = Run(
+        folder=folder,
+        config=config,
+        id=uuid.uuid4().hex,
+        parent=parent.id if parent else "",
+        recipe=config["recipe"]["name"],
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        axes=dict(config["axes"]),
+        libraries=_library_versions(),
+    )
+    _make_room(folder)
+    save(run)
+    write_whole(folder / CONFIG, utf8(yaml.safe_dump(config, allow_unicode=True, sort_keys=False)))
+    start = monotonic()
+    try:
+        yield run
+        if run.state is State.RUNNING:
+            run.state = State.COMPLETE
+    except BaseException as error:
+        run.state = State.FAILED
+        run.problem = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        raise
+    finally:
+        run.seconds = round(monotonic() - start, 2)
+        save(run)
+
+
+def save(run: Run) -> None:
+    record = {field.name: getattr(run, field.name) for field in fields(run) if field.name not in _KEPT_ELSEWHERE}
+    record["measures"] = [asdict(measure) for measure in run.measures]
+    if run.metrics:
+        write_json(run.folder / METRICS, run.metrics)
+    write_json(run.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
+
+
+def append_row(run: Run, samples: BinaryIO, row: Row) -> None:
+    samples.write(json_line({field.name: getattr(row, field.name) for field in fields(row)}))
+    run.rows.append(replace(row, messages=()))
+
+
+def load(folder: Path, rows: bool = True) -> Run:
+    if not (folder / RECORD).is_file():
+        raise UserError(f"{folder} is not a run's folder: it has no {RECORD}.")
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        if (version := record.pop("format_version")) > FORMAT_VERSION:
+            raise UserError(f"{folder} has format version {version}, from a later harness. Upgrade to read it.")
+        record["state"] = State(record["state"])
+        record["measures"] = [
+            Measure(**{**m, "bounds": m["bounds"] and tuple(m["bounds"])}) for m in record["measures"]
+        ]
+        run = Run(folder=folder, config=yaml.safe_load((folder / CONFIG).read_bytes()), **record)
+        if (folder / METRICS).is_file():
+            run.metrics = json.loads((folder / METRICS).read_bytes())
+    except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+        raise UserError(
+            f"The run in {folder} is damaged ({error}). Run it again; stored replies are reused."
+        ) from error
+    if rows:
+        run.rows = [replace(row, messages=()) for row in read_rows(folder)]
+    return run
+
+
+def read_rows(folder: Path) -> Iterator[Row]:
+    """The run's rows with their messages, one at a time."""
+    if not (folder / SAMPLES).is_file():
+        return
+    with (folder / SAMPLES).open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                saved: dict[str, Any] = json.loads(line)
+                yield Row(**{**saved, "status": Status(saved["status"])})
+            except (ValueError, KeyError, TypeError) as error:
+                raise UserError(f"{folder / SAMPLES}, line {number}, is damaged. Repeat that run.") from error
+
+
+def children(run: Run, rows: bool = True) -> list[Run]:
+    """The runs that a sweep or recipe made inside its folder, in the order in which they started."""
+    configs = sorted(run.folder.glob(f"*/{CONFIG}"), key=lambda path: path.stat().st_mtime_ns)
+    found = (load(path.parent, rows=False) for path in configs if path.with_name(RECORD).is_file())
+    own = sorted((child for child in found if child.parent == run.id), key=lambda child: child.started)
+    return [load(child.folder) for child in own] if rows else own
+
+
+def _make_room(folder: Path) -> None:
+    """An earlier run in this folder is set aside, never overwritten. Other folders must be free of our names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    ours = [folder / name for name in (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")]
+    if not (taken := [path for path in ours if path.exists()]):
+        return
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        name = folder_name(record["started"][:19], record["id"][:6])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{folder} holds a {taken[0].name} that is not from a run. Choose another out=.") from error
+    aside = folder / EARLIER / name
+    aside.mkdir(parents=True, exist_ok=True)
+    # The record goes last, so that a kill in between leaves a folder that is still known as a run's.
+    made = [folder / Path(name).name for name in record.get("outputs", [])]
+    for path in dict.fromkeys([*made, *reversed(taken)]):
+        if path.exists():
+            path.replace(aside / path.name)
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    versions = {"harness": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -1,0 +1,42 @@
+"""JSON, hashes and seeds that come out the same on every machine and in every locale."""
+
+import hashlib
+import json
+import random
+import uuid
+from pathlib import Path
+from typing import Any
+
+
+def utf8(text: str) -> bytes:
+    # A lone surrogate becomes \ud83e, which inside a JSON string is its own escape.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def json_line(value: Any) -> bytes:
+    return utf8(json.dumps(value, ensure_ascii=False) + "\n")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write so that a reader, or a run after a kill, finds the old file or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_whole(path, utf8(json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"))
+
+
+def digest(*values: Any, length: int = 32) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def seeded(*values: Any) -> random.Random:
+    """A generator that depends on these values alone, not on what was drawn before."""
+    return random.Random(digest(*values))

@@ -1,0 +1,1 @@
+"""Tasks load items, play one, and name their metrics."""

@@ -1,0 +1,90 @@
+"""Finding the files of a NewTerm benchmark, or of results in the published format."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness import paths
+from harness.data import published
+from harness.data.tables import read_records
+from harness.errors import UserError
+
+EDITIONS = {
+    "2022": "benchmark_2022",
+    "2023": "benchmark_2023",
+    "2024": "benchmark_2024",
+    "multilingual": "multilingual_2024",
+}
+SAMPLE = paths.DATA / "samples" / "newterm"
+SETTINGS = {"_few_gold": "FEW_SHOT_GOLD", "_few": "FEW_SHOT", "_gold": "GOLD", "_rag": "RAG", "": "BASE"}
+
+Files = dict[str, Path]  # by subtask
+
+
+def published_files(year: str, subtasks: Sequence[str], unfiltered: bool) -> Files:
+    files = {}
+    for subtask in subtasks:
+        names = (f"newterm/{EDITIONS[year]}/{name}" for name in _file_names(subtask, unfiltered))
+        files[subtask] = published.fetch(next(name for name in names if name in published.sources()))
+    return files
+
+
+def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Files:
+    if path.is_file():
+        return _single_file(path, subtasks)
+    present = {file.name.lower(): file for file in path.iterdir()}
+    files = {}
+    for subtask in subtasks:
+        names = _file_names(subtask, unfiltered)
+        found = [present[name.lower()] for name in names if name.lower() in present]
+        if not found:
+            raise UserError(
+                f"{path} has no {' or '.join(names)}.\n"
+                "Add it, or name a task that the folder has (task=coma, cost or csj). "
+                "For a folder of results, add model=recorded."
+            )
+        files[subtask] = found[0]
+    return files
+
+
+def result_files(path: Path, subtasks: Sequence[str]) -> dict[str, Files]:
+    """The files of each recorded run, by what follows the task in their names: model and setting."""
+    if path.is_file():
+        return {re.sub(r"(?i)^(COMA|COST|CSJ)_", "", path.stem): _single_file(path, subtasks)}
+    runs: dict[str, Files] = defaultdict(dict)
+    for file in sorted(path.iterdir()):
+        match = re.fullmatch(r"(?i)(COMA|COST|CSJ)_(?!clean\.)(.+)\.jsonl", file.name)
+        if match and match[1].lower() in subtasks:
+            runs[match[2]][match[1].lower()] = file
+    if not runs:
+        raise UserError(
+            f"{path} holds no result files, which are named like {subtasks[0].upper()}_MODEL_gold.jsonl.\n"
+            "To ask the questions of a benchmark, name a model other than recorded."
+        )
+    return runs
+
+
+def model_and_setting(run_name: str) -> tuple[str, str]:
+    """Suffixes are taken from the end, so that a model's name may hold underscores."""
+    stem = run_name.removesuffix("_LoRA")
+    suffix = next(suffix for suffix in SETTINGS if stem.endswith(suffix))
+    return stem.removesuffix(suffix) + run_name[len(stem) :], SETTINGS[suffix]
+
+
+def _file_names(subtask: str, unfiltered: bool) -> list[str]:
+    return [f"{subtask.upper()}{suffix}.jsonl" for suffix in ([""] if unfiltered else ["_clean", ""])]
+
+
+def _single_file(path: Path, subtasks: Sequence[str]) -> Files:
+    named = re.match(r"(?i)(COMA|COST|CSJ)(?![a-z])", path.name)
+    if named:
+        subtask = named[1].lower()
+    elif len(subtasks) == 1:
+        subtask = subtasks[0]
+    else:
+        fields = {name for record in read_records(path) for name in record.fields}
+        subtask = "coma" if "split" in fields else "cost" if "choices" in fields else "csj"
+    if subtask not in subtasks:
+        raise UserError(f"By its name, {path} is a {subtask.upper()} file. Use task={subtask}.")
+    return {subtask: path}

@@ -1,0 +1,72 @@
+"""Turning the checked rows of a NewTerm file into items."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from harness.records import Form, Item, Reply, Status
+from harness.serial import digest, seeded
+
+LETTERS = ("A", "B", "C", "D")
+TYPE_NAMES = {
+    "new words not deduced": "new_words",
+    "new phrases not deduced": "new_phrases",
+    "frequently word not deduced": "new_senses",
+}
+
+
+def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
+    term, meaning, question = (row[name].strip() for name in ("term", "meaning", "question"))
+    fields = {"term": term, "meaning": meaning} | ({"split": row["split"]} if subtask == "coma" else {})
+    options = () if subtask == "csj" else tuple(option.strip() for option in row["choices"])
+    gold = LETTERS[int(row["gold"])] if options else row["gold"]
+    term_type = (row.get("type") or "").strip()
+    return Item(
+        id=f"{subtask}-{digest(fields, question, options, gold, length=12)}",
+        form=Form.CHOICE if options else Form.TRUTH,
+        kind=subtask,
+        question=question,
+        options=options,
+        labels=LETTERS[: len(options)],
+        gold=gold,
+        fields=fields,
+        cluster=term.casefold(),
+        part=subtask,
+        groups={"task": subtask} | ({"type": TYPE_NAMES.get(term_type, term_type)} if term_type else {}),
+    )
+
+
+def in_template(item: Item, template: int) -> Item:
+    groups = {**item.groups, "template": f"template_{template}"}
+    return replace(item, id=f"{item.id}-t{template}", template=template, groups=groups)
+
+
+def with_response(item: Item, row: Mapping[str, Any]) -> Item:
+    if row["response"] is None:
+        reply = Reply(status=Status.ERROR, error="The recorded response is null.")
+    else:
+        reply = Reply(text=row["response"])
+    return replace(in_template(item, int(row["prompt_id"])), recorded=reply)
+
+
+def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
+    """Give each item another term's meaning, from its own type (so its own language) where there is one."""
+    own_meanings: dict[str, set[str]] = defaultdict(set)
+    by_type: dict[str | None, set[str]] = defaultdict(set)
+    for item in items:
+        own_meanings[item.cluster].add(item.fields["meaning"])
+        by_type[item.groups.get("type")].add(item.fields["meaning"])
+    pools = {term_type: sorted(meanings) for term_type, meanings in by_type.items()}
+    everything = sorted(set().union(*by_type.values()))
+
+    def with_placebo(item: Item) -> Item:
+        own = own_meanings[item.cluster]
+        rng = seeded(seed, "placebo", item.fields)
+        for pool in (pools[item.groups.get("type")], everything):
+            for meaning in rng.sample(pool, min(len(pool), len(own) + 1)):
+                if meaning not in own:
+                    return replace(item, fields={**item.fields, "placebo": meaning})
+        return item
+
+    return [with_placebo(item) for item in items]

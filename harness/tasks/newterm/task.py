@@ -1,0 +1,135 @@
+"""The NewTerm task: which files to read, and which of their items to ask."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from harness import paths
+from harness.data import published
+from harness.data.schemas import schema_problem
+from harness.data.tables import read_records
+from harness.errors import UserError
+from harness.parts import Task, require
+from harness.records import Dataset, Form, Item, Measure
+from harness.serial import file_sha256
+from harness.tasks.newterm import files
+from harness.tasks.newterm.items import in_template, item_of, with_placebos, with_response
+from harness.tasks.options import arranged
+from harness.tasks.selection import numbered_repeats, subset
+
+PROBLEMS_SHOWN = 5
+
+
+@dataclass(kw_only=True)
+class NewTerm(Task):
+    measures = (Measure("accuracy"), Measure("balanced_accuracy", balances="accuracy"))
+
+    subtasks: list[Literal["coma", "cost", "csj"]]
+    templates: list[int]
+    unfiltered: bool = False
+    skip_broken: bool = False
+    shuffle: bool = False
+    rotations: bool = False
+    results: str | None = None
+    data: str | None = None
+    year: int | str = 2023
+    limit: int | None = None
+    seed: int = 0
+    recorded: bool = False
+
+    def __post_init__(self) -> None:
+        require(str(self.year) in files.EDITIONS, f"year must be one of {', '.join(files.EDITIONS)}.")
+        for name, values in (("subtasks", self.subtasks), ("templates", self.templates)):
+            require(0 < len(values) == len(set(values)), f"task.{name} needs at least one entry, and none twice.")
+        require(
+            not (self.recorded and (self.shuffle or self.rotations)),
+            "Recorded replies answer the options in their recorded order. Drop task.shuffle and task.rotations.",
+        )
+        require(
+            not (self.recorded and self.data in (None, "sample")),
+            "model=recorded scores replies from files. Name a result file or folder with data=...",
+        )
+
+    def forms(self) -> frozenset[Form]:
+        return frozenset(Form.TRUTH if subtask == "csj" else Form.CHOICE for subtask in self.subtasks)
+
+    def separate_runs(self) -> list[dict[str, Any]]:
+        if not self.recorded or self.results:
+            return []
+        runs = files.result_files(self._path(), self.subtasks)
+        return [{"results": name} for name in runs] if len(runs) > 1 else []
+
+    def load(self) -> Dataset:
+        found, dataset = self._recorded_run() if self.recorded else self._benchmark()
+        items: list[Item] = []
+        for subtask in self.subtasks:
+            if subtask in found:
+                rows = self._checked_rows(found[subtask], subtask, dataset)
+                items += self._answered(subtask, rows) if self.recorded else self._to_ask(subtask, rows)
+            else:
+                dataset.notes.append(f"There is no {subtask.upper()} file, so the mean leaves that task out.")
+        items, repeats = numbered_repeats(items)
+        if repeats:
+            dataset.notes.append(f"{repeats} rows repeat an earlier one. Each is scored.")
+        dataset.items = list(arranged(items, shuffle=self.shuffle, rotations=self.rotations, seed=self.seed))
+        return dataset
+
+    def _path(self) -> Path:
+        path = files.SAMPLE if self.data == "sample" else paths.user_path(self.data or "")
+        require(path.exists(), f"data={self.data}: there is no such file or folder. Try data=sample.")
+        return path
+
+    def _benchmark(self) -> tuple[files.Files, Dataset]:
+        if self.data is None:
+            found = files.published_files(str(self.year), self.subtasks, self.unfiltered)
+            name, axes = f"NewTerm {self.year}", {"data": "published", "year": str(self.year)}
+        else:
+            found = files.benchmark_files(self._path(), self.subtasks, self.unfiltered)
+            name, axes = self.data, {"data": self.data}
+        if self.data == "sample":
+            return found, Dataset(items=[], description="the bundled sample (model-written)", axes=axes)
+        kinds = {s.upper(): "clean" if "_clean" in path.name.lower() else "unfiltered" for s, path in found.items()}
+        uniform = set(kinds.values())
+        which = f"{uniform.pop()} files" if len(uniform) == 1 else ", ".join(map(" ".join, kinds.items()))
+        return found, Dataset(items=[], description=f"{name}, {which}", axes=axes)
+
+    def _recorded_run(self) -> tuple[files.Files, Dataset]:
+        runs = files.result_files(self._path(), self.subtasks)
+        name = self.results or next(iter(runs))
+        require(name in runs, f"task.results={name} is not in {self.data}, which has: {', '.join(runs)}.")
+        model, setting = files.model_and_setting(name)
+        axes = {"data": str(self.data), "model": model, "prompt": setting}
+        return runs[name], Dataset(items=[], description=f"replies recorded in {self.data}", axes=axes)
+
+    def _checked_rows(self, path: Path, subtask: str, dataset: Dataset) -> list[dict[str, Any]]:
+        dataset.files[path.name] = sha256 = file_sha256(path)
+        rows, problems = [], []
+        for line, row in read_records(path):
+            problem = schema_problem(row, f"newterm#{subtask}")
+            if self.recorded:
+                problem = problem or schema_problem(row, "newterm#result")
+            if problem:
+                problems.append(f"{paths.shown(path)}, line {line}: {problem}.")
+            else:
+                rows.append(row)
+        if problems and not (rows and (self.skip_broken or published.is_published(sha256))):
+            mend = f"Broken rows: {len(problems)}. Mend them, or leave them out with task.skip_broken=true."
+            raise UserError("\n".join([*problems[:PROBLEMS_SHOWN], mend]))
+        require(rows, f"{path} holds no rows.")
+        dataset.notes += [f"Skipped {problem}" for problem in problems]
+        dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
+        return rows
+
+    def _to_ask(self, subtask: str, rows: list[dict[str, Any]]) -> list[Item]:
+        # Placebos come from the whole file, so that an item keeps its own under any limit.
+        items = with_placebos([item_of(subtask, row) for row in rows], self.seed)
+        return [in_template(item, t) for item in subset(items, self.limit, self.seed) for t in self.templates]
+
+    def _answered(self, subtask: str, rows: list[dict[str, Any]]) -> list[Item]:
+        items = [item_of(subtask, row) for row in rows]
+        chosen = {item.id for item in subset(list({i.id: i for i in items}.values()), self.limit, self.seed)}
+        return [
+            with_response(item, row)
+            for item, row in zip(items, rows, strict=True)
+            if item.id in chosen and row["prompt_id"] in self.templates
+        ]

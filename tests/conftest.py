@@ -1,0 +1,133 @@
+"""Fixtures for every test: a private HARNESS_HOME, the command line, and published data."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from harness.cli.main import main
+from harness.data import published as published_files
+
+# Test files run side by side, one to a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+if os.environ.get("HARNESS_DATA"):
+    os.environ["HARNESS_DATA"] = str(Path(os.environ["HARNESS_DATA"]).absolute())
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_bytes())
+
+    @property
+    def metrics(self):
+        return self.json("metrics.json")
+
+    @property
+    def record(self):
+        return self.json("run.json")
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in (self.folder / "samples.jsonl").read_bytes().splitlines()]
+
+    @property
+    def cells(self):
+        folders = sorted(path.parent for path in self.folder.glob("*/run.json"))
+        return [Outcome(self.status, self.stdout, self.stderr, folder) for folder in folders]
+
+
+class CommandLine:
+    """Runs `python -m harness` with tracking off and a new `out`, unless the arguments say otherwise.
+
+    `status` is the exit status to expect; None takes any.
+    """
+
+    def __init__(self, folder, capsys):
+        self._folder = folder
+        self._capsys = capsys
+        self._runs = 0
+
+    def __call__(self, *arguments, status=0):
+        """In this process, which saves the imports."""
+        arguments, out = self.completed(arguments)
+        self._capsys.readouterr()
+        code = main(arguments)
+        return self._checked(Outcome(code, *self._capsys.readouterr(), out), status)
+
+    def process(self, *arguments, status=0, env=None, **options):
+        """In a process of its own."""
+        arguments, out = self.completed(arguments)
+        done = subprocess.run(
+            [sys.executable, "-m", "harness", *arguments],
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env={**os.environ, **(env or {})},
+            timeout=600,
+            **options,
+        )
+        return self._checked(Outcome(done.returncode, done.stdout, done.stderr, out), status)
+
+    def refused(self, *arguments):
+        """The message for a user's mistake."""
+        outcome = self(*arguments, status=2)
+        assert "Traceback" not in outcome.stderr
+        return outcome.stderr
+
+    def completed(self, arguments):
+        self._runs += 1
+        arguments = [str(argument) for argument in arguments]
+        given = dict(argument.partition("=")[::2] for argument in arguments)
+        defaults = {"tracking": "false", "out": self._folder / f"run{self._runs}"}
+        arguments += [f"{key}={value}" for key, value in defaults.items() if key not in given]
+        return arguments, Path(given.get("out", defaults["out"]))
+
+    @staticmethod
+    def _checked(outcome, status):
+        assert status in (None, outcome.status), outcome.stdout + outcome.stderr
+        return outcome
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps every test away from the developer's runs, keys and servers."""
+    monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "MLFLOW_TRACKING_")):
+            monkeypatch.delenv(name)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def cli(tmp_path, capsys):
+    return CommandLine(tmp_path, capsys)
+
+
+@pytest.fixture
+def published():
+    """The path of a published file, named `<source>/<path>`."""
+
+    def fetch(name):
+        try:
+            return published_files.fetch(name)
+        except published_files.Unreachable:
+            pytest.skip(f"{name} is in no HARNESS_DATA mirror, and there is no network to download it")
+
+    return fetch
