@@ -157,7 +157,7 @@ class LocalModel(Model):
             return Engine(weights.network(needed), tokenizer, decoding).run(jobs)
 
         weights.network(needed)
-        return Batcher(run, self.batch_size or (32 if needed.device == "cpu" else 64))
+        return Batcher(run, self.batch_size or (16 if needed.device == "cpu" else 64))
 
 
 def _template_text(name: str | None) -> str | None:
