@@ -1,12 +1,27 @@
-"""The one reader of users' files."""
+"""The one reader of users' files: JSON Lines, JSON, CSV, TSV, xlsx and Parquet.
 
-import json
+Values from JSON and Parquet keep their types. Cells of CSV, TSV and xlsx are text, and "" when empty.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness import paths
+from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, workbook_grids
+from harness.data.json_rows import json_rows
+from harness.data.text import MAX_FILE_BYTES, check_file, check_size, read_text
 from harness.errors import UserError
+from harness.parts import require
 
-MAX_FILE_BYTES = 512 * 2**20
+__all__ = ["MAX_FILE_BYTES", "SUFFIXES", "Record", "Table", "column_key", "read_records", "read_table", "read_text"]
+
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
 
 
 class Record(NamedTuple):
@@ -14,27 +29,137 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it.")
-    content = path.read_bytes()
+@dataclass
+class Table:
+    name: str
+    records: list[Record] = field(default_factory=list)
+    unit: str = "line"  # what a record's number counts
+    notes: list[str] = field(default_factory=list)  # what was skipped or guessed
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for record in self.records for name in record.fields))
+
+    def where(self, record: Record) -> str:
+        return f"{self.name}, {self.unit} {record.line}"
+
+
+def column_key(name: str) -> str:
+    """What a column is recognised by: `Gold answers`, `gold_answers` and `GoldAnswers` are one."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+def read_records(path: Path, expected: Collection[str] = ()) -> list[Record]:
+    """The file's rows, each with its line number. What was skipped or guessed is told on stderr."""
+    table = read_table(path, expected)
+    for note in table.notes:
+        print(note, file=sys.stderr)
+    return table.records
+
+
+def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Table:
+    """`expected` names columns that the caller looks for, which helps to find the header and the sheet."""
+    check_file(path)
+    table, suffix, keys = Table(paths.shown(path)), path.suffix.lower(), set(map(column_key, expected))
+    require(suffix not in (".xls", ".ods", ".numbers"), f"{table.name}: save it as .xlsx or .csv.")
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if suffix == ".parquet" or signature == b"PAR1":
+        table.unit, table.records = "row", _parquet_records(path)
+    elif suffix in (".xlsx", ".xlsm") or signature == b"PK\x03\x04":
+        table.unit = "row"
+        _fill_from_grid(table, _chosen_sheet(table, workbook_grids(path, table.notes), keys, sheet), keys)
+    else:
+        text = read_text(path, table.notes)
+        if "json" in suffix or re.match(r"\s*(\[\s*)?\{", text):
+            _fill_from_json(table, text, keys, may_be_wrapped=suffix == ".json")
+        else:
+            _fill_from_grid(table, delimited_grid(text, table.name, "\t" if suffix == ".tsv" else ",;\t|"), keys)
+    return table
+
+
+def _fill_from_json(table: Table, text: str, keys: set[str], may_be_wrapped: bool) -> None:
+    table.records = [Record(*row) for row in json_rows(text, table.name)]
+    if not (may_be_wrapped and len(table.records) == 1 and text.lstrip().startswith("{")):
+        return
+    whole = table.records[0].fields
+    lists = [
+        name
+        for name, value in whole.items()
+        if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value)
+    ]
+    if lists and not keys & {column_key(name) for name in whole if name not in lists}:  # as in {"data": [...]}
+        require(len(lists) == 1, f"{table.name} holds several lists: {', '.join(lists)}. Save one to its own file.")
+        table.unit, table.records = "entry", [Record(*entry) for entry in enumerate(whole[lists[0]], 1)]
+
+
+def _parquet_records(path: Path) -> list[Record]:
+    import pyarrow
+    from pyarrow import parquet
+
     try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not Unicode text ({error.reason}). Save it as UTF-8.") from error
+        with parquet.ParquetFile(path) as file:
+            groups = (file.metadata.row_group(number) for number in range(file.num_row_groups))
+            check_size(path, max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * 64))
+            return [Record(*row) for row in enumerate(file.read().to_pylist(), 1)]
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise UserError(f"{paths.shown(path)} cannot be read as Parquet ({error}).") from error
 
 
-def read_records(path: Path) -> list[Record]:
-    """The rows of a JSON Lines file, each with its line number."""
-    records = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            fields = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{path}, line {number}: not valid JSON ({error}).") from error
-        if not isinstance(fields, dict):
-            raise UserError(f"{path}, line {number}: expected one JSON object on each line.")
-        records.append(Record(number, fields))
-    return records
+def _chosen_sheet(table: Table, grids: dict[str, Grid], keys: set[str], sheet: str | None) -> Grid:
+    if sheet is not None:
+        require(sheet in grids, f"{table.name} has no sheet '{sheet}' with rows. It has: {', '.join(grids)}.")
+        return grids[sheet]
+    fitting = [title for title, grid in grids.items() if _named_header(grid, keys) is not None] or list(grids)
+    require(
+        len(fitting) < 2,
+        f"{table.name} has several sheets: {', '.join(fitting)}. "
+        "Keep one, or for task=choice and task=qa choose it with task.sheet=NAME.",
+    )
+    if len(grids) > 1:
+        table.notes.append(f"{table.name}: of its {len(grids)} sheets, '{fitting[0]}' was read.")
+    return grids[fitting[0]] if fitting else []
+
+
+def _fill_from_grid(table: Table, grid: Grid, keys: set[str]) -> None:
+    if not grid:
+        return
+    position = _named_header(grid, keys)
+    if position is None:
+        position = _first_full_row(grid)
+    line, cells = grid[position]
+    names = [cell.strip() for cell in cells]
+    if position:
+        table.notes.append(f"{table.name}: the header is on {table.unit} {line}; what stands above it was skipped.")
+    repeated = [name for name, count in Counter(names).items() if name and count > 1]
+    require(not repeated, f"{table.name}, {table.unit} {line}: two columns are named {repeated[:1]}. Rename one.")
+    for number, row in grid[position + 1 :]:
+        record = Record(number, {name: cell for name, cell in zip(names, row, strict=False) if name})
+        if _extent(row) > _extent(names):
+            raise UserError(
+                f"{table.where(record)} has {_extent(row)} cells, but the header names {_extent(names)}. "
+                "Name every column, and put quotes around a cell that holds the delimiter."
+            )
+        if [cell.strip() for cell in row] == names:
+            table.notes.append(f"{table.where(record)} repeats the header, and was skipped.")
+        else:
+            table.records.append(record)
+
+
+def _named_header(grid: Grid, keys: set[str]) -> int | None:
+    """The first of the rows that name most of the expected columns."""
+    named = [len(keys.intersection(map(column_key, cells))) for _, cells in grid[:OPENING_ROWS]]
+    return named.index(max(named)) if any(named) else None
+
+
+def _first_full_row(grid: Grid) -> int:
+    """A title is narrower than the table below it."""
+    extents = [_extent(cells) for _, cells in grid[:OPENING_ROWS]]
+    usual = Counter([extent for extent in extents if extent > 1] or extents).most_common(1)[0][0]
+    if extents[-1] == 1 and extents.count(1) > len(extents) / 2:  # a single column
+        return 0
+    return next(position for position, extent in enumerate(extents) if extent >= usual)
+
+
+def _extent(cells: list[str]) -> int:
+    return max((position for position, cell in enumerate(cells, 1) if cell.strip()), default=0)

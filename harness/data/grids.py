@@ -1,0 +1,130 @@
+"""Delimited text and workbooks as numbered rows of text cells."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from harness import paths
+from harness.data.text import MAX_FILE_BYTES, check_size
+from harness.errors import UserError
+from harness.parts import require
+
+Grid = list[tuple[int, list[str]]]  # without blank rows
+
+# How many rows are examined to find the delimiter and the header.
+OPENING_ROWS = 50
+
+csv.field_size_limit(MAX_FILE_BYTES)
+
+
+def delimited_grid(text: str, name: str, delimiters: str) -> Grid:
+    """Splits by whichever of the delimiters makes a table; by the first if several do equally well."""
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own hint
+        text, delimiters = text[declared.end() - 1 :], declared[1]
+    lines = io.StringIO(text).readlines()
+    delimiter = max(delimiters, key=lambda candidate: _regularity(lines, candidate))
+    grid = []
+    for first, last, cells in _rows(lines, delimiter):
+        # Tab-separated files seldom escape their quotes, which does no harm until one swallows a line end.
+        if delimiter != "\t" or last > first or last == len(lines):
+            _check_quotes(lines[first - 1 : last], delimiter, f"{name}, line {first}")
+        grid.append((first, cells))
+    return grid
+
+
+def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    first = 1
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            yield first, reader.line_num, cells
+        first = reader.line_num + 1
+
+
+def _regularity(lines: list[str], delimiter: str) -> tuple[float, int]:
+    widths = [len(cells) for *_, cells in islice(_rows(lines, delimiter), OPENING_ROWS)]
+    split = Counter(width for width in widths if width > 1)
+    return max(((count / len(widths), width) for width, count in split.items()), default=(0, 0))
+
+
+def _check_quotes(lines: list[str], delimiter: str, where: str) -> None:
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True))
+    except csv.Error as error:
+        if delimiter == "\t" and len(lines) == 1 and "end of data" not in str(error):
+            return
+        raise UserError(
+            f'{where}: a cell opens with " and does not end with one. '
+            'Put the whole cell in quotes, and write each quote inside it as "".'
+        ) from error
+
+
+def workbook_grids(path: Path, notes: list[str]) -> dict[str, Grid]:
+    """The visible sheets that hold anything, by name."""
+    import openpyxl
+
+    name = paths.shown(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(entry.file_size for entry in archive.infolist()))
+        content = path.read_bytes()
+        with (
+            warnings.catch_warnings(action="ignore"),  # of styles and extensions, which are not read
+            closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as values,
+            closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True)) as formulas,
+        ):
+            visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
+            grids = {sheet.title: _sheet_grid(sheet, formulas[sheet.title], name, notes) for sheet in visible}
+    except UserError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise UserError(
+            f"{name} cannot be read as a workbook ({error}). Save it as .xlsx, with no password."
+        ) from error
+    return {title: grid for title, grid in grids.items() if grid}
+
+
+def _sheet_grid(values: Any, formulas: Any, name: str, notes: list[str]) -> Grid:
+    grid, dates = [], []
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
+    for number, (row, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        for cell, source in zip(row, written, strict=True):
+            if cell.data_type == "e" or (source.data_type == "f" and cell.value is None and cell.data_type == "n"):
+                problem = cell.value or "a formula that was never calculated"
+                raise UserError(f"{name}, cell {values.title}!{source.coordinate} holds {problem}. Enter its value.")
+        dates += [cell for cell in row if cell.data_type == "d" and cell.value is not None]
+        cells = list(map(_cell_text, row))
+        if any(cell.strip() for cell in cells):
+            grid.append((number, cells))
+    if dates:
+        notes.append(
+            f"{name}: {len(dates)} cells are dates or times, as {dates[0].coordinate}, read as {_cell_text(dates[0])}. "
+            "Format a cell as text to keep what was typed."
+        )
+    width = max((len(cells) for _, cells in grid), default=0)
+    require(width * len(grid) <= MAX_FILE_BYTES // 8, f"{name}: sheet {values.title} has too many cells. Split it.")
+    return [(number, cells + [""] * (width - len(cells))) for number, cells in grid]
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        if plain := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format):  # 007, 2.50 and 15% stay so
+            decimals, scaled = len(plain[2] or ""), value * (100 if plain[3] else 1)
+            return f"{scaled:0{len(plain[1]) + decimals + bool(decimals)}.{decimals}f}{plain[3]}"
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
