@@ -1,0 +1,2 @@
+# Correct if it equals a gold answer, but for case, punctuation, articles and spacing.
+_target_: harness.judges.lexical.ExactJudge

@@ -1,0 +1,3 @@
+# Correct if it shares enough words with a gold answer.
+_target_: harness.judges.lexical.F1Judge
+threshold: 0.5  # the least token F1 that counts

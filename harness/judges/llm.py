@@ -1,0 +1,156 @@
+"""Judges that ask a second model, the grader."""
+
+import asyncio
+import json
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from harness import paths
+from harness.data.tables import read_text
+from harness.errors import UserError
+from harness.judges.careful import CarefulJudge
+from harness.judges.lexical import exact_match, question_key, unanswered
+from harness.judges.llm_prompt import GraderPrompt
+from harness.judges.read_truth import read_truth
+from harness.parts import Judge, Model, require
+from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
+from harness.thinking import final_answer
+
+# For several draws from a grader that is set to be greedy, whose draws would all be alike.
+VOTING_TEMPERATURE = 0.7
+
+
+@dataclass(kw_only=True)
+class LLMJudge(Judge):
+    forms = frozenset({Form.CHOICE, Form.TRUTH, Form.OPEN})
+
+    wording: dict[str, Any]
+    template: str = "full"
+    shots: int = 0
+    context: bool = False
+    passages: str | None = None
+    verdict: Literal["generate", "likelihood"] = "generate"
+    threshold: float = 0.5
+    draws: int = 1
+    attempts: int = 3
+    max_failure_share: float = 0.05
+    grader: Model | None = None
+
+    def __post_init__(self) -> None:
+        if self.grader is None:
+            raise UserError("This judge asks a second model. Name it, as in model@grader=flan-t5-base.")
+        require(self.draws > 0 and self.draws % 2, "judge.draws must be odd and above 0, so that there is a majority.")
+        require(self.attempts > 0, "judge.attempts must be at least 1.")
+        require(0 < self.threshold < 1, "judge.threshold must be above 0 and below 1.")
+        require(0 <= self.max_failure_share <= 1, "judge.max_failure_share must be from 0 to 1.")
+        if self.verdict == "likelihood":
+            require(self.draws == 1, "A likelihood is the same at every draw. Drop judge.draws.")
+            require(
+                "letter" in self.grader.answer_modes(),
+                "This grader gives no likelihoods. Use judge.verdict=generate, or a local grader.",
+            )
+        self._grader = self.grader
+        self._prompt = GraderPrompt(wording=self.wording, template=self.template, shots=self.shots)
+
+    def select(self, dataset: Dataset) -> Dataset:
+        if self.context or self.passages:
+            lacking = next((item for item in dataset.items if not self._passage(item)), None)
+            require(
+                lacking is None,
+                f"The judge has no passage for {lacking and lacking.question!r}. "
+                "Give it in the data's `context` column, or in the file named by judge.passages.",
+            )
+        return dataset
+
+    async def judge(self, item: Item, episode: Episode) -> Verdict:
+        if item.form is Form.OPEN and (verdict := unanswered(episode)):
+            return verdict
+        text = final_answer(episode.reply.text)
+        answer: Any = text
+        if item.form is not Form.OPEN:
+            read = await CarefulJudge().judge(item, episode)
+            if not text or read.status is Status.ABSTAINED:
+                return read
+            answer = read.answer
+        if (settled := self.settled(item, answer)) is not None:
+            return Verdict(correct=settled, answer=answer)
+        if not text:  # a lenient grader might pass it
+            return Verdict(correct=False, answer=answer)
+        generating = self.verdict == "generate"
+        request = self._prompt.request(item, episode.labels, text, self._passage(item), explain=generating)
+        verdict = await (self._by_vote(request) if generating else self._by_likelihood(request))
+        details = {"grader_prompt": request.messages[-1]["content"], **verdict.details}
+        return replace(verdict, answer=answer, flags=("graded", *verdict.flags), details=details)
+
+    def settled(self, item: Item, answer: Any) -> bool | None:
+        """The verdict, if it can be given without the grader."""
+        return None
+
+    async def _by_likelihood(self, request: Request) -> Verdict:
+        reply = await self._grader.reply(replace(request, candidates=self._prompt.labels))
+        if reply.status is Status.ERROR:
+            return _outage(reply)
+        if reply.status is not Status.OK or len(reply.logprobs) != 2:
+            return Verdict(correct=None, status=Status.JUDGE_FAILURE, error="The grader gave no likelihoods.")
+        yes, no = reply.logprobs
+        probability = (1 + math.tanh((yes - no) / 2)) / 2  # the logistic function, safe from overflow
+        details = {"grader_probability": probability}
+        return Verdict(correct=probability >= self.threshold, flags=_flags([reply]), details=details)
+
+    async def _by_vote(self, request: Request) -> Verdict:
+        if self.draws > 1 and self._grader.temperature == 0:
+            request = replace(request, temperature=VOTING_TEMPERATURE)
+        ballots = await asyncio.gather(*(self._ballot(request, draw) for draw in range(self.draws)))
+        replies = [reply for _, heard in ballots for reply in heard]
+        if failed := next((reply for reply in replies if reply.status is Status.ERROR), None):
+            return _outage(failed)
+        votes = [vote for vote, _ in ballots]
+        yes, no = votes.count(True), votes.count(False)
+        details = {"grader_replies": [reply.text for reply in replies]}
+        if yes == no:
+            error = "The grader's readable verdicts are tied." if yes else "The grader's verdict could not be read."
+            return Verdict(correct=None, status=Status.JUDGE_FAILURE, error=error, details=details)
+        return Verdict(correct=yes > no, flags=_flags(replies), details=details)
+
+    async def _ballot(self, request: Request, draw: int) -> tuple[bool | None, list[Reply]]:
+        """One draw's verdict, and the replies that it took."""
+        replies: list[Reply] = []
+        for attempt in range(self.attempts):
+            replies.append(reply := await self._grader.reply(replace(request, draw=draw * self.attempts + attempt)))
+            vote = read_truth(reply.text, self._prompt.labels) if reply.status is Status.OK else None
+            if vote is not None or reply.status is Status.ERROR:
+                return vote, replies
+            # Asking the same again would get the same from a greedy grader.
+            said = Message(role="assistant", content=final_answer(reply.text) or "...")
+            request = replace(request, messages=(*request.messages, said, self._prompt.reminder()))
+        return None, replies
+
+    def _passage(self, item: Item) -> str:
+        if self.passages:
+            return self._passages.get(question_key(item.question), "")
+        return item.fields.get("context", "") if self.context else ""
+
+    @cached_property
+    def _passages(self) -> dict[str, str]:
+        try:
+            passages = json.loads(read_text(paths.user_path(self.passages or "")))
+            return {question_key(question): passage.strip() for question, passage in passages.items()}
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise UserError(f"{self.passages} must be one JSON object from question to passage ({error}).") from error
+
+
+class CascadeJudge(LLMJudge):
+    def settled(self, item: Item, answer: Any) -> bool | None:
+        if item.form is Form.OPEN:
+            return exact_match(answer, item.gold) or None
+        return None if answer is None else answer == item.gold
+
+
+def _outage(reply: Reply) -> Verdict:
+    return Verdict(correct=None, status=Status.ERROR, error=f"Grader: {reply.error}")
+
+
+def _flags(replies: list[Reply]) -> tuple[str, ...]:
+    return tuple(sorted({f"grader_{flag}" for reply in replies for flag in reply.flags}))
