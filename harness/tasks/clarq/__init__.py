@@ -1,0 +1,1 @@
+"""ClarQ-LLM: a seeker draws the missing facts of a task out of a provider."""

@@ -1,0 +1,104 @@
+"""One dialogue, turn by turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from harness.parts import Model, require
+from harness.prompts.seeker import Seeker
+from harness.records import Episode, Message, Reply, Request, Status
+from harness.tasks.clarq import text
+from harness.tasks.clarq.provider import GeneralProvider
+from harness.tasks.clarq.quest import Quest
+from harness.tasks.clarq.scoring import Tally
+from harness.tasks.clarq.structured import Asker, Outage, Unanswered
+from harness.thinking import final_answer
+
+
+class _NoTurn(Exception):
+    """The seeker's model gave no whole reply. Raised through the seeker, so that no seeker can overlook it."""
+
+
+@dataclass(kw_only=True)
+class Dialogue:
+    id: str
+    quest: Quest
+    seeker: Seeker
+    model: Model
+    provider: GeneralProvider
+    asker: Asker
+    max_turns: int
+    farewell: text.FarewellRule
+    keep_cut_turns: bool
+    _turns: list[str] = field(default_factory=list)
+    _sent: tuple[Message, ...] = ()
+    _replies: list[Reply] = field(default_factory=list)
+
+    async def play(self) -> Episode:
+        self._turns.append(text.PREFIX + self.asker.wording.say("greeting"))
+        try:
+            return await self._converse()
+        except _NoTurn:
+            reply = self._replies[-1]
+            if reply.status is not Status.ERROR and (said := final_answer(reply.text)):
+                self._turns.append(said)
+            return self._episode(reply, f"seeker: {reply.status}")
+        except Unanswered as failure:
+            mend = "" if isinstance(failure, Outage) else ". Raise task.attempts or provider.max_tokens, or change it."
+            return self._episode(Reply(status=Status.ERROR, error=f"The provider failed: {failure}{mend}"), "provider")
+
+    async def _converse(self) -> Episode:
+        briefing = self.quest.briefing
+        while True:
+            history = [
+                Message(role="assistant" if index % 2 else "user", content=turn)
+                for index, turn in enumerate(self._turns)
+            ]
+            said = await self.seeker.speak(briefing, history, self._ask)
+            require(isinstance(said, str), f"{type(self.seeker).__name__}.speak must return text, not {said!r:.80}.")
+            if not said.strip():
+                return self._episode(Reply(status=Status.UNPARSED), "seeker: empty turn")
+            self._turns.append(said)
+            if text.is_farewell(said, briefing.language, self.farewell):
+                return self._episode(Reply(text=said), "farewell")
+            if len(self._turns) >= 2 * self.max_turns:
+                return self._episode(Reply(text=said, flags=("turn_limit",)), "turn limit")
+            self._turns.append(await self.provider.respond(self._turns))
+
+    async def _ask(self, messages: Sequence[Message]) -> str:
+        reply = await self.model.reply(Request(messages=tuple(messages), item_id=self.id))
+        said = final_answer(reply.text)
+        if reply.status is Status.CUT_OFF and self.keep_cut_turns and said:
+            reply = replace(reply, status=Status.OK, flags=(*reply.flags, "cut_turn"))
+        self._sent = reply.messages or tuple(messages)
+        self._replies.append(reply)
+        if reply.status is not Status.OK:
+            raise _NoTurn
+        return said
+
+    def _episode(self, last: Reply, ending: str) -> Episode:
+        details = transcript_details(self.quest, self._turns) | {
+            "ended by": ending,
+            "provider calls": self.asker.calls,
+            "provider steps": [", ".join(steps) for steps in self.provider.steps],
+        }
+        if any(final_answer(reply.text) != reply.text.strip() for reply in self._replies):
+            details["replies with thinking"] = [reply.text for reply in self._replies]
+        flags = {flag for reply in (last, *self._replies) for flag in reply.flags} | self.asker.flags
+        whole = replace(
+            last,
+            flags=tuple(sorted(flags)),
+            input_tokens=_total([reply.input_tokens for reply in self._replies]),
+            output_tokens=_total([reply.output_tokens for reply in self._replies]),
+        )
+        return Episode(messages=self._sent, reply=whole, details=details)
+
+
+def transcript_details(quest: Quest, turns: Sequence[str]) -> dict[str, Any]:
+    transcript = [Message(role="seeker" if index % 2 else "provider", content=turn) for index, turn in enumerate(turns)]
+    return {"transcript": transcript, **Tally(quest, turns).details()}
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

@@ -1,0 +1,196 @@
+"""The ClarQ-LLM task: which quests to play, under which rules, and what to measure."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from harness import paths
+from harness.errors import UserError
+from harness.parts import Model, Play, Prompt, Task, require
+from harness.prompts.seeker import Seeker
+from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Verdict
+from harness.serial import file_sha256
+from harness.tasks.clarq import files
+from harness.tasks.clarq.dialogue import Dialogue, transcript_details
+from harness.tasks.clarq.formats import Located, is_result_file
+from harness.tasks.clarq.provider import FIXED_LINES, GeneralProvider, MultiInfoProvider
+from harness.tasks.clarq.quest import Language, Quest
+from harness.tasks.clarq.scoring import OBTAINED, Tally
+from harness.tasks.clarq.structured import Asker, Mode, uses_likelihood
+from harness.tasks.clarq.text import FarewellRule
+from harness.tasks.clarq.wording import Wording
+from harness.tasks.selection import numbered_repeats, subset
+
+MODEL_TURNS, PERSON_TURNS = 12, 13
+FLAG_NOTES = {
+    "turn_limit": "{} dialogues reached the turn limit without a farewell (flag `turn_limit`).",
+    "cut_turn": "{} dialogues went on after a turn that hit the token limit (flag `cut_turn`).",
+    "leak_blocked": "In {} dialogues a provider's line held an unearned fact and was replaced (flag `leak_blocked`).",
+}
+
+
+@dataclass(kw_only=True)
+class ClarQ(Task):
+    measures = (
+        Measure("success_rate"),
+        Measure("facts_obtained"),
+        Measure("query_discrepancy", None),
+        Measure("success_discrepancy", None),
+        Measure("query_length", None),
+    )
+
+    language: Language | None = None
+    split: Literal["test", "dev", "all"] | None = None
+    multi_info: bool = False
+    provider_mode: Mode = "auto"
+    attempts: int = 3
+    max_turns: int | None = None
+    farewell: FarewellRule = "any_case"
+    keep_cut_turns: bool = False
+    at_once: int | None = None
+    slot: Literal["l2l", "h2l", "h2h"] = "l2l"
+    results: str | None = None
+    wording: dict[str, Any]
+    provider: Model | None = None
+    data: str | None = None
+    limit: int | None = None
+    seed: int = 0
+    recorded: bool = False
+    person: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("attempts", "max_turns", "at_once"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"task.{name} must be at least 1.")
+        require(
+            not (self.recorded and self.data in (None, "sample")),
+            "model=recorded scores transcripts from a file. Name it with data=FILE.",
+        )
+
+    def forms(self) -> frozenset[Form]:
+        return frozenset({Form.DIALOGUE})
+
+    def separate_runs(self) -> list[dict[str, Any]]:
+        found = self._files() if self.recorded else []
+        runs = [path for path in found if is_result_file(path)] if len(found) > 1 else []
+        return [{"results": path.name} for path in runs]
+
+    def load(self) -> Dataset:
+        found = self._files()
+        located, language = files.read(found, self.language, self.slot)
+        dataset = Dataset(items=[], description="", files={path.name: file_sha256(path) for path in found})
+        self._check(located, language)
+        quests = self._in_split([quest for _, quest in located], dataset)
+        dataset.items = subset(self._items(quests, dataset), self.limit, self.seed)
+        source = {None: "ClarQ-LLM", "sample": "the bundled sample (model-written)"}.get(self.data, self.data)
+        dataset.description = f"{self.results or source}, {files.FOLDERS[language]}"
+        dataset.axes = {"data": self.data or "published", "language": language}
+        if self.data is None or self.split:
+            dataset.axes["split"] = self.split or "test"
+        if self.recorded:
+            dataset.axes |= files.recorded_axes(found[0])
+        else:
+            self._provider_model()
+            dataset.axes["provider_kind"] = "multi-info" if self.multi_info else "general"
+            dataset.axes |= {"prompt": "CHAT"} if self.person else {}
+        return dataset
+
+    async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:
+        quest = item.fields["quest"]
+        if item.recorded is not None:
+            return Episode(messages=(), reply=item.recorded, details=transcript_details(quest, quest.transcripts[0]))
+        if not isinstance(prompt, Seeker):
+            raise UserError("For task=clarq, prompt._target_ must name a subclass of harness.prompts.seeker.Seeker.")
+        provider, likelihood = self._provider_model()
+        wording = Wording(self.wording, quest.briefing.language)
+        asker = Asker(model=provider, wording=wording, likelihood=likelihood, attempts=self.attempts, item_id=item.id)
+        return await Dialogue(
+            id=item.id,
+            quest=quest,
+            seeker=prompt,
+            model=model,
+            provider=(MultiInfoProvider if self.multi_info else GeneralProvider)(quest, asker),
+            asker=asker,
+            max_turns=self.max_turns or (PERSON_TURNS if self.person else MODEL_TURNS),
+            farewell=self.farewell,
+            keep_cut_turns=self.keep_cut_turns,
+        ).play()
+
+    async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
+        async with aclosing(play(items, 1 if self.person else self.at_once)) as rows:
+            async for row in rows:
+                yield row
+
+    def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
+        if verdict.correct is None:
+            return {}
+        tally = Tally.of(item, episode)
+        values = {
+            "success_rate": verdict.correct,
+            "facts_obtained": len({**episode.details, **verdict.details}[OBTAINED]) / len(item.gold),
+            "query_discrepancy": tally.discrepancy(),
+            "success_discrepancy": tally.discrepancy() if verdict.correct else None,
+            "query_length": tally.query_length(),
+        }
+        return {name: float(value) for name, value in values.items() if value is not None}
+
+    def conclude(self, run: Run) -> None:
+        run.notes += [note.format(run.metrics[flag]) for flag, note in FLAG_NOTES.items() if flag in run.metrics]
+
+    def _provider_model(self) -> tuple[Model, bool]:
+        if self.provider is None:
+            raise UserError(
+                "task=clarq needs a second model to play the provider, as in model@provider=smollm or "
+                "model@provider=openai provider.name=NAME. Scores compare only under the same provider."
+            )
+        return self.provider, uses_likelihood(self.provider, self.provider_mode, "task.provider_mode")
+
+    def _files(self) -> list[Path]:
+        if self.data is None:
+            return files.published_files(self.language or "en", self.split or "test")
+        if self.data == "sample":
+            return [files.SAMPLE / f"{self.language or 'en'}.jsonl"]
+        return files.files_at(paths.user_path(self.data) / (self.results or ""), self.language)
+
+    def _check(self, located: Sequence[Located], language: Language) -> None:
+        fixed_lines = [Wording(self.wording, language).say(name) for name in FIXED_LINES]
+        for where, quest in located:
+            problem = files.problem_with(quest)
+            if not self.recorded:
+                problem = problem or files.problem_in_play(quest, fixed_lines)
+            require(not problem, f"{where}: {problem}.")
+
+    def _in_split(self, quests: list[Quest], dataset: Dataset) -> list[Quest]:
+        usable = [quest for quest in quests if quest.transcripts or not self.recorded]
+        require(usable, f"{self.data} holds no dialogue to score, under `transcript` or `{self.slot}` (task.slot).")
+        split = self.split or min({quest.split for quest in usable}, key=("test", "dev").index)
+        chosen = [quest for quest in usable if split in ("all", quest.split)]
+        require(chosen, f"{self.data} holds nothing of the {split} split. Leave out task.split.")
+        if len(chosen) < len(usable):
+            dataset.notes.append(f"{len(usable) - len(chosen)} tasks outside the {split} split are left out.")
+        if unplayed := sum(split in ("all", quest.split) for quest in quests) - len(chosen):
+            dataset.notes.append(f"{unplayed} tasks have no recorded dialogue, and are left out of every mean.")
+        return chosen
+
+    def _items(self, quests: Sequence[Quest], dataset: Dataset) -> list[Item]:
+        if self.recorded:
+            quests = [replace(quest, transcripts=(turns,)) for quest in quests for turns in quest.transcripts]
+        topics = {quest.topic for quest in quests}
+        items, repeats = numbered_repeats(
+            Item(
+                id=quest.id,
+                form=Form.DIALOGUE,
+                kind="dialogue",
+                question=quest.briefing.goal,
+                gold=[fact.text for fact in quest.facts],
+                fields={"quest": quest},
+                cluster=quest.topic if len(topics) > 1 else "",
+                groups={"facts to obtain": f"{len(quest.facts)} facts"},
+                recorded=Reply(text=quest.transcripts[0][1::2][-1]) if self.recorded else None,
+            )
+            for quest in quests
+        )
+        if repeats:
+            dataset.notes.append(f"{repeats} dialogues repeat an earlier one's task id. Each is scored.")
+        return items

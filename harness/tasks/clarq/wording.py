@@ -1,0 +1,24 @@
+"""The sentences of seeker, provider and judge, in one language."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness.parts import require
+from harness.prompts.jinja import render
+from harness.tasks.clarq.quest import Language
+
+
+@dataclass(frozen=True)
+class Wording:
+    sections: Mapping[str, Any]
+    language: Language
+
+    def say(self, name: str, /, **variables: Any) -> str:
+        section = self.sections.get(self.language)
+        source = section.get(name) if isinstance(section, dict) else None
+        require(
+            isinstance(source, str),
+            f"The wording has no text for {self.language}.{name}. Start from wording=clarq, which has them all.",
+        )
+        return render(str(source), **variables)
