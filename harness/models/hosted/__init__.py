@@ -1,0 +1,1 @@
+"""Models behind an API: two protocols, one key pool, one retry layer."""

@@ -1,0 +1,236 @@
+"""What the two protocols share: settings, keys, and the way from a request to its reply."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlsplit
+
+from harness import thinking
+from harness.errors import Halt, UserError
+from harness.instantiate import instantiate
+from harness.models.hosted.connection import Connection
+from harness.models.hosted.faults import Fault, Kind, fault_of, parsed
+from harness.models.hosted.keys import Redactor, read_chains
+from harness.models.hosted.pool import Key, KeyPool, labelled
+from harness.models.hosted.retry import Headers, Retrier
+from harness.money.meter import Attempt, Meter
+from harness.money.prices import Prices, likely_tokens
+from harness.parts import Model, require
+from harness.records import Message, Reply, Request, Status
+
+if TYPE_CHECKING:
+    from harness.models.hosted.batch_apis import BatchApi
+
+Body = dict[str, Any]
+_OWN_FIELDS = {"model", "messages", "system", "stream", "n", "temperature", "max_tokens", "max_completion_tokens"}
+
+
+@dataclass(kw_only=True)
+class HostedModel(Model):
+    # fingerprint() gives the base_url as it was resolved.
+    operational = frozenset(
+        {"base_url", "key_env", "key_file", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout"}
+        | {"retries", "patience", "max_wait", "window", "prices", "prompt_cache", "batch", "poll_seconds"}
+        | {"max_tokens_name", "logprobs"}
+    )
+    sdk: ClassVar[str]
+    official_url: ClassVar[str]
+    path: ClassVar[str]
+
+    name: str
+    base_url: str | None = None
+    max_tokens: int = 256
+    temperature: float | None = 0.0
+    top_p: float | None = None
+    stop: list[str] = field(default_factory=list)
+    send_stop: bool = False
+    extra: dict[str, Any] = field(default_factory=dict)
+    window: int | None = None
+    key_env: str | None = None
+    key_file: str | None = None
+    concurrency: int = 16
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    timeout: float = 120
+    retries: int = 6
+    patience: float = 5
+    max_wait: float = 120
+    prices: dict[str, Any] = field(default_factory=dict)
+    batch: bool = False
+    poll_seconds: float = 30
+
+    def __post_init__(self) -> None:
+        positive = ("max_tokens", "window", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout")
+        for name in (*positive, "poll_seconds", "top_p"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"{self.name}: {name} must be above 0.")
+        for name in ("temperature", "retries", "patience", "max_wait"):
+            require((getattr(self, name) or 0) >= 0, f"{self.name}: {name} cannot be negative.")
+        require(all(self.stop), f"{self.name}: stop cannot hold an empty string.")
+        taken = ", ".join(sorted(_OWN_FIELDS & set(self.extra)))
+        require(not taken, f"{self.name}: extra cannot set {taken}. Use the model's own settings.")
+        self.endpoint = _checked_url(self.base_url or os.getenv(f"{self.sdk.upper()}_BASE_URL") or self.official_url)
+        prices = instantiate({**self.prices, "_target_": "harness.money.prices.Prices"}, "prices", {})
+        self.meter = Meter(prices, self.max_tokens, self.batch)
+        self.attempt: Attempt = self.meter.attempt
+        self._sent: Body = {}
+        self._served_by: set[str] = set()
+
+    @abstractmethod
+    def body(self, request: Request) -> Body:
+        """The request in the provider's protocol."""
+
+    @abstractmethod
+    def read(self, answer: Body, request: Request | None) -> Reply:
+        """The reply in a response. It has status ERROR if there is neither content nor a reason for none."""
+
+    @abstractmethod
+    def batch_api(self) -> "BatchApi": ...
+
+    def adapt(self, parameter: str) -> bool:
+        """Stop sending a rejected parameter in this form, if that cannot change a reply."""
+        return False
+
+    def client_options(self, secret: str) -> dict[str, Any]:
+        return {}
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return await self.ask(request, self.retrier)
+        except Fault as fault:
+            if fault.kind is not Kind.SETTING:
+                return self.reply_for(fault)
+            if self.adapt(fault.parameter):
+                return await self.reply(request)
+            raise Halt(f"{self.name} rejects {fault.parameter}. {fault.text} {self._mend(fault.parameter)}") from None
+
+    def reply_for(self, fault: Fault) -> Reply:
+        return Reply(status=Status.REFUSED if fault.kind is Kind.FILTERED else Status.ERROR, error=fault.text)
+
+    def finished(self, answer: Any, request: Request | None) -> Reply:
+        """The reply in a response with status 200. Raises a Fault if it holds none."""
+        try:
+            reply = self.read(answer, request)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise Fault(Kind.LOST, f"HTTP 200 with no reply in the {self.sdk} protocol: {answer!s:.2000}") from None
+        if reply.status is Status.ERROR:
+            raise Fault(Kind.LOST, reply.error, billed=reply)
+        if isinstance(answer.get("model"), str):
+            self._served_by.add(self.redactor.reply(answer["model"]))
+        text = self.redactor.reply(reply.text)
+        if reply.status is not Status.REFUSED and (end := thinking.stop_position(text, self.stop)) is not None:
+            return replace(reply, text=text[:end], status=Status.OK)
+        return replace(reply, text=text)
+
+    def common_fields(self, request: Request, stop_name: str) -> Body:
+        # A model that declares no temperature takes none, whoever asks for one.
+        asked = self.temperature is not None and request.temperature is not None
+        fields = {
+            "model": self.name,
+            "temperature": request.temperature if asked else self.temperature,
+            "top_p": self.top_p,
+            stop_name: self.stop if self.send_stop and self.stop else None,
+        }
+        return {name: value for name, value in (fields | self.extra).items() if value is not None}
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"endpoint": self.endpoint}
+
+    def room(self, messages: Sequence[Message]) -> int | None:
+        # A third more than the estimate, since the server's tokenizer is not known.
+        return self.window and self.window - likely_tokens(messages) * 4 // 3 - self.max_tokens
+
+    def describe(self) -> dict[str, Any]:
+        if "retrier" not in vars(self):
+            return {"endpoint": self.endpoint}
+        return {
+            "endpoint": self.endpoint,
+            "sent": {name: value for name, value in self._sent.items() if name not in ("messages", "system")},
+            "served_by": sorted(self._served_by),
+            "keys": {key.label: key.describe() for key in self.retrier.pool.keys},
+        }
+
+    async def close(self) -> None:
+        await self.connection.close()
+
+    @cached_property
+    def connection(self) -> Connection:
+        return Connection(self.sdk, self.endpoint, self.timeout, self.client_options)
+
+    @cached_property
+    def chains(self) -> list[list[Key]]:
+        secrets = read_chains(self.key_env, self.key_file)
+        if not secrets and self.endpoint == self.official_url:
+            variables = f"{self.key_env}, or {self.key_env}S for several" if self.key_env else "the model's key_env"
+            raise UserError(f"{self.name} needs a key. Set {variables}, or name a file with the model's key_file.")
+        limits = {"requests": self.requests_per_minute, "tokens": self.tokens_per_minute}
+        return labelled(secrets, {what: most for what, most in limits.items() if most})
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(key.secret for chain in self.chains for key in chain)
+
+    @cached_property
+    def retrier(self) -> Retrier:
+        return self.retrier_for(self.chains)
+
+    def retrier_for(self, chains: Sequence[Sequence[Key]]) -> Retrier:
+        return Retrier(
+            pool=KeyPool(chains, self.concurrency, self.name),
+            redactor=self.redactor,
+            server=self.endpoint,
+            retries=self.retries,
+            patience=self.patience,
+            max_wait=self.max_wait,
+        )
+
+    def ask(self, request: Request, retrier: Retrier) -> Awaitable[Reply]:
+        async def send(key: Key, headers: Headers) -> Reply:
+            async with self.attempt(request) as charge:
+                body = self._sent = self.body(request)
+                try:
+                    content = await self.connection.post(key, self.path, body, headers)
+                    answer = parsed(content)
+                    if isinstance(answer, dict) and answer.get("error"):
+                        raise fault_of(200, content, body)
+                    charge.reply = self.finished(content if answer is None else answer, request)
+                    return charge.reply
+                except Fault as fault:
+                    charge.reply, charge.free = fault.billed, fault.kind is not Kind.LOST
+                    raise
+                finally:
+                    key.count(charge.reply)
+
+        prompt = likely_tokens(request.messages)
+        needs = {"requests": 1, "tokens": prompt + self.max_tokens, "input_tokens": prompt, "output_tokens": 1}
+        return retrier.call(send, needs)
+
+    def _mend(self, parameter: str) -> str:
+        if parameter.startswith("stop"):
+            return "Set the model's send_stop=false."
+        if "logprobs" in parameter:
+            return "Use prompt.answer=generate."
+        if parameter.startswith("max_"):
+            return "Change the model's max_tokens."
+        setting = f"extra.{parameter}" if parameter in self.extra else parameter
+        return f"Change it, or leave it out by setting it to null, as in model.{setting}=null."
+
+
+def token_count(usage: Any, name: str) -> int | None:
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if type(count) is int and count >= 0 else None
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        sound = False
+    require(
+        sound and not (parts.query or parts.fragment or parts.username),
+        "base_url must be an address like http://localhost:8000/v1, with no query or password.",
+    )
+    return parts.geturl().rstrip("/")

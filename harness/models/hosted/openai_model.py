@@ -1,0 +1,121 @@
+"""OpenAI's chat completions, as OpenAI, Azure and compatible servers speak them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from harness.errors import Halt
+from harness.models.hosted.batch_apis import OpenAIBatches
+from harness.models.hosted.model import Body, HostedModel, token_count
+from harness.models.hosted.pool import say
+from harness.records import AnswerMode, Reply, Request, Status
+from harness.serial import digest
+
+TOP_TOKENS = 20
+UNLISTED = -9999.0  # the log-probability of a label that is not among the top tokens
+_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+_FINISHES = {"length": Status.CUT_OFF, "content_filter": Status.REFUSED, "error": Status.ERROR, "abort": Status.ERROR}
+
+
+@dataclass(kw_only=True)
+class OpenAIModel(HostedModel):
+    sdk = "openai"
+    official_url = "https://api.openai.com/v1"
+    path = "/chat/completions"
+
+    max_tokens_name: Literal["auto", "max_tokens", "max_completion_tokens"] = "auto"
+    reasoning_effort: str | None = None
+    logprobs: bool = False
+    prompt_cache: Literal["key", "breakpoint", "none"] = "key"
+    api_version: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # An older compatible server would ignore the newer name, and write without limit.
+        automatic = _LIMIT_NAMES[self.endpoint == self.official_url]
+        self._limit_name = automatic if self.max_tokens_name == "auto" else self.max_tokens_name
+        self._rejected: set[str] = set()
+
+    def answer_modes(self) -> frozenset[AnswerMode]:
+        return frozenset({"generate", "letter"} if self.logprobs else {"generate"})
+
+    def client_options(self, secret: str) -> dict[str, Any]:
+        if self.api_version is None:
+            return {}
+        return {"default_query": {"api-version": self.api_version}, "default_headers": {"api-key": secret}}
+
+    def batch_api(self) -> OpenAIBatches:
+        return OpenAIBatches()
+
+    def body(self, request: Request) -> Body:
+        messages: list[Any] = list(request.messages)
+        body = self.common_fields(request, "stop") | {"messages": messages, self._limit_name: self.max_tokens}
+        if self.reasoning_effort:
+            body["reasoning_effort"] = self.reasoning_effort
+        if request.candidates:
+            body |= {self._limit_name: 1, "logprobs": True, "top_logprobs": TOP_TOKENS}
+        shared = request.shared_messages
+        if shared > 1 and self.prompt_cache != "none" and "prompt_cache_key" not in self._rejected:
+            body["prompt_cache_key"] = digest(messages[:shared])
+            if self.prompt_cache == "breakpoint":
+                last = messages[shared - 1]
+                block = {"type": "text", "text": last["content"], "prompt_cache_breakpoint": {"mode": "explicit"}}
+                messages[shared - 1] = {**last, "content": [block]}
+        return body
+
+    def adapt(self, parameter: str) -> bool:
+        if parameter == self._limit_name and self._rejected.isdisjoint(_LIMIT_NAMES):
+            self._limit_name = _LIMIT_NAMES[parameter == "max_tokens"]
+            say(f"{self.name} rejects {parameter}; sending {self._limit_name} in its place.")
+            self._rejected.add(parameter)
+        elif parameter == "prompt_cache_key" and parameter not in self._rejected:
+            say(f"{self.name} rejects {parameter}; leaving it out.")
+            self._rejected.add(parameter)
+        return parameter in self._rejected and parameter not in self.extra
+
+    def read(self, answer: Body, request: Request | None) -> Reply:
+        usage = answer.get("usage") or {}
+        cache = usage.get("prompt_tokens_details")
+        details = {
+            "cache_read_tokens": token_count(cache, "cached_tokens"),
+            "cache_write_tokens": token_count(cache, "cache_write_tokens"),
+        }
+        reply = Reply(
+            input_tokens=token_count(usage, "prompt_tokens"),
+            output_tokens=token_count(usage, "completion_tokens"),
+            details={name: count for name, count in details.items() if count},
+        )
+        if not answer["choices"]:
+            return replace(reply, status=Status.ERROR, error="HTTP 200 with no choices")
+        choice = answer["choices"][0]
+        message, reason = choice.get("message") or {}, choice.get("finish_reason")
+        content = message.get("content")
+        status = Status.REFUSED if message.get("refusal") else _FINISHES.get(reason, Status.OK)
+        thought = message.get("reasoning_content") or message.get("reasoning")
+        explained = status is not Status.OK or thought or message.get("tool_calls") or (reason and content is not None)
+        if status is Status.ERROR or not (content or explained):
+            return replace(reply, status=Status.ERROR, error=f"HTTP 200 with no reply (finish reason: {reason})")
+        if request and request.candidates and status is not Status.REFUSED:
+            return self._scored(reply, choice, request.candidates)
+        return replace(reply, text=_text(message.get("refusal") or content or ""), status=status)
+
+    def _scored(self, reply: Reply, choice: Body, labels: tuple[str, ...]) -> Reply:
+        """A label's probability is that of the first tokens that spell it, or begin it and no other."""
+        positions = (choice.get("logprobs") or {}).get("content")
+        if not positions or not positions[0].get("top_logprobs"):
+            raise Halt(f"{self.name} returns no log-probabilities, so it cannot serve prompt.answer=letter.")
+        chances = dict.fromkeys(labels, 0.0)
+        for entry in positions[0]["top_logprobs"]:
+            token = entry["token"].strip()
+            begun = [token] if token in labels else [label for label in labels if token and label.startswith(token)]
+            if len(begun) == 1:
+                chances[begun[0]] += math.exp(entry["logprob"])
+        if not any(chances.values()):
+            return replace(reply, text=_text(positions[0]["token"]), status=Status.UNPARSED)
+        return replace(reply, logprobs=tuple(math.log(chances[c]) if chances[c] else UNLISTED for c in labels))
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part["type"] == "text")

@@ -1,0 +1,78 @@
+"""Counting one role's tokens and cost, and charging its calls to the budget."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+
+from harness.money.budget import Amount, Budget
+from harness.money.prices import Prices, most_tokens
+from harness.records import Reply, Request
+
+
+@dataclass
+class Tally:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost: float = 0.0
+    uncounted: int = 0  # replies that came with no token counts
+
+    def add(self, reply: Reply, prices: Prices) -> None:
+        self.input_tokens += reply.input_tokens or 0
+        self.output_tokens += reply.output_tokens or 0
+        self.cache_read_tokens += reply.details.get("cache_read_tokens", 0)
+        self.cost += prices.of(reply)
+        self.uncounted += reply.input_tokens is None
+
+
+@dataclass
+class Charge:
+    """One attempt's bill. With neither field set its fate is unknown, and the budget assumes the worst."""
+
+    reply: Reply | None = None
+    free: bool = False
+
+
+Attempt = Callable[[Request], AbstractAsyncContextManager[Charge]]
+
+
+class Meter:
+    def __init__(self, prices: Prices, max_tokens: int, batch: bool = False) -> None:
+        self.prices = prices
+        self.batch = batch
+        self.budget = Budget()
+        self.paid = Tally()  # by this command, failed attempts included
+        self.used = Tally()  # behind this run's results, whenever it was paid
+        self._max_tokens = max_tokens
+        self._used_keys: set[str] = set()
+
+    def use(self, key: str, reply: Reply) -> None:
+        if key not in self._used_keys:
+            self._used_keys.add(key)
+            self.used.add(reply, self.prices)
+
+    def longest_reply(self, request: Request) -> int:
+        return sum(len(candidate.encode("utf-8", "replace")) for candidate in request.candidates) or self._max_tokens
+
+    def most(self, request: Request) -> Amount:
+        if not self.budget.capped:
+            return Amount()
+        prompt, reply = most_tokens(request.messages), self.longest_reply(request)
+        return Amount(prompt + reply, self.prices.at_most(prompt, reply, self.batch))
+
+    @asynccontextmanager
+    async def attempt(self, request: Request) -> AsyncIterator[Charge]:
+        most, charge = self.most(request), Charge()
+        await self.budget.hold(most)
+        try:
+            yield charge
+        finally:
+            self.settle(most, charge)
+
+    def settle(self, most: Amount, charge: Charge) -> None:
+        spent = Amount() if charge.free else most
+        if (reply := charge.reply) and not charge.free:
+            self.paid.add(reply, self.prices)
+            if reply.input_tokens is not None:
+                spent = Amount(reply.input_tokens + (reply.output_tokens or 0), self.prices.of(reply))
+        self.budget.settle(most, spent)
