@@ -1,0 +1,1 @@
+"""QuaCer-C: certified knowledge comprehension over a knowledge graph."""

@@ -1,0 +1,147 @@
+"""From a finished run's rows to its certificates, and to metrics that agree with them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from harness.records import Row, Run
+from harness.results.metrics import STATUS_COUNTS
+from harness.serial import digest, write_json
+from harness.stats.binomial import confidence_sequence
+from harness.stats.intervals import ALPHA
+from harness.tasks.quacer.items import BY_HOPS, BY_PIVOT
+from harness.tasks.quacer.plan import Plan
+
+FORMAT_VERSION = 1
+FOLDER = "certificates"
+_ENDS = ("", "_low", "_high")
+
+
+def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph: Mapping[str, Any]) -> None:
+    """`pivots` and `graph` hold what a certificate says of each."""
+    run.breakdowns[BY_HOPS] = dict(sorted(run.breakdowns[BY_HOPS].items()))
+    issued = []
+    for pivot, rows in _grouped(run.rows, BY_PIVOT).items():
+        prefix = run.breakdowns[BY_PIVOT][pivot]
+        hits, n = _tally(rows)
+        if n < len(rows) or not plan.is_finished(pivot, hits, n):
+            _drop(run, f"{prefix}/", _ENDS)
+            run.fall_short(f"No certificate for {pivot}: only {n} of its {plan.counts[pivot]} draws were judged.")
+            continue
+        low, high = plan.bounds(hits, n)
+        result: dict[str, Any] = {"accuracy": hits / n, "accuracy_low": low, "accuracy_high": high}
+        if plan.gate is not None or plan.alpha != ALPHA:  # the score's interval is a 95% one for a fixed n
+            _drop(run, f"{prefix}/", _ENDS[1:])
+        run.metrics |= {f"{prefix}/{name}": value for name, value in result.items()}
+        if plan.gate is not None:
+            result["decision"] = plan.decision(hits, n)
+            run.metrics[f"{prefix}/passed"] = int(result["decision"] == "above")
+        certificate = {
+            "format_version": FORMAT_VERSION,
+            "pivot": pivots[pivot],
+            **result,
+            "confidence": 1 - plan.alpha,
+            "joint": plan.joint_confidence and {"confidence": plan.joint_confidence, "pivots": list(plan.counts)},
+            "method": plan.method,
+            "stopping": plan.stopping_rule(pivot),
+            "counts": _counts(rows),
+            "graph": graph,
+            **_provenance(run),
+        }
+        run.output(FOLDER).mkdir(exist_ok=True)
+        write_json(run.output(FOLDER) / f"{prefix}.json", certificate)
+        issued.append(certificate)
+    run.metrics["certificates"] = len(issued)
+    if plan.gate is not None:
+        run.metrics["gates_passed"] = sum(certificate["decision"] == "above" for certificate in issued)
+        _pool_after_gate(run)
+    if issued:
+        _describe(run, plan, issued)
+
+
+def _pool_after_gate(run: Run) -> None:
+    """Pivots stopped on their results, so pooled rows are biased. Each pivot gets an equal weight and share of alpha."""
+    groups = {f"{run.breakdowns[BY_HOPS][hops]}/": rows for hops, rows in _grouped(run.rows, BY_HOPS).items()}
+    for prefix, rows in {"": run.rows, **groups}.items():
+        _drop(run, prefix, _ENDS)
+        judged = list(_grouped((row for row in rows if row.correct is not None), BY_PIVOT).values())
+        if judged:
+            tallies = list(map(_tally, judged))
+            lows, highs = zip(*(confidence_sequence(*tally, ALPHA / len(tallies)) for tally in tallies), strict=True)
+            run.metrics |= {
+                f"{prefix}accuracy": fmean(hits / n for hits, n in tallies),
+                f"{prefix}accuracy_low": fmean(lows),
+                f"{prefix}accuracy_high": fmean(highs),
+                f"{prefix}score": fmean(fmean(row.score or 0 for row in own) for own in judged),
+            }
+
+
+def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None:
+    if plan.joint_confidence:
+        level = f"All {len(plan.counts)} hold together with {100 * plan.joint_confidence:g}% confidence."
+    else:
+        level = f"Each holds by itself with {100 * (1 - plan.alpha):g}% confidence."
+        level += " For all at once, set task.joint=true." * (len(issued) > 1)
+    run.notes.append(f"The intervals by pivot are certificates ({plan.method}), kept in {FOLDER}/. {level}")
+    header = ["Pivot", "Name", "Right", "n", "Lower bound, %", "Upper bound, %"]
+    rows = [
+        [
+            *(each["pivot"][key] for key in ("id", "name")),
+            *(each["counts"][key] for key in ("correct", "n")),
+            *(f"{100 * each[key]:.1f}" for key in ("accuracy_low", "accuracy_high")),
+        ]
+        for each in issued
+    ]
+    if plan.gate is not None:
+        header.append(f"Against {plan.gate:g}")
+        decided = defaultdict(list)
+        for row, certificate in zip(rows, issued, strict=True):
+            row.append(certificate["decision"])
+            decided[certificate["decision"]].append(certificate["pivot"]["id"])
+        verdicts = "; ".join(f"{decision}: {', '.join(pivots)}" for decision, pivots in sorted(decided.items()))
+        run.notes.append(f"The gate at {plan.gate:g} found {verdicts}.")
+    run.extras.setdefault("tables", []).append({"title": "Certificates", "header": header, "rows": rows})
+
+
+def _provenance(run: Run) -> dict[str, Any]:
+    def model(role: str) -> dict[str, Any] | None:
+        return run.config[role] and {"name": run.axes.get(role), "settings": run.config[role], "ran": run.models[role]}
+
+    settings = {key: run.config[key] for key in ("task", "prompt", "judge", "seed", "limit")}
+    return {
+        "model": model("model"),
+        "grader": model("grader"),
+        "settings": settings | {"wording_sha256": digest(run.config["wording"], length=64)},
+        "run": {"id": run.id, "started": run.started, "libraries": run.libraries},
+    }
+
+
+def _counts(rows: Sequence[Row]) -> dict[str, Any]:
+    def right(rows: Sequence[Row]) -> dict[str, int]:
+        return dict(zip(("correct", "n"), _tally(rows), strict=True))
+
+    statuses = Counter(row.status for row in rows)
+    return {
+        **right(rows),
+        **{name: statuses[status] for status, name in STATUS_COUNTS.items()},
+        "flags": Counter(flag for row in rows for flag in row.flags),
+        "by_hops": {hops: right(own) for hops, own in sorted(_grouped(rows, BY_HOPS).items())},
+    }
+
+
+def _tally(rows: Sequence[Row]) -> tuple[int, int]:
+    return sum(row.correct is True for row in rows), sum(row.correct is not None for row in rows)
+
+
+def _grouped(rows: Iterable[Row], breakdown: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.groups[breakdown]].append(row)
+    return groups
+
+
+def _drop(run: Run, prefix: str, ends: Sequence[str]) -> None:
+    for measure in run.measures:
+        for end in ends:
+            run.metrics.pop(f"{prefix}{measure.name}{end}", None)

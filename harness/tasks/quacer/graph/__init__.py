@@ -1,0 +1,1 @@
+"""From a graph's files to an indexed file on disk, and reading that file."""
