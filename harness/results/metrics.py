@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from harness.records import Measure, Row, Run, Status
-from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
+from harness.records import Item, Measure, Row, Run, Status
+from harness.stats.intervals import Estimate, Spread, bounded_estimate, spread, unbounded_estimate
 
 STATUS_COUNTS = {
     Status.ERROR: "errors",
@@ -41,26 +41,35 @@ def add_metrics(run: Run) -> None:
 def estimate(rows: Iterable[Row], measure: Measure) -> Estimate | None:
     """None if the measure applies to none of the rows."""
     valued = [(row, value) for row in rows if (value := measure.of(row)) is not None]
+    if not (sample := spread_of(valued, measure)):
+        return None
+    if measure.bounds is None:
+        return unbounded_estimate(sample)
+    ends = [*measure.bounds, *(value for _, value in valued)]
+    return bounded_estimate(sample, min(ends), max(ends))
+
+
+def spread_of(valued: Sequence[tuple[Row | Item, float]], measure: Measure) -> Spread | None:
+    """None if there are no values, or if the measure balances two classes and one is missing."""
     strata = [(row.part, row.gold if measure.balances and isinstance(row.gold, bool) else None) for row, _ in valued]
     classes = {stratum for stratum in strata if stratum[1] is not None}
     both_classes = classes and all((part, not gold) in classes for part, gold in classes)
     if not valued or (measure.balances and not both_classes):
         return None
-    values = [value for _, value in valued]
-    sample = spread(values, [row.cluster for row, _ in valued], strata)
-    if measure.bounds is None:
-        return unbounded_estimate(sample)
-    return bounded_estimate(sample, min(measure.bounds[0], min(values)), max(measure.bounds[1], max(values)))
+    return spread([value for _, value in valued], [row.cluster or row.id for row, _ in valued], strata)
+
+
+def estimate_metrics(name: str, found: Estimate) -> dict[str, float]:
+    if found.low is None or found.high is None:
+        return {name: found.value}
+    return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
 
 
 def _estimates(rows: Sequence[Row], measures: Sequence[Measure], prefix: str) -> dict[str, float]:
     metrics: dict[str, float] = {f"{prefix}n": sum(row.score is not None for row in rows)}
     for measure in measures:
         if found := estimate(rows, measure):
-            name = prefix + metric_name(measure.name)
-            metrics[name] = found.value
-            if found.low is not None and found.high is not None:
-                metrics |= {f"{name}_low": found.low, f"{name}_high": found.high}
+            metrics |= estimate_metrics(prefix + metric_name(measure.name), found)
     return metrics
 
 

@@ -1,36 +1,90 @@
-"""What a finished run prints."""
+"""What a finished run or comparison prints."""
 
-from tabulate import tabulate
+from dataclasses import replace
 
-from harness.records import Measure, Run
-from harness.results.metrics import STATUS_COUNTS
+from harness.records import Run
+from harness.results.baselines import BASELINES, rules_note
+from harness.results.compare.differences import Comparison
+from harness.results.compare.leaderboard import Board, boards, cautions, differences_table
+from harness.results.compare.newterm_layout import newterm_table
+from harness.results.figures import (
+    count,
+    failures,
+    figure,
+    is_rate,
+    metric_key,
+    number,
+    shown_measures,
+    with_interval,
+    words,
+)
+from harness.results.findings import comparison_finding, run_finding
+from harness.results.tables import Table, wrapped
 
-
-def with_interval(run: Run, name: str, measure: Measure) -> str:
-    if name not in run.metrics:
-        return ""
-    scale, digits = (100, 1) if measure.bounds else (1, 2)
-    value, *ends = (
-        f"{run.metrics[key] * scale:.{digits}f}" for key in (name, f"{name}_low", f"{name}_high") if key in run.metrics
-    )
-    return f"{value} [{', '.join(ends)}]" if ends else value
+MOST_LINES = 60  # of one table; the files hold the rest
+MOST_DETAILED_LINES = 15
+MOST_NOTES = 12
 
 
 def summary(run: Run) -> str:
-    measures = [measure for measure in run.measures if measure.name in run.metrics]
-    prefixes = {"all": ""} | {g: f"{p}/" for groups in run.breakdowns.values() for g, p in groups.items()}
-    table = [
-        [group, run.metrics[f"{prefix}n"], *(with_interval(run, prefix + m.name, m) for m in measures)]
-        for group, prefix in prefixes.items()
-    ]
-    return "\n".join(
-        [
-            " ".join(f"{axis}={value}" for axis, value in run.axes.items()),
-            f"Data: {run.data}",
-            "",
-            tabulate(table, ["", "n", *(measure.name for measure in measures)], disable_numparse=True),
-            "",
-            ", ".join(f"{name} {run.metrics[name]}" for name in STATUS_COUNTS.values()),
-            *run.notes,
-        ]
+    heading = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
+    counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
+    return _paragraphs(
+        wrapped(f"{heading}\nData: {run.data}"),
+        _shortened(scores_table(run)).terminal(),
+        wrapped("\n".join([counts, *run.notes])),
+        wrapped("\n".join(run_finding(run))),
     )
+
+
+def scores_table(run: Run) -> Table:
+    measures = shown_measures([run])
+    baselines = [name for name in BASELINES if name in run.metrics]
+    groups = [("all", ""), *(pair for groups in run.breakdowns.values() for pair in groups.items())]
+    rows = [
+        [
+            group,
+            count(run.metrics.get(metric_key("n", prefix))),
+            *(with_interval(figure(run, measure, prefix), measure) for measure in measures),
+            *(number(run.metrics.get(metric_key(name, prefix)), run.measures[0]) for name in baselines),
+        ]
+        for group, prefix in groups
+    ]
+    header = ["", "n", *(words(measure.name) for measure in measures), *(BASELINES[name] for name in baselines)]
+    unit = ", rates in %" if any(map(is_rate, measures)) else ""
+    return Table(f"Scores{unit} [95% interval]", header, rows, rules_note(run))
+
+
+def comparison_summary(comparison: Comparison) -> str:
+    tables = [_fitted(board) for board in boards(comparison)]
+    paper = newterm_table(comparison.scored)
+    if paper and len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in comparison.scored}) > 1:
+        tables.append(paper)
+    if plain := [found for found in comparison.differences if not found.measure.balances]:
+        overall = [found for found in plain if not found.prefix]
+        shown = next((some for some in (plain, overall) if 0 < len(some) <= MOST_DETAILED_LINES), comparison.main)
+        tables.append(differences_table(shown or plain))
+    notes = cautions(comparison)
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
+    return "\n" + _paragraphs(
+        wrapped(comparison.heading),
+        *(_shortened(table).terminal() for table in tables),
+        wrapped("\n".join(notes)),
+        wrapped("\n".join(comparison_finding(comparison))),
+    )
+
+
+def _fitted(board: Board) -> Table:
+    return table if (table := board.table()).fits() else board.table(brief=True)
+
+
+def _shortened(table: Table) -> Table:
+    if len(table.rows) <= MOST_LINES:
+        return table
+    more = f"{len(table.rows) - MOST_LINES} more lines are in report.html."
+    return replace(table, rows=table.rows[:MOST_LINES], note=f"{more}\n{table.note}")
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -1,4 +1,4 @@
-"""Means over clustered rows, with intervals."""
+"""Means over clustered rows, with intervals. docs/statistics.md gives the methods and their coverage."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -21,8 +21,8 @@ class Estimate:
 @dataclass(frozen=True)
 class Spread:
     mean: float
-    variance: float  # of the mean, cluster-robust
-    rows: int
+    magnitude: float  # the mean of the absolute values
+    variance: float  # of the mean, cluster-robust; 0 if the rows cannot show it
     clusters: int
     effective_rows: float  # Kish's sample sizes
     effective_clusters: float
@@ -34,43 +34,69 @@ def spread(
     """A stratum is (part, class). Parts weigh the same, and so do the classes within a part."""
     y = np.asarray(values, dtype=float)
     stratum, cluster = _codes(strata), _codes(clusters)
-    classes = Counter(part for part, _ in set(strata))
+    distinct = dict.fromkeys(strata)
+    classes = Counter(part for part, _ in distinct)
     sizes = np.bincount(stratum)
-    weight = 1 / (len(classes) * np.array([classes[part] for part, _ in strata]) * sizes[stratum])
+    weight = (1 / (len(classes) * np.array([classes[part] for part, _ in distinct]) * sizes))[stratum]
     residual = y - (np.bincount(stratum, y) / sizes)[stratum]
-    totals = np.bincount(cluster, weight * residual)
-    count = len(totals)
+    # A cluster pulls its stratum's mean towards itself, which Bell and McCaffrey's correction undoes.
+    _, cell, cell_sizes = np.unique(cluster * len(sizes) + stratum, return_inverse=True, return_counts=True)
+    outside = 1 - cell_sizes[cell] / sizes[stratum]
+    totals = np.bincount(cluster, weight * residual / np.sqrt(outside)) if outside.all() else np.zeros(1)
     return Spread(
-        mean=round(float(weight @ y), 12),
-        variance=float(totals @ totals) * count / max(count - 1, 1),
-        rows=len(y),
-        clusters=count,
+        mean=round(float(weight @ y), 12) + 0.0,  # no -0.0
+        magnitude=round(float(weight @ np.abs(y)), 12),
+        variance=round(float(totals @ totals), 24),
+        clusters=int(cluster.max()) + 1,
         effective_rows=1 / float(weight @ weight),
         effective_clusters=1 / float(np.sum(np.bincount(cluster, weight) ** 2)),
     )
 
 
+def effective_size(sample: Spread, row_variance: float, reach: float) -> float:
+    """How many independent rows of this variance would say as much as the sample does.
+
+    A sample may have missed the rare cluster that goes wrong as a whole, and then its rows look
+    independent. So one such cluster is imagined, at the end of the scale that is `reach` from the mean.
+    """
+    rows, clusters = sample.effective_rows, sample.effective_clusters
+    if not sample.variance or row_variance <= 0:
+        return clusters  # nothing shows that a cluster's rows are independent
+    size = min(rows, row_variance * rows / (rows - 1) / sample.variance)
+    seen, imagined = clusters * row_variance, reach**2
+    return min(size, (seen + imagined) / (seen / size + imagined / clusters))
+
+
 def bounded_estimate(sample: Spread, lowest: float, highest: float) -> Estimate:
-    """Korn and Graubard's interval: Clopper-Pearson at the sample size that the clustering leaves."""
-    width = highest - lowest
-    rate = min(1.0, max(0.0, (sample.mean - lowest) / width))
-    if sample.variance < 1e-18 or sample.clusters < 2:
-        size = sample.effective_clusters  # nothing shows that a cluster's rows are independent
-    else:
-        size = rate * (1 - rate) * width**2 / sample.variance
-        size *= (t_quantile(sample.rows - 1) / t_quantile(sample.clusters - 1)) ** 2
-        size = min(size, sample.effective_rows)
-    hits, misses = rate * size, (1 - rate) * size
-    low = special.betaincinv(hits, misses + 1, ALPHA / 2) if rate > 0 else 0.0
-    high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if rate < 1 else 1.0
-    return Estimate(sample.mean, lowest + width * float(low), lowest + width * float(high))
+    """After Korn and Graubard: Clopper-Pearson at the sample size that the clustering leaves."""
+    hits, misses = _effective_counts(sample, lowest, highest, lowest)
+    low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits else 0.0
+    hits, misses = _effective_counts(sample, lowest, highest, highest)
+    high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses else 1.0
+    return Estimate(sample.mean, *(lowest + (highest - lowest) * float(end) for end in (low, high)))
+
+
+def p_above(sample: Spread, rate: float) -> float:
+    """The one-sided p-value that goes with `bounded_estimate`, for a mean of rates being above this one."""
+    hits, misses = _effective_counts(sample, 0.0, 1.0, 0.0)
+    return float(special.betainc(hits, misses + 1, rate)) if hits else 1.0
 
 
 def unbounded_estimate(sample: Spread) -> Estimate:
     if sample.clusters < 2:
         return Estimate(sample.mean, None, None)
-    margin = t_quantile(sample.clusters - 1) * sample.variance**0.5
+    margin = t_quantile(degrees_of_freedom(sample)) * sample.variance**0.5
     return Estimate(sample.mean, sample.mean - margin, sample.mean + margin)
+
+
+def degrees_of_freedom(sample: Spread) -> float:
+    return max(sample.effective_clusters - 1, 1)
+
+
+def _effective_counts(sample: Spread, lowest: float, highest: float, end: float) -> tuple[float, float]:
+    rate = min(1.0, max(0.0, (sample.mean - lowest) / (highest - lowest)))
+    size = effective_size(sample, rate * (1 - rate) * (highest - lowest) ** 2, end - sample.mean)
+    return rate * size, (1 - rate) * size
 
 
 def t_quantile(degrees: float) -> float:

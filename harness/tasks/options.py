@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from harness.records import Item
+from harness.records import Item, Row
 from harness.serial import seeded
 
 
@@ -21,7 +21,14 @@ def arranged(items: Iterable[Item], *, shuffle: bool, rotations: bool, seed: int
                 _reordered(item, [(position + shift) % count for position in range(count)]),
                 id=f"{item.id}@{shift}",
                 cluster=item.cluster or item.id,
+                groups={**item.groups, "rotation": f"rotation_{shift}"},
             )
+
+
+def rotation_of(row: Row) -> tuple[str, int] | None:
+    """The id of the item that this row is a rotation of, and by how many places."""
+    item, _, shift = row.id.rpartition("@")
+    return (item, int(shift)) if shift.isdecimal() and row.groups.get("rotation") == f"rotation_{shift}" else None
 
 
 def _reordered(item: Item, order: Sequence[int]) -> Item:

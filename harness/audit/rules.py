@@ -1,0 +1,147 @@
+"""Rules that answer without a model. A rule that cannot decide between options shares its credit among them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean
+from typing import NamedTuple
+
+from harness.audit.markup import marks
+
+_RECURRING = 0.1  # an option is a label of sorts if this share of the questions offer it
+
+
+class Question(NamedTuple):
+    text: str
+    options: tuple[str, ...]  # none for true/false
+    gold: int  # the right option's index, or the truth
+    term: str = ""
+    labels: tuple[str, ...] = ()
+
+    @property
+    def chance(self) -> float:
+        return 1 / (len(self.options) or 2)
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    description: str
+    credits: Sequence[float]  # one per question
+    tried: int = 1  # it is the best of so many variants, which its test must allow for
+    balanced: bool = False  # tested with true and false weighted equally, lest it win by the majority label
+
+    def accuracy(self) -> float:
+        return fmean(self.credits)
+
+
+Merits = Callable[[Question], Sequence[float]]  # one per option; the rule picks the highest
+
+
+def applied(questions: Sequence[Question]) -> Iterator[Rule]:
+    """Every rule that applies to these questions. On those of the other form, a rule guesses."""
+    distinct = Counter(questions)
+
+    def choosing(name: str, description: str, merits: Merits, tried: int = 1) -> Rule:
+        credit = {q: _credit(merits(q), q.gold) if q.options else q.chance for q in distinct}
+        return Rule(name, description, [credit[question] for question in questions], tried)
+
+    if choices := [question for question in questions if question.options]:
+        best = Counter(question.gold for question in choices).most_common(1)[0][0]
+        widest = max(choices, key=lambda question: len(question.options))
+        yield choosing(
+            "position",
+            f"always {widest.labels[best]}",
+            lambda q: [index == best for index in range(len(q.options))],
+            tried=len(widest.options),
+        )
+        for name, (description, merits) in _BY_MERIT.items():
+            if name != "term" or any(question.term for question in choices):
+                yield choosing(name, description, merits)
+        offered = Counter(option for question in choices for option in question.options)
+        recurring = [option for option, times in offered.items() if times >= max(5, _RECURRING * len(choices))]
+        if recurring:
+            wins = Counter(question.options[question.gold] for question in choices)
+            text = max(recurring, key=wins.__getitem__)
+            yield choosing(
+                "majority", f'always "{text[:40]}"', lambda q: [o == text for o in q.options], len(recurring)
+            )
+        yield _option_markup(choosing, choices)
+    if len(choices) < len(questions):
+        yield from _truth_rules(questions)
+
+
+def has_term(question: Question) -> list[int]:
+    """2 for an option that is the term, 1 for one that contains it. A term may list variants: `blonde | blond`."""
+    term = _folded(question.term)
+    return [2 if option == term else int(bool(term) and term in option) for option in map(_folded, question.options)]
+
+
+def _option_markup(choosing: Callable[[str, str, Merits, int], Rule], choices: Sequence[Question]) -> Rule:
+    marked = {option for option in {o for question in choices for o in question.options} if marks(option)}
+    variants = (
+        choosing("markup", "the option with markup", lambda q: [option in marked for option in q.options], 2),
+        choosing("markup", "an option without markup", lambda q: [option not in marked for option in q.options], 2),
+    )
+    return max(variants, key=Rule.accuracy)
+
+
+def _truth_rules(questions: Sequence[Question]) -> Iterator[Rule]:
+    def credits(answer: Callable[[Question], bool | None]) -> list[float]:
+        return [q.chance if q.options or (said := answer(q)) is None else float(said == q.gold) for q in questions]
+
+    yield Rule("always_true", "always true", credits(lambda _: True))
+    yield Rule("always_false", "always false", credits(lambda _: False))
+    if any(question.options for question in questions):
+        return  # `markup` is taken by the options' rule
+    found = {question.text: marks(question.text) for question in questions}
+    kinds = sorted({kind for own in found.values() for kind in own})
+    variants = [
+        Rule(
+            "markup",
+            f"{str(label).lower()} if it has {kind}, else {str(not label).lower()}",
+            [float(((kind in found[q.text]) == label) == q.gold) for q in questions],
+            tried=2 * len(kinds),
+            balanced=True,
+        )
+        for kind in kinds
+        for label in (True, False)
+    ]
+    yield max(variants, key=Rule.accuracy, default=Rule("markup", "no markup to go by", credits(lambda _: None)))
+
+
+def _credit(merits: Sequence[float], gold: int) -> float:
+    best = max(merits)
+    return 1 / merits.count(best) if merits[gold] == best else 0.0
+
+
+def _overlap(question: Question) -> list[int]:
+    return [len(_words(option) & _words(question.text)) for option in question.options]
+
+
+def _oddness(question: Question) -> list[float]:
+    words = [_words(option) for option in question.options]
+    return [
+        -round(sum(len(own & other) / len(own | other) for j, other in enumerate(words) if j != i and own & other), 9)
+        for i, own in enumerate(words)
+    ]
+
+
+@lru_cache(maxsize=2**14)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text.lower()))
+
+
+def _folded(text: str) -> str:
+    return text.strip().casefold().replace("’", "'").replace("‘", "'")
+
+
+_BY_MERIT: dict[str, tuple[str, Merits]] = {
+    "longest": ("the longest option", lambda question: [len(option) for option in question.options]),
+    "shortest": ("the shortest option", lambda question: [-len(option) for option in question.options]),
+    "overlap": ("most words shared with the question", _overlap),
+    "odd_one": ("the odd one out", _oddness),
+    "term": ("pick the term", has_term),
+}

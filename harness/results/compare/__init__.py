@@ -1,0 +1,1 @@
+"""Comparing runs: a leaderboard, and differences paired by item."""

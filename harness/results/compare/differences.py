@@ -1,0 +1,163 @@
+"""Which runs are tested against which, and their differences on the items that they share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, Literal
+
+from harness.records import Measure, Row
+from harness.results.answers import identity
+from harness.results.compare.entries import Entry, named
+from harness.results.figures import figure, metric_key, shown_measures
+from harness.results.metrics import metric_name, spread_of
+from harness.stats.intervals import ALPHA
+from harness.stats.paired import Contrast, bounded_contrast, holm, unbounded_contrast
+
+Pairing = Literal["auto", "all", "first"]
+MOST_PAIRS_BY_PART = 60  # beyond this, only the overall scores are tested
+
+
+@dataclass(eq=False, kw_only=True)
+class Difference:
+    a: Entry
+    b: Entry
+    measure: Measure
+    prefix: str  # of a part's metrics; empty for the overall score
+    pairs: int
+    a_value: float  # on the shared items
+    contrast: Contrast
+    main: bool = False  # the pair's headline
+    p_adjusted: float = 1.0
+
+    @property
+    def clear(self) -> bool:
+        return self.p_adjusted < ALPHA
+
+    @property
+    def metric(self) -> str:
+        return metric_key(metric_name(self.measure.name), self.prefix)
+
+    @property
+    def label(self) -> str:
+        """What the two have in common is said once: `llama3: GOLD - BASE`."""
+        common = dict(item for item in self.a.settings.items() if item in self.b.settings.items())
+        b, a = (
+            (named({key: value for key, value in entry.settings.items() if key not in common}) or "default")
+            + entry.mark
+            for entry in (self.b, self.a)
+        )
+        return f"{named(common)}: {b} - {a}" if common else f"{b} - {a}"
+
+    def record(self) -> dict[str, Any]:
+        """A row of comparison.json."""
+        return {
+            "a": self.a.name,
+            "b": self.b.name,
+            "metric": self.metric,
+            "pairs": self.pairs,
+            "difference": self.contrast.difference,
+            "low": self.contrast.low,
+            "high": self.contrast.high,
+            "p": self.contrast.p,
+            "p_adjusted": self.p_adjusted,
+            "detectable": self.contrast.detectable,
+            "a_value": self.a_value,
+            "b_value": round(self.a_value + self.contrast.difference, 12),
+            "complete": not (self.a.mark or self.b.mark),
+            "a_folder": str(self.a.run.folder),
+            "b_folder": str(self.b.run.folder),
+        }
+
+
+@dataclass
+class Comparison:
+    entries: list[Entry]
+    differences: list[Difference] = field(default_factory=list)
+    untested: list[tuple[Entry, Entry]] = field(default_factory=list)  # pairs with nothing in common
+
+    @property
+    def heading(self) -> str:
+        """How many runs, and the axes that they have in common."""
+        axes = [entry.run.axes for entry in self.entries]
+        common = [
+            f"{axis}={value}"
+            for axis, value in (axes[0].items() if axes else ())
+            if axis != "data" and all(own.get(axis) == value for own in axes)
+        ]
+        return f"{len(axes)} run{'s' * (len(axes) != 1)}" + (f" with {' '.join(common)}" if common else "")
+
+    @property
+    def scored(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.scored]
+
+    @property
+    def main(self) -> list[Difference]:
+        return [difference for difference in self.differences if difference.main]
+
+
+def compare(entries: list[Entry], pairing: Pairing = "auto") -> Comparison:
+    comparison = Comparison(entries)
+    items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
+    chosen = list(_pairs(comparison.scored, pairing))
+    for a, b in chosen:
+        shared = [(row, other) for item, row in items[a].items() if (other := items[b].get(item))]
+        if found := list(_differences(a, b, shared, by_part=len(chosen) <= MOST_PAIRS_BY_PART)):
+            found[0].main = not found[0].prefix
+            comparison.differences += found
+        else:
+            comparison.untested.append((a, b))
+    # Two families, so that looking at the details costs the main question no power.
+    for main in (True, False):
+        family = [difference for difference in comparison.differences if difference.main is main]
+        for difference, adjusted in zip(family, holm([d.contrast.p for d in family]), strict=True):
+            difference.p_adjusted = adjusted
+    return comparison
+
+
+def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[tuple[Entry, Entry]]:
+    def apart(a: Entry, b: Entry) -> set[str]:
+        return {key for key, _ in a.settings.items() ^ b.settings.items()}
+
+    def neighbours(a: Entry, b: Entry) -> bool:
+        """In a grid: they differ in one setting. Off a grid: no third run lies between them."""
+        keys = apart(a, b)
+        return len(keys) == 1 or not any(apart(a, c) < keys and apart(c, b) < keys for c in entries)
+
+    for a, b in combinations(entries, 2):
+        if pairing == "all" or (a is entries[0] if pairing == "first" else neighbours(a, b)):
+            yield a, b
+
+
+def _differences(a: Entry, b: Entry, shared: Sequence[tuple[Row, Row]], by_part: bool) -> Iterator[Difference]:
+    measures = shown_measures([a.run, b.run])
+    wanted = [(measure, "", shared) for measure in measures]
+    parts = {row.part for row, _ in shared}
+    if by_part and measures and len(parts) > 1:
+        wanted += [
+            (measures[0], prefix, [pair for pair in shared if pair[0].part == part])
+            for part, prefix in a.parts.items()
+            if part in parts
+        ]
+    for measure, prefix, rows in wanted:
+        if not (figure(a.run, measure, prefix) and figure(b.run, measure, prefix)):
+            continue  # a figure that a task withheld is not brought back here
+        values = [
+            (row, x, y)
+            for row, other in rows
+            if (x := measure.of(row)) is not None and (y := measure.of(other)) is not None
+        ]
+        first = spread_of([(row, x) for row, x, _ in values], measure)
+        change = spread_of([(row, y - x) for row, x, y in values], measure)
+        if first and change:
+            width = _range(a, b, measure, [value for _, *both in values for value in both])
+            contrast = bounded_contrast(change, width) if width else unbounded_contrast(change)
+            yield Difference(
+                a=a, b=b, measure=measure, prefix=prefix, pairs=len(values), a_value=first.mean, contrast=contrast
+            )
+
+
+def _range(a: Entry, b: Entry, measure: Measure, seen: Sequence[float]) -> float | None:
+    """Each run's penalty sets its own bounds. None for an unbounded measure."""
+    bounds = [own.bounds for entry in (a, b) for own in entry.run.measures if own.name == measure.name]
+    ends = [*seen, *(end for pair in bounds for end in pair or ())]
+    return max(ends) - min(ends) if all(bounds) else None

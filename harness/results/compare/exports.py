@@ -1,0 +1,51 @@
+"""A comparison's files: JSON and CSV with the figures unrounded, Markdown and LaTeX as they are shown."""
+
+from harness.records import Run
+from harness.results.baselines import BASELINES
+from harness.results.compare.differences import Comparison
+from harness.results.compare.leaderboard import boards, cautions, differences_table
+from harness.results.compare.newterm_layout import newterm_table
+from harness.results.figures import failures, metric_key, shown_measures
+from harness.results.findings import comparison_finding
+from harness.results.metrics import metric_name
+from harness.results.spreadsheet import write_csv
+from harness.results.tables import markdown_text
+from harness.serial import utf8, write_json, write_whole
+
+
+def export(group: Run, comparison: Comparison) -> None:
+    records = [difference.record() for difference in comparison.differences]
+    write_json(group.folder / "comparison.json", records)
+    write_csv(group.output("leaderboard.csv"), _leaderboard(comparison))
+    tables = [board.table() for board in boards(comparison)]
+    if paper := newterm_table(comparison.scored):
+        tables.append(paper)
+        write_csv(group.output("newterm.csv"), [paper.header, *paper.rows])
+    if records:
+        tables.append(differences_table(comparison.differences))
+        write_csv(group.output("comparison.csv"), [records[0].keys(), *(record.values() for record in records)])
+    markdown = [
+        f"# {markdown_text(comparison.heading)}",
+        markdown_text(" ".join(comparison_finding(comparison))),
+        *(table.markdown() for table in tables),
+        "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison)),
+    ]
+    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in tables)]
+    for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
+        write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
+
+
+def _leaderboard(comparison: Comparison) -> list[list[object]]:
+    ranked = [entry for board in boards(comparison) for entry in board.entries]
+    entries = list(dict.fromkeys([*ranked, *comparison.entries]))
+    axes = list(dict.fromkeys(axis for entry in entries for axis in entry.run.axes))
+    figures = [metric_name(measure.name) for measure in shown_measures([entry.run for entry in ranked])]
+    for board in boards(comparison):
+        figures += [metric_key(metric_name(board.headline.name), prefix) for prefix in board.parts.values()]
+    names = ["n", *(name + end for name in dict.fromkeys(figures) for end in ("", "_low", "_high")), *BASELINES]
+    names += failures(entries[0].run) if entries else []
+    lines: list[list[object]] = [["run", "state", *axes, *names, "folder"]]
+    for entry in entries:
+        run = entry.run
+        lines.append([entry.name, run.state, *map(run.axes.get, axes), *map(run.metrics.get, names), run.folder])
+    return lines

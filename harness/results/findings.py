@@ -1,0 +1,121 @@
+"""What the numbers come to, in sentences."""
+
+from collections.abc import Sequence
+
+from harness.records import Measure, Run, State
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry
+from harness.results.compare.leaderboard import Board, boards
+from harness.results.figures import count, figure, is_rate, number, p_value, shown_measures, words
+from harness.stats.intervals import ALPHA
+
+_MOST_NAMED = 3
+
+
+def run_finding(run: Run) -> list[str]:
+    model, task = run.axes.get("model", "The model"), run.axes.get("task", "the task")
+    opening = "" if run.state in (State.RUNNING, State.COMPLETE) else "Incomplete: "
+    measure = next(iter(shown_measures([run])), None)
+    if not (measure and (found := figure(run, measure))):
+        return [f"{opening}{model} has no overall score on {task}."]
+    ends = f"95% interval {number(found.low, measure)} to {number(found.high, measure)}, "
+    extent = f"{ends if found.low != found.high else ''}n = {count(run.metrics.get('n', len(run.rows)))}"
+    return [
+        f"{opening}{model} scores {_score(found.value, measure)} on {task} ({extent}).",
+        *_against_rule(run, "That"),
+    ]
+
+
+def comparison_finding(comparison: Comparison) -> list[str]:
+    ranked = [board for board in boards(comparison) if figure(board.entries[0].run, board.headline)]
+    if not ranked:
+        finished = sum(not entry.mark for entry in comparison.entries)
+        return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare."]
+    if not comparison.main:
+        scores = [f"{board.entries[0].label} scores {_leading_score(board)}" for board in ranked]
+        reason = "The runs share no items, so there is no test" if comparison.untested else "Nothing to compare"
+        return [f"{reason}: {_listed(scores)}."]
+    if len(comparison.main) == 1:
+        (only,) = comparison.main
+        higher = only.b if only.contrast.difference >= 0 else only.a
+        return [_one_difference(only), *_against_rule(higher.run, higher.label)]
+    sentences = [sentence for board in ranked if (sentence := _leader(board, comparison.main))]
+    if len(sentences) == 1 == len(ranked):
+        return sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
+    clear = sum(difference.clear for difference in comparison.main)
+    return [*sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
+
+
+def _one_difference(found: Difference) -> str:
+    contrast, measure = found.contrast, found.measure
+    sign, (lower, higher) = (1, (found.a, found.b)) if contrast.difference >= 0 else (-1, (found.b, found.a))
+    ends = sorted(sign * end for end in (contrast.low, contrast.high) if end is not None)
+    interval = f"95% interval {' to '.join(number(end, measure) for end in ends)}, " if ends else ""
+    evidence = f"({interval}p {'= ' * (contrast.p >= 0.001)}{p_value(contrast.p).replace('<', '< ')})"
+    gap = f"{higher.label} is {_gap(found)} above {lower.label} in {words(measure.name)}"
+    if found.clear:
+        return f"{gap}, which is more than noise {evidence}."
+    if not contrast.difference:
+        gap = f"{higher.label} and {lower.label} are level in {words(measure.name)}"
+    reach = (
+        f" These items could have shown a gap of {_points(contrast.detectable, measure)}."
+        if contrast.detectable
+        else ""
+    )
+    return f"No clear difference: {gap} {evidence}.{reach}"
+
+
+def _leader(board: Board, differences: Sequence[Difference]) -> str:
+    leader = board.entries[0]
+    against: dict[Entry, tuple[Difference, float]] = {}
+    for found in differences:
+        if leader in (found.a, found.b) and found.measure.name == board.headline.name:
+            rival, sign = (found.a, 1) if found.b is leader else (found.b, -1)
+            against[rival] = (found, sign * found.contrast.difference)
+    if not against:
+        return ""
+    rivals = sorted(against, key=lambda rival: against[rival][1])
+    clear = [
+        f"{_gap(found)} {'above' if lead > 0 else 'below'} {rival.label}"
+        for rival in rivals
+        for found, lead in [against[rival]]
+        if found.clear
+    ]
+    close = [rival.label for rival in rivals if not against[rival][0].clear]
+    clauses = [f"{_listed(clear)}, which is more than noise"] if clear else []
+    clauses += [f"not clearly apart from {_listed(close)}"] if close else []
+    return f"{leader.label} scores highest, {_leading_score(board)}: {', but '.join(clauses)}."
+
+
+def _against_rule(run: Run, subject: str) -> list[str]:
+    if "over_best_rule" not in run.metrics:
+        return []
+    lead, rate = run.metrics["over_best_rule"], Measure("accuracy")
+    standing = "not clearly apart from"
+    if run.metrics["over_best_rule_p"] < ALPHA:
+        standing = f"{_points(abs(lead), rate)} {'above' if lead > 0 else 'below'}"
+    rule, chance = (number(run.metrics[name], rate) for name in ("best_rule", "chance"))
+    return [f"{subject} is {standing} the best rule that needs no model ({rule}%); chance is {chance}%."]
+
+
+def _leading_score(board: Board) -> str:
+    found = figure(board.entries[0].run, board.headline)
+    return _score(found.value, board.headline) if found else ""
+
+
+def _score(value: float, measure: Measure) -> str:
+    return f"{number(value, measure)}{'%' if is_rate(measure) else ''} {words(measure.name)}"
+
+
+def _gap(found: Difference) -> str:
+    return _points(abs(found.contrast.difference), found.measure)
+
+
+def _points(value: float, measure: Measure) -> str:
+    return number(value, measure) + (" points" if is_rate(measure) else "")
+
+
+def _listed(phrases: Sequence[str]) -> str:
+    if len(phrases) > _MOST_NAMED:
+        phrases = [*phrases[: _MOST_NAMED - 1], f"likewise {len(phrases) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

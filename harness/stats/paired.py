@@ -1,0 +1,86 @@
+"""Differences between two runs on the same items, and the correction for making many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from harness.stats.intervals import ALPHA, Spread, degrees_of_freedom, effective_size, t_quantile, unbounded_estimate
+
+POWER = 0.8
+_QUANTILES = (np.arange(128) + 0.5) / 128
+
+
+@dataclass(frozen=True)
+class Contrast:
+    difference: float
+    low: float | None
+    high: float | None
+    p: float
+    detectable: float | None  # the least true difference found with this POWER; None if there is none
+
+
+def bounded_contrast(differences: Spread, width: float) -> Contrast:
+    """For a measure whose range has this width. On independent right/wrong pairs, p is McNemar's exact one."""
+    mean, changed = differences.mean / width, min(1.0, differences.magnitude / width)
+    # Each limit is the lower one of a difference: b - a for the low end, a - b for the high end.
+    limits, tails, sizes = [], [], []
+    for lead in (mean, -mean):
+        size = effective_size(differences, (changed - mean**2) * width**2, (1 + lead) * width)
+        gains, losses = (max(0.0, changed + sign * lead) / 2 * size for sign in (1, -1))
+        limits.append(width * _lower_limit(gains, losses, (1 - changed) * size))
+        tails.append(float(special.betainc(gains, losses + 1, 0.5)) if gains else 1.0)
+        sizes.append(size)
+    detectable = _detectable(changed, min(sizes))
+    return Contrast(
+        differences.mean, limits[0], -limits[1], min(1.0, 2 * min(tails)), detectable and width * detectable
+    )
+
+
+def unbounded_contrast(differences: Spread) -> Contrast:
+    """A paired t test. Where the differences do not vary it has nothing to go on, and their signs are tested."""
+    mean, error = differences.mean, differences.variance**0.5
+    if not error:
+        return Contrast(mean, None, None, min(1.0, 2 ** (1 - differences.effective_clusters)) if mean else 1.0, None)
+    degrees, interval = degrees_of_freedom(differences), unbounded_estimate(differences)
+    return Contrast(
+        difference=mean,
+        low=interval.low,
+        high=interval.high,
+        p=2 * float(special.stdtr(degrees, -abs(mean) / error)),
+        detectable=(t_quantile(degrees) + float(special.stdtrit(degrees, POWER))) * error,
+    )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them stays below the level."""
+    adjusted, largest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = max(largest, p_values[index] * (len(p_values) - rank))
+        adjusted[index] = min(1.0, largest)
+    return adjusted
+
+
+def _lower_limit(gains: float, losses: float, ties: float) -> float:
+    """Clopper and Pearson's limit for three outcomes: a quantile of Dirichlet(gains, losses + 1, ties)."""
+    from scipy.optimize import brentq
+
+    if gains < 1e-9:
+        return -float(special.betaincinv(losses + 1, ties, 1 - ALPHA / 2)) if ties else -1.0
+    changed = special.betaincinv(gains + losses + 1, ties, _QUANTILES) if ties else np.ones(1)
+
+    def excess(limit: float) -> float:
+        return special.betainc(gains, losses + 1, np.clip((limit / changed + 1) / 2, 0, 1)).mean() - ALPHA / 2
+
+    return float(brentq(excess, -1, 1, xtol=1e-8))
+
+
+def _detectable(changed: float, size: float) -> float | None:
+    """The usual power formula for McNemar's test, solved for the difference. It changes at least its own share."""
+    level, power = special.ndtri(1 - ALPHA / 2), special.ndtri(POWER)
+    difference = 0.0
+    for _ in range(30):
+        share = max(changed, difference)
+        difference = (level * share**0.5 + power * max(share - difference**2, 0) ** 0.5) / size**0.5 + 1 / size
+    return float(difference) if difference <= 1 else None
