@@ -21,6 +21,11 @@ limit: null  # a seeded subset of this many items per task
 seed: 0
 out: null  # null: a new folder under HARNESS_HOME
 resume: true  # false asks again for replies that are already stored
+dry_run: false  # true shows sample prompts, the calls not yet stored and an estimate, and calls nothing
+budget:  # caps on what this command spends, over all its models and cells
+  tokens: null
+  cost: null  # in the currency of the models' prices
+  share: 1.0  # the part of each cap that is this command's, as for one job of an array
 tracking: true
 mlflow_experiment: harness
 

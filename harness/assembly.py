@@ -1,16 +1,20 @@
 """Building the five parts from a config, and refusing pairings that make no sense. Loads no model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from harness.config import SECOND_MODELS
 from harness.instantiate import check_type, instantiate
+from harness.models.human import HumanModel
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.models.recorded import RecordedModel
-from harness.models.stored import StoredModel, Switch
+from harness.models.stored import StoredModel, Switch, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task, require
-from harness.records import Config
+from harness.records import Config, Form
+from harness.runner import Runner
+from harness.spending import new_budget
 
 _SETTINGS = {
     "seed": int,
@@ -18,6 +22,7 @@ _SETTINGS = {
     "data": str | None,
     "year": int | str,
     "resume": bool,
+    "dry_run": bool,
 }
 
 
@@ -31,12 +36,23 @@ class Parts:
     switch: Switch
     recorded: bool
 
+    def runner(self, on_scored: Callable[[], object] = lambda: None) -> Runner:
+        return Runner(
+            task=self.task,
+            prompt=self.prompt,
+            model=self.models["model"],
+            judge=self.judge,
+            penalty=self.penalty,
+            on_scored=on_scored,
+        )
+
 
 def assemble(config: Config) -> Parts:
     switch = Switch()
     models = build_models(config, switch)
     recorded = isinstance(models["model"].model, RecordedModel)
-    offered = offered_to_parts(config, models) | {"recorded": recorded}
+    person = isinstance(models["model"].model, HumanModel)
+    offered = offered_to_parts(config, models) | {"recorded": recorded, "person": person}
     parts = Parts(
         task=build_part(config, "task", Task, offered),
         prompt=build_part(config, "prompt", Prompt, offered),
@@ -55,13 +71,18 @@ def build_models(config: Config, switch: Switch) -> dict[str, StoredModel]:
         check_type(config[name], annotation, name)
     require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
     seed, resume = config["seed"], config["resume"]
-    return {
+    models = {
         role: StoredModel(
             build_part(config, role, Model, {"seed": seed}), config[role], switch, seed=seed, resume=resume
         )
         for role in ("model", *SECOND_MODELS)
         if config[role] is not None
     }
+    new_budget(config, models)
+    if config["dry_run"]:
+        for model in models.values():
+            model.stand_in = forbid_calls
+    return models
 
 
 def offered_to_parts(config: Config, models: dict[str, StoredModel]) -> dict[str, Any]:
@@ -101,3 +122,10 @@ def _check_pairings(parts: Parts, axes: dict[str, str]) -> None:
         f"model={axes['model']} cannot serve prompt.answer={parts.prompt.answer}. "
         f"It serves: {', '.join(sorted(modes))}.",
     )
+    # A batch needs a first pass, which asks for nothing twice only if replies are stored.
+    replayable = parts.recorded or parts.models["model"].model.storable
+    for role, stored in parts.models.items():
+        require(
+            not stored.meter.batch or (Form.DIALOGUE not in forms and replayable),
+            f"{role}.batch=true needs all requests in advance, which a dialogue or a person cannot give. Leave it out.",
+        )

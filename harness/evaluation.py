@@ -6,13 +6,15 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 from harness.assembly import Parts, assemble, release_other_weights
+from harness.dry_run import dry_run
+from harness.first_pass import fetch_batches
 from harness.groups import finish_group, run_inside
 from harness.models.stored import StoredModel, Switch
 from harness.parts import require
@@ -20,8 +22,9 @@ from harness.records import Dataset, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_run
-from harness.runner import Runner
+from harness.spending import accounted
 
+Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
 INTERRUPTED = "Interrupted."
 FLAG_NOTES = {
     "truncated": "{} prompts were cut at the start to fit the model's window (flag `truncated`).",
@@ -30,6 +33,10 @@ FLAG_NOTES = {
 
 
 def evaluate(run: Run) -> None:
+    evaluate_after(None, run)
+
+
+def evaluate_after(preparation: Preparation | None, run: Run) -> None:
     parts = assemble(run.config)
     if separate := parts.task.separate_runs():
         _evaluate_each(run, separate)
@@ -39,8 +46,11 @@ def evaluate(run: Run) -> None:
     if not parts.recorded:
         parts.prompt.check(dataset.items)
     _describe(run, parts, dataset)
+    if run.config["dry_run"]:
+        dry_run(run, parts, dataset)
+        return
     release_other_weights(parts)
-    asyncio.run(_play(run, parts, dataset))
+    asyncio.run(_play(run, parts, dataset, preparation))
     add_metrics(run)
     run.metrics |= dataset.counts
     _account_for_failures(run, parts)
@@ -63,7 +73,8 @@ async def calling(run: Run, models: Mapping[str, StoredModel], switch: Switch) -
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGINT, interrupt) if in_main_thread else None
     try:
-        yield
+        with accounted(run, models):
+            yield
     finally:
         for role, model in models.items():
             await model.close()
@@ -92,28 +103,21 @@ def _describe(run: Run, parts: Parts, dataset: Dataset) -> None:
     run.measures = [*parts.task.measures, Measure("score", (min(map(parts.penalty.floor, examined)), 1.0))]
 
 
-async def _play(run: Run, parts: Parts, dataset: Dataset) -> None:
+async def _play(run: Run, parts: Parts, dataset: Dataset, preparation: Preparation | None) -> None:
     label = " ".join(run.axes[axis] for axis in ("task", "prompt", "model"))
     # In a log file, a bar that redraws ten times a second is only noise.
     redraw = 0.1 if sys.stderr.isatty() else 30
-    with (
-        tqdm(total=len(dataset.items), desc=label, unit="item", mininterval=redraw, smoothing=0.02) as bar,
-        (run.folder / folder.SAMPLES).open("wb") as samples,
-    ):
-        runner = Runner(
-            task=parts.task,
-            prompt=parts.prompt,
-            model=parts.models["model"],
-            judge=parts.judge,
-            penalty=parts.penalty,
-            on_scored=bar.update,
-        )
-        async with (
-            calling(run, parts.models, parts.switch),
-            aclosing(parts.task.conduct(dataset.items, runner.rows)) as rows,
+    async with calling(run, parts.models, parts.switch):
+        if preparation:
+            await parts.switch.attend(preparation(parts))
+        await fetch_batches(parts, dataset)
+        with (
+            tqdm(total=len(dataset.items), desc=label, unit="item", mininterval=redraw, smoothing=0.02) as bar,
+            (run.folder / folder.SAMPLES).open("wb") as samples,
         ):
-            async for row in rows:
-                folder.append_row(run, samples, row)
+            async with aclosing(parts.task.conduct(dataset.items, parts.runner(bar.update).rows)) as rows:
+                async for row in rows:
+                    folder.append_row(run, samples, row)
 
 
 def _account_for_failures(run: Run, parts: Parts) -> None:

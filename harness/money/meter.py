@@ -24,6 +24,11 @@ class Tally:
         self.cost += prices.of(reply)
         self.uncounted += reply.input_tokens is None
 
+    def figures(self, prices: Prices) -> dict[str, float]:
+        always = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
+        rare = {"cache_read_tokens": self.cache_read_tokens, "uncounted": self.uncounted}
+        return always | {name: n for name, n in rare.items() if n} | ({"cost": self.cost} if prices.known else {})
+
 
 @dataclass
 class Charge:

@@ -1,5 +1,6 @@
 """What a call costs, and how many tokens a prompt has when no tokenizer is at hand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,4 +55,5 @@ def most_tokens(messages: Sequence[Message]) -> int:
 
 
 def shown(cost: float) -> str:
-    return f"{cost:,.2f}" if cost >= 1 or not cost else f"{cost:.6f}".rstrip("0").ljust(4, "0")
+    """To two decimals, or to two significant digits if that takes more."""
+    return f"{cost:,.{max(2, 1 - math.floor(math.log10(cost or 1)))}f}"

@@ -45,7 +45,7 @@ class AnthropicModel(HostedModel):
         body = self.common_fields(request, "stop_sequences") | {"max_tokens": self.max_tokens, "messages": turns}
         return body | {"system": system} if system else body
 
-    def read(self, answer: Body, request: Request | None) -> Reply:
+    def read(self, answer: Body, request: Request) -> Reply:
         usage, reason = answer.get("usage"), answer.get("stop_reason")
         cache = {
             "cache_read_tokens": token_count(usage, "cache_read_input_tokens") or 0,
@@ -54,14 +54,13 @@ class AnthropicModel(HostedModel):
         uncached = token_count(usage, "input_tokens")
         text = "".join(block["text"] for block in answer["content"] or () if block["type"] == "text")
         empty = not (text or reason in _STOPS or (reason and answer["content"] is not None))
-        asked = request.messages if request else ()
         return Reply(
             text=text,
             status=Status.ERROR if empty else _STOPS.get(str(reason), Status.OK),
             error=f"HTTP 200 with no reply (stop reason: {reason})" if empty else "",
             input_tokens=None if uncached is None else uncached + sum(cache.values()),
             output_tokens=token_count(usage, "output_tokens"),
-            messages=sent if (sent := _as_sent(asked)) != asked else (),
+            messages=sent if (sent := _as_sent(request.messages)) != request.messages else (),
             details={name: count for name, count in cache.items() if count},
         )
 

@@ -17,7 +17,7 @@ from harness.models.hosted.keys import Redactor, read_chains
 from harness.models.hosted.pool import Key, KeyPool, labelled
 from harness.models.hosted.retry import Headers, Retrier
 from harness.money.meter import Attempt, Meter
-from harness.money.prices import Prices, likely_tokens
+from harness.money.prices import likely_tokens
 from harness.parts import Model, require
 from harness.records import Message, Reply, Request, Status
 
@@ -83,7 +83,7 @@ class HostedModel(Model):
         """The request in the provider's protocol."""
 
     @abstractmethod
-    def read(self, answer: Body, request: Request | None) -> Reply:
+    def read(self, answer: Body, request: Request) -> Reply:
         """The reply in a response. It has status ERROR if there is neither content nor a reason for none."""
 
     @abstractmethod
@@ -97,6 +97,7 @@ class HostedModel(Model):
         return {}
 
     async def reply(self, request: Request) -> Reply:
+        require(not self.batch, f"{self.name}: batch=true serves the model or grader of an evaluation, not this use.")
         try:
             return await self.ask(request, self.retrier)
         except Fault as fault:
@@ -109,7 +110,7 @@ class HostedModel(Model):
     def reply_for(self, fault: Fault) -> Reply:
         return Reply(status=Status.REFUSED if fault.kind is Kind.FILTERED else Status.ERROR, error=fault.text)
 
-    def finished(self, answer: Any, request: Request | None) -> Reply:
+    def finished(self, answer: Any, request: Request) -> Reply:
         """The reply in a response with status 200. Raises a Fault if it holds none."""
         try:
             reply = self.read(answer, request)

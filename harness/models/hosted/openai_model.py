@@ -73,7 +73,7 @@ class OpenAIModel(HostedModel):
             self._rejected.add(parameter)
         return parameter in self._rejected and parameter not in self.extra
 
-    def read(self, answer: Body, request: Request | None) -> Reply:
+    def read(self, answer: Body, request: Request) -> Reply:
         usage = answer.get("usage") or {}
         cache = usage.get("prompt_tokens_details")
         details = {
@@ -95,7 +95,7 @@ class OpenAIModel(HostedModel):
         explained = status is not Status.OK or thought or message.get("tool_calls") or (reason and content is not None)
         if status is Status.ERROR or not (content or explained):
             return replace(reply, status=Status.ERROR, error=f"HTTP 200 with no reply (finish reason: {reason})")
-        if request and request.candidates and status is not Status.REFUSED:
+        if request.candidates and status is not Status.REFUSED:
             return self._scored(reply, choice, request.candidates)
         return replace(reply, text=_text(message.get("refusal") or content or ""), status=status)
 

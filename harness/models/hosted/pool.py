@@ -39,7 +39,7 @@ class Key:
         self.width = math.inf  # the most calls in flight
         self.proven = False
         self.requests = self.input_tokens = self.output_tokens = self.failures = self.rate_limited = 0
-        self.waited = 0.0
+        self.waited = self.leased = 0.0
         self._per_minute = per_minute
         self._allowances = {what: pacing.Allowance() for what in pacing.LIMITS}
         self._paused_at = self._paused_until = self._next_turn = 0.0
@@ -51,7 +51,7 @@ class Key:
 
     def lease(self, needs: Needs, now: float) -> Lease:
         self.in_flight += 1
-        self.requests += 1
+        self.leased = now
         self._next_turn = now + max((60 * needs.get(w, 0) / most for w, most in self._per_minute.items()), default=0)
         return Lease(self, now, {what: self._allowances[what].take(amount, now) for what, amount in needs.items()})
 
@@ -81,6 +81,7 @@ class Key:
         return self._paused_until - (self._pauses[0] if self._pauses else now)
 
     def count(self, reply: Reply | None) -> None:
+        self.requests += 1
         if reply:
             self.input_tokens += reply.input_tokens or 0
             self.output_tokens += reply.output_tokens or 0
@@ -124,12 +125,11 @@ class KeyPool:
             return await turn
         except asyncio.CancelledError:
             if turn.done() and not turn.cancelled() and not turn.exception():
-                self.release(turn.result(), sent=False)
+                self.release(turn.result())
             raise
 
-    def release(self, lease: Lease, sent: bool = True) -> None:
+    def release(self, lease: Lease) -> None:
         lease.key.in_flight -= 1
-        lease.key.requests -= not sent
         self._free += 1
         self._dispatch()
 
@@ -171,7 +171,7 @@ class KeyPool:
         ready = {key: key.ready_at(needs) for key in working if key.in_flight < self._width(key)}
         if usable := [key for key, time in ready.items() if time <= now]:
             self._free -= 1
-            turn.set_result(min(usable, key=lambda key: (key.in_flight, key.requests)).lease(needs, now))
+            turn.set_result(min(usable, key=lambda key: (key.in_flight, key.leased)).lease(needs, now))
             return True
         if ready:
             self._held_back = (now, list(ready))

@@ -76,15 +76,11 @@ class Retrier:
         lease = await self.pool.acquire(ticket, needs)
         headers: Headers = {}
         self._in_flight[ticket] = None
-        sent = True
         try:
             result = await send(lease.key, headers)
         except Fault as fault:
             fault.text = self.shown(fault.text)
             self._failed(ticket, lease, fault, retry_after(headers))
-            raise
-        except Halt:
-            sent = False
             raise
         else:
             lease.key.answered(lease)
@@ -94,7 +90,7 @@ class Retrier:
         finally:
             del self._in_flight[ticket]
             lease.key.hear(lease, headers)
-            self.pool.release(lease, sent)
+            self.pool.release(lease)
 
     def _failed(self, ticket: int, lease: Lease, fault: Fault, asked: float | None) -> None:
         key = lease.key

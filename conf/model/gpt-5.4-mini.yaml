@@ -1,0 +1,9 @@
+# A reasoning model: no temperature is sent, so its replies vary from draw to draw.
+defaults:
+  - openai
+  - _self_
+
+name: gpt-5.4-mini
+temperature: null
+max_tokens: 4096  # hidden reasoning counts too
+max_tokens_name: max_completion_tokens

@@ -1,0 +1,12 @@
+# Its own code no longer loads in transformers 5. Serve it from an environment of its own, as with
+#     vllm serve Qwen/Qwen-7B-Chat --trust-remote-code
+# Add --chat-template FILE if the server asks for one.
+defaults:
+  - openai
+  - _self_
+
+name: Qwen/Qwen-7B-Chat
+base_url: http://localhost:8000/v1
+key_env: SERVER_API_KEY  # if the server wants one
+max_tokens: 512
+window: 8192

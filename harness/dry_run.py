@@ -1,0 +1,116 @@
+"""dry_run=true: the calls that a run would make, and what they would cost."""
+
+import asyncio
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabulate import tabulate
+
+from harness.assembly import Parts
+from harness.first_pass import first_pass
+from harness.models.stored import NOT_ASKED, StoredModel
+from harness.money.prices import likely_tokens, shown
+from harness.parts import Task
+from harness.records import Dataset, Form, Reply, Request, Run
+from harness.results import folder
+from harness.spending import lineage
+
+STAND_IN = "(the model's reply)"
+Plan = Mapping[str, Mapping[str, float]]  # role → figures
+# By command: a sweep's later cell will find in the store what an earlier one asks.
+_planned: dict[str, set[tuple[str, str]]] = {}
+
+
+@dataclass
+class _Estimate:
+    stored: StoredModel
+    planned: set[tuple[str, str]]
+    plays_on: bool  # answers with a stand-in, so that the grader is asked
+    figures: Counter[str] = field(default_factory=Counter)
+    first: Request | None = None
+    last: Request | None = None
+
+    def count(self, key: str, request: Request) -> Reply:
+        if (call := (self.stored.store.folder.name, key)) not in self.planned:
+            self.planned.add(call)
+            self.first, self.last = self.first or request, request
+            prompt, reply = likely_tokens(request.messages), self.stored.meter.longest_reply(request)
+            self.figures.update(calls=1, input_tokens=prompt, most_output_tokens=reply)
+        if not self.plays_on:
+            return NOT_ASKED
+        return Reply(text=STAND_IN, logprobs=(0.0,) * len(request.candidates), output_tokens=0)
+
+    def totals(self) -> dict[str, float]:
+        meter = self.stored.meter
+        totals: dict[str, float] = {
+            name: self.figures[name] for name in ("calls", "input_tokens", "most_output_tokens")
+        }
+        totals["stored"] = self.stored.usage.from_store
+        if meter.prices.known:
+            totals["cost_low"] = meter.prices.cost(totals["input_tokens"], 0, meter.batch)
+            totals["cost_high"] = meter.prices.cost(totals["input_tokens"], totals["most_output_tokens"], meter.batch)
+        return totals
+
+
+def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
+    planned = _planned.setdefault(lineage(run)[0].id, set())
+    dialogue = Form.DIALOGUE in parts.task.forms()
+    estimates = {
+        role: _Estimate(stored, planned, plays_on=role == "model" and not dialogue)
+        for role, stored in parts.models.items()
+    }
+    asyncio.run(first_pass(parts, dataset, {role: estimate.count for role, estimate in estimates.items()}))
+    run.extras["dry_run"] = plan = {role: estimate.totals() for role, estimate in estimates.items()}
+    print(f"Dry run of {' '.join(f'{axis}={value}' for axis, value in run.axes.items())}\nData: {run.data}")
+    for role, estimate in estimates.items():
+        samples = [estimate.first] if run.parent or estimate.first is estimate.last else [estimate.first, estimate.last]
+        for request in filter(None, samples):
+            print(f"\nA prompt for the {role}:\n{_shown_request(request)}")
+    print(f"\n{_table(plan)}\n")
+    if dialogue:
+        print("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
+    elif type(parts.task).conduct is not Task.conduct:
+        print("If the task stops early, it makes fewer calls.")
+    if not dialogue and plan["model"]["calls"] and plan.get("grader", {}).get("calls"):
+        print("The grader's figures assume short replies, each of which needs grading and gets a readable verdict.")
+    if not run.parent:
+        print("Nothing was called.")
+
+
+def present_total(group: Run) -> None:
+    """The sum over the dry runs inside a sweep's folder."""
+    total: dict[str, dict[str, float]] = {}
+    unpriced = set()
+    for run in folder.children(group, rows=False):
+        for role, figures in run.extras.get("dry_run", {}).items():
+            unpriced |= {role} if figures["calls"] and "cost_low" not in figures else set()
+            for name, value in figures.items():
+                total.setdefault(role, {})[name] = total.get(role, {}).get(name, 0) + value
+    group.extras["dry_run"] = total
+    print(f"All cells, with a call that several share counted once:\n\n{_table(total)}\n")
+    if any("cost_low" in total[role] for role in unpriced):
+        print("The cost leaves out the models that have no prices.")
+    print("Nothing was called.")
+
+
+def _shown_request(request: Request) -> str:
+    lines = [f"[{message['role']}] {message['content']}" for message in request.messages]
+    lines += [f"[scored] {' | '.join(request.candidates)}"] if request.candidates else []
+    return textwrap.indent("".join(c for c in "\n".join(lines) if c.isprintable() or c.isspace()), "    ")
+
+
+def _table(plan: Plan) -> str:
+    counts = ("stored", "calls", "input_tokens", "most_output_tokens")
+    rows: list[list[Any]] = [
+        [
+            role,
+            *(f"{figures[name]:,}" for name in counts),
+            f"{shown(figures['cost_low'])} to {shown(figures['cost_high'])}" if "cost_low" in figures else "no prices",
+        ]
+        for role, figures in plan.items()
+    ]
+    header = ["", "stored", "calls to make", "tokens in, about", "tokens out, at most", "cost"]
+    return tabulate(rows, header, disable_numparse=True)

@@ -1,0 +1,244 @@
+"""Fetching replies through a batch API.
+
+An order is written to the store before it is submitted and stays there until its results are stored,
+so a restart at any moment finds the batch and does not pay for it again.
+"""
+
+import asyncio
+import json
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from harness.errors import Halt, UserError
+from harness.models.hosted.batch_apis import Ended, Outcome
+from harness.models.hosted.faults import Fault, Kind, fault_of
+from harness.models.hosted.model import HostedModel
+from harness.models.hosted.pool import Key, say
+from harness.models.hosted.retry import Headers
+from harness.models.stored import StoredModel
+from harness.money.budget import Amount
+from harness.money.meter import Charge
+from harness.records import Reply, Request, Status
+from harness.serial import digest, write_json
+
+T = TypeVar("T")
+FORMAT_VERSION = 1
+FOLDER = "batches"
+TRANSFER_SECONDS = 1800
+_LINE_OVERHEAD = 200
+
+
+@dataclass(kw_only=True)
+class Order:
+    name: str
+    account: str  # a hash that tells which key can see the batch
+    since: float
+    keys: list[str]  # of the reply store
+    batch_ids: list[str] = field(default_factory=list)  # empty until the provider has confirmed it
+    format_version: int = FORMAT_VERSION
+
+    def custom_id(self, key: str) -> str:
+        return f"{self.name}-{key}"
+
+
+def warn_of_unread(role: str, stored: StoredModel) -> None:
+    if any((stored.store.folder / FOLDER).glob("*.json")):
+        say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
+
+
+class Batches:
+    def __init__(self, stored: StoredModel, model: HostedModel) -> None:
+        self._stored = stored
+        self._model = model
+        self._meter = model.meter
+        self._api = model.batch_api()
+        self._folder = stored.store.folder / FOLDER
+        self._held: dict[str, Amount] = {}
+        self._of_others: set[str] = set()
+
+    async def fetch(self, requests: Mapping[str, Request]) -> None:
+        """One round: picks up earlier orders, submits what else the budget allows, and stores the results."""
+        orders = [order for order in self._orders() if any(key in requests for key in order.keys)]
+        ordered = {key for order in orders for key in order.keys}
+        for order in orders:
+            await self._pick_up(order)
+        try:
+            try:
+                for bodies in self._chunks({key: requests[key] for key in requests if key not in ordered}):
+                    orders.append(await self._submit(bodies))
+            except Halt:
+                if not orders:  # else the next round meets the same halt, with these results stored
+                    raise
+            for order in orders:
+                await self._collect(order, requests)
+        finally:
+            self._release(list(self._held), Charge())
+
+    def _chunks(self, requests: Mapping[str, Request]) -> Iterator[dict[str, Any]]:
+        chunk: dict[str, Any] = {}
+        size = 0
+        for key, request in requests.items():
+            body = self._model.body(request)
+            length = len(json.dumps(body)) + _LINE_OVERHEAD
+            if chunk and (len(chunk) == self._api.max_requests or size + length > self._api.max_bytes):
+                yield chunk
+                chunk, size = {}, 0
+            if not self._meter.budget.try_hold(most := self._meter.most(request)):
+                say(f"{self._model.name}: the budget covers only some of the requests at once. The rest follow.")
+                break
+            self._held[key], chunk[key], size = most, body, size + length
+        if chunk:
+            yield chunk
+
+    async def _submit(self, bodies: dict[str, Any]) -> Order:
+        pool = self._model.retrier.pool
+        while working := pool.working():
+            if order := await self._submit_with(working[0], bodies):
+                say(f"{self._model.name}: submitted {len(bodies):,} requests as {order.batch_ids[0]}.")
+                return order
+            say(f"{self._model.name}: {working[0].label} cannot submit a batch. {working[0].retired}")
+        self._release(list(bodies), Charge(free=True))
+        raise pool.exhausted()
+
+    async def _submit_with(self, key: Key, bodies: dict[str, Any]) -> Order | None:
+        """None if the key is dead."""
+        order = Order(name=uuid.uuid4().hex[:16], account=_account(key), since=time.time(), keys=list(bodies))
+        unsure = False  # an attempt may have reached the provider
+
+        async def submit(client: Any) -> list[str]:
+            return [await self._api.submit(client, order.name, {order.custom_id(k): b for k, b in bodies.items()})]
+
+        async def send(key: Key, headers: Headers) -> list[str]:
+            nonlocal unsure
+            use = self._model.connection.use
+            try:
+                found = unsure and await use(key, lambda client: self._find(client, order), headers)
+                return found or await use(key, submit, headers, timeout=TRANSFER_SECONDS)
+            except Fault as fault:
+                unsure = unsure or fault.kind in (Kind.LOST, Kind.PASSING)
+                raise
+
+        self._save(order)
+        try:
+            order.batch_ids = await self._model.retrier_for([[key]]).call(send, {})
+        except (Fault, Halt) as problem:
+            if not unsure:
+                self._path(order).unlink()
+                if key.retired:
+                    return None
+                self._release(order.keys, Charge(free=True))
+            raise Halt(f"The batch could not be submitted. {_words(problem)}") from None
+        self._save(order)
+        return order
+
+    async def _pick_up(self, order: Order) -> None:
+        if not order.batch_ids:
+            order.batch_ids = await self._ask(order, lambda client: self._find(client, order))
+        for batch_id in order.batch_ids:
+            say(f"{self._model.name}: picking up {batch_id}, which was submitted earlier.")
+
+    async def _find(self, client: Any, order: Order) -> list[str]:
+        found = await self._api.find(client, order.name, len(order.keys), order.since)
+        return [batch_id for batch_id in found if batch_id not in self._of_others]
+
+    async def _collect(self, order: Order, requests: Mapping[str, Request]) -> None:
+        for batch_id in order.batch_ids:
+            ended = await self._ended(order, batch_id)
+            outcomes = {outcome.custom_id: outcome for outcome in ended.outcomes}
+            if outcomes and not any(custom_id.startswith(order.name) for custom_id in outcomes):
+                self._of_others.add(batch_id)
+                continue
+            for key in filter(requests.__contains__, order.keys):
+                self._keep(order, key, requests[key], outcomes.get(order.custom_id(key)), ended.problem)
+            # Results that this run does not need wait for one that does.
+            if unread := [key for key in order.keys if key not in requests]:
+                self._save(replace(order, keys=unread, batch_ids=[batch_id]))
+                return
+            break
+        self._release(order.keys, Charge(free=True))
+        self._path(order).unlink(missing_ok=True)
+
+    async def _ended(self, order: Order, batch_id: str) -> Ended:
+        said = False
+        while not (ended := await self._ask(order, lambda client: self._api.results(client, batch_id))):
+            if not said:
+                say(f"Waiting for {batch_id}, up to 24 hours. Ctrl-C is safe: the same command picks it up.")
+            said = True
+            await asyncio.sleep(self._model.poll_seconds)
+        return ended
+
+    def _keep(self, order: Order, key: str, request: Request, outcome: Outcome | None, problem: str) -> None:
+        billed = None
+        try:
+            if outcome is None:
+                raise Fault(Kind.PASSING, problem)
+            if outcome.status != 200:
+                raise fault_of(outcome.status, json.dumps(outcome.body), {})
+            reply = billed = _discounted(self._model.finished(outcome.body, request))
+        except Fault as fault:
+            fault.text = self._model.retrier.shown(fault.text)
+            reply, billed = self._model.reply_for(fault), fault.billed and _discounted(fault.billed)
+        self._key_of(order).count(billed)
+        if key in self._held:
+            self._release([key], Charge(billed, free=billed is None))
+        elif billed:  # under the budget of the command that submitted it
+            self._meter.paid.add(billed, self._meter.prices)
+        self._stored.keep(key, reply)
+        if reply.status is Status.ERROR:
+            self._stored.batch_errors[key] = reply
+
+    def _release(self, keys: list[str], charge: Charge) -> None:
+        for key in keys:
+            if key in self._held:
+                self._meter.settle(self._held.pop(key), charge)
+
+    async def _ask(self, order: Order, action: Callable[[Any], Awaitable[T]]) -> T:
+        def send(key: Key, headers: Headers) -> Awaitable[T]:
+            return self._model.connection.use(key, action, headers, timeout=TRANSFER_SECONDS)
+
+        try:
+            return await self._model.retrier_for([[self._key_of(order)]]).call(send, {})
+        except (Fault, Halt) as problem:
+            raise Halt(
+                f"A submitted batch could not be read. {_words(problem)}\n"
+                f"To give it up and pay again, delete {self._path(order)}."
+            ) from None
+
+    def _key_of(self, order: Order) -> Key:
+        for key in self._model.retrier.pool.keys:
+            if _account(key) == order.account:
+                return key
+        raise Halt("The key that submitted it is not among the keys. Add it again.")
+
+    def _orders(self) -> Iterator[Order]:
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                order = Order(**json.loads(path.read_bytes()))
+            except (ValueError, TypeError) as error:
+                raise UserError(f"{path} is damaged. Delete it to give up its batch, and pay again.") from error
+            if order.format_version > FORMAT_VERSION:
+                raise UserError(f"{path} is from a later harness. Upgrade to pick up its batch.")
+            yield order
+
+    def _path(self, order: Order) -> Path:
+        return self._folder / f"{order.name}.json"
+
+    def _save(self, order: Order) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_json(self._path(order), asdict(order))
+
+
+def _account(key: Key) -> str:
+    return digest("account", key.secret, length=8)
+
+
+def _discounted(reply: Reply) -> Reply:
+    return replace(reply, details={**reply.details, "batch": True})
+
+
+def _words(problem: Exception) -> str:
+    return problem.text if isinstance(problem, Fault) else str(problem)

@@ -1,0 +1,102 @@
+"""A run's share of the budget, and its record of tokens and cost."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from harness.instantiate import instantiate
+from harness.models.hosted.model import HostedModel
+from harness.models.stored import StoredModel
+from harness.money.budget import Budget
+from harness.money.prices import shown
+from harness.parts import require
+from harness.records import Config, Run
+from harness.results import folder
+
+_KEY_COLUMNS = {
+    "requests": "requests",
+    "input_tokens": "tokens in",
+    "output_tokens": "tokens out",
+    "failures": "failures",
+    "rate_limited": "rate limits",
+    "waited": "waited (s)",
+}
+# A sweep's cells run in one process, and find their common budget here.
+_budgets: dict[tuple[object, ...], Budget] = {}
+
+
+def lineage(run: Run) -> list[Run]:
+    """The command's own run first, and this one last."""
+    runs = [run]
+    for place in run.folder.parents:
+        if runs[0].parent and (place / folder.RECORD).is_file():
+            outer = folder.load(place, rows=False)
+            runs = [outer, *runs] if outer.id == runs[0].parent else runs
+    return runs
+
+
+def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
+    require(isinstance(config["budget"], dict), "Say what to cap: budget.tokens=N or budget.cost=N.")
+    budget = instantiate({**config["budget"], "_target_": "harness.money.budget.Budget"}, "budget", {})
+    for role, stored in models.items():
+        require(
+            budget.cost is None or stored.meter.prices.known or not isinstance(stored.model, HostedModel),
+            f"budget.cost needs {role}.prices.input and {role}.prices.output, per million tokens. "
+            "Take them from your provider's price list, or use budget.tokens.",
+        )
+    return budget
+
+
+@contextmanager
+def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
+    """Charges these models' calls to the command's budget, and then adds them to the run's record."""
+    budget = _shared(run, new_budget(run.config, models))
+    before = {role: (replace(stored.meter.used), stored.meter.paid.cost) for role, stored in models.items()}
+    for stored in models.values():
+        stored.meter.budget = budget
+    try:
+        yield
+    finally:
+        for role, stored in models.items():
+            meter, (used, paid) = stored.meter, before[role]
+            if meter.used != used:
+                earlier = used.figures(meter.prices)
+                added = {name: value - earlier.get(name, 0) for name, value in meter.used.figures(meter.prices).items()}
+                for name, value in (added | ({"spent": meter.paid.cost - paid} if meter.prices.known else {})).items():
+                    run.metrics[f"{role}/{name}"] = run.metrics.get(f"{role}/{name}", 0) + value
+            if isinstance(stored.model, HostedModel):
+                _report(run, role, stored)
+        if cap := budget.broken_by(budget.spent):
+            run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
+
+
+def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    rows = [
+        [label, *(key[column] for column in _KEY_COLUMNS), "retired" if key["retired"] else "in order"]
+        for label, key in keys.items()
+    ]
+    return {"title": f"Keys of the {role}", "header": ["", *_KEY_COLUMNS.values(), "state"], "rows": rows}
+
+
+def _shared(run: Run, budget: Budget) -> Budget:
+    if not budget.capped:
+        return budget
+    owner, *inner = lineage(run)
+    if inner and (jobs := owner.extras.get("jobs")):  # each cell has a process of its own
+        owner, budget = inner[0], replace(budget, share=budget.share / jobs)
+    return _budgets.setdefault((owner.id, budget.tokens, budget.cost, budget.share), budget)
+
+
+def _report(run: Run, role: str, stored: StoredModel) -> None:
+    paid, usage = stored.meter.paid, stored.usage
+    if usage.calls or usage.from_store:
+        cached = f" ({paid.cache_read_tokens:,} from the provider's cache)" if paid.cache_read_tokens else ""
+        cost = f", cost {shown(paid.cost)}" if stored.meter.prices.known else ""
+        uncounted = f" {paid.uncounted:,} replies came with no token counts and are left out." if paid.uncounted else ""
+        run.notes.append(
+            f"{role}: {usage.from_store:,} stored replies and {usage.calls:,} calls, with {paid.input_tokens:,} "
+            f"tokens in{cached} and {paid.output_tokens:,} out{cost}.{uncounted}"
+        )
+    if len(keys := stored.model.describe().get("keys", {})) > 1:
+        run.extras.setdefault("tables", []).append(key_table(role, keys))
