@@ -1,7 +1,8 @@
 """The contract of the five parts. A new kind of part is one subclass, named by `_target_` in YAML.
 
 A constructor's parameters are the YAML's keys. It may also ask, by parameter name, for the run's
-`seed`, `limit`, `data`, `year`, `wording`, `recorded`, or a second model (`grader`, `provider`, `teacher`).
+`seed`, `limit`, `data`, `year`, `wording`, `recorded`, `person` (true under model=human),
+or a second model (`grader`, `provider`, `teacher`).
 """
 
 import inspect

@@ -132,6 +132,8 @@ class Row:
     input_tokens: int | None = None
     output_tokens: int | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
+    labels: Sequence[str] = ()  # one per option
+    term: str = ""  # the term that the item is about, if it names one
 
 
 @dataclass(frozen=True, slots=True)

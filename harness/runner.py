@@ -45,6 +45,8 @@ class Runner:
             id=item.id,
             question=item.question,
             options=item.options,
+            labels=item.labels,
+            term=str(item.fields.get("term", "")),
             messages=episode.messages,
             reply=reply.text,
             answer=verdict.answer,

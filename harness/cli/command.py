@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from harness.models.local import weights
 from harness.recipes import run_recipe
 from harness.records import Run, State
 from harness.results import folder, tracking
+from harness.results.track import TRACKED_INSTEAD
 
 
 class Command:
@@ -45,10 +45,8 @@ class Command:
     def run(self) -> int:
         tracked = self.config["tracking"] and not self.config.get("dry_run")
         tracker = tracking.Tracker(self.config["mlflow_experiment"]) if tracked else None
-        place = None
         try:
-            place = self._folder()
-            with folder.running(self.config, place) as run:
+            with folder.running(self.config, self._folder()) as run:
                 if self.sweep:
                     self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
                 else:
@@ -56,8 +54,6 @@ class Command:
         except BaseException:
             if tracker:
                 tracker.abandon()
-            if place and not self.config["out"] and _holds_no_result(place):
-                shutil.rmtree(place)
             raise
         finally:
             weights.release()
@@ -76,17 +72,17 @@ class Command:
         return folder.new_folder(*([axes["task"], axes["prompt"], axes["model"]] if recipe == "evaluate" else [recipe]))
 
     def _mirror(self, tracker: tracking.Tracker, run: Run) -> None:
-        tracker.mirror(run.folder)
-        for other in run.extras.get("also_track", []):
-            tracker.mirror(Path(other))
+        places = run.extras.get(TRACKED_INSTEAD, [run.folder])
+        for place in places:
+            tracker.mirror(Path(place))
         if problem := tracker.finish():
-            again = shlex.quote(f"runs=[{paths.shown(run.folder)}]")
+            again = shlex.quote(f"runs=[{','.join(paths.shown(Path(place)) for place in places)}]")
             print(
                 f"Warning: MLflow did not get this run ({problem}).\n"
                 f"The files are whole. To try again: python -m harness recipe=track {again}",
                 file=sys.stderr,
             )
-            if run.recipe == "track":
+            if TRACKED_INSTEAD in run.extras:
                 run.fall_short("Nothing was mirrored.")
         elif not os.environ.get("MLFLOW_TRACKING_URI"):
             print(
@@ -96,8 +92,3 @@ class Command:
 
 def _first_cell(overrides: Sequence[str]) -> list[str]:
     return [grammar.choices(override)[0] for override in overrides]
-
-
-def _holds_no_result(place: Path) -> bool:
-    results = (path for path in place.iterdir() if path.name not in (folder.RECORD, folder.CONFIG))
-    return not any(path.is_dir() or path.stat().st_size for path in results)

@@ -9,6 +9,7 @@ The index is rebuilt from the files whenever the store is opened.
 import json
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,6 +27,15 @@ def store_root() -> Path:
     return paths.home() / "store" / f"v{FORMAT_VERSION}"
 
 
+def saved_form(reply: Reply) -> dict[str, Any]:
+    return {field.name: getattr(reply, field.name) for field in fields(reply)}
+
+
+def restored(saved: dict[str, Any]) -> Reply:
+    tuples = {name: tuple(saved[name]) for name in ("logprobs", "messages", "flags")}
+    return Reply(**{**saved, **tuples, "status": Status(saved["status"])})
+
+
 class ReplyStore:
     """The stored replies of one model."""
 
@@ -37,6 +47,9 @@ class ReplyStore:
         for path in sorted(self.folder.glob("*.jsonl")):
             self._scan(path)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index)
+
     def get(self, key: str) -> Reply | None:
         if key not in self._index:
             return None
@@ -45,9 +58,7 @@ class ReplyStore:
             file.seek(offset)
             line = file.readline()
         try:
-            saved = json.loads(line)["reply"]
-            tuples = {name: tuple(saved[name]) for name in ("logprobs", "messages", "flags")}
-            return Reply(**{**saved, **tuples, "status": Status(saved["status"])})
+            return restored(json.loads(line)["reply"])
         except (ValueError, KeyError, TypeError):  # a damaged line costs one call, not the run
             return None
 
@@ -58,8 +69,7 @@ class ReplyStore:
             self._own = (self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl").open("ab")
             self._own_path = Path(self._own.name)
         self._index[key] = (self._own_path, self._own.tell())
-        saved = {field.name: getattr(reply, field.name) for field in fields(reply)}
-        self._own.write(json_line({"key": key, "reply": saved}))
+        self._own.write(json_line({"key": key, "reply": saved_form(reply)}))
         self._own.flush()
 
     def close(self) -> None:

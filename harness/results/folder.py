@@ -23,6 +23,7 @@ from harness.serial import json_line, utf8, write_json, write_whole
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SAMPLES, METRICS = "run.json", "config.yaml", "samples.jsonl", "metrics.json"
+USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")
 EARLIER = "earlier"
 _KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
 _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
@@ -59,7 +60,7 @@ def running(config: Config, folder: Path, parent: Run | None = None) -> Iterator
         axes=dict(config["axes"]),
         libraries=_library_versions(),
     )
-    _make_room(folder)
+    earlier = _make_room(folder)
     save(run)
     write_whole(folder / CONFIG, utf8(yaml.safe_dump(config, allow_unicode=True, sort_keys=False)))
     start = monotonic()
@@ -74,6 +75,8 @@ def running(config: Config, folder: Path, parent: Run | None = None) -> Iterator
     finally:
         run.seconds = round(monotonic() - start, 2)
         save(run)
+        if run.state is State.FAILED and parent is None and not _has_results(run):
+            _undo(run, earlier)
 
 
 def save(run: Run) -> None:
@@ -133,12 +136,12 @@ def children(run: Run, rows: bool = True) -> list[Run]:
     return [load(child.folder) for child in own] if rows else own
 
 
-def _make_room(folder: Path) -> None:
+def _make_room(folder: Path) -> Path | None:
     """An earlier run in this folder is set aside, never overwritten. Other folders must be free of our names."""
     folder.mkdir(parents=True, exist_ok=True)
-    ours = [folder / name for name in (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")]
+    ours = [folder / name for name in USUAL_FILES]
     if not (taken := [path for path in ours if path.exists()]):
-        return
+        return None
     try:
         record = json.loads((folder / RECORD).read_bytes())
         name = folder_name(record["started"][:19], record["id"][:6])
@@ -151,6 +154,23 @@ def _make_room(folder: Path) -> None:
     for path in dict.fromkeys([*made, *reversed(taken)]):
         if path.exists():
             path.replace(aside / path.name)
+    return aside
+
+
+def _has_results(run: Run) -> bool:
+    samples = run.folder / SAMPLES
+    return bool(run.metrics or run.outputs or (samples.exists() and samples.stat().st_size) or children(run, False))
+
+
+def _undo(run: Run, earlier: Path | None) -> None:
+    """After a mistake that stopped a run before it had any result, leave the folder as it was."""
+    for name in (SAMPLES, CONFIG, RECORD):
+        (run.folder / name).unlink(missing_ok=True)
+    for path in earlier.iterdir() if earlier else ():
+        path.replace(run.folder / path.name)
+    for emptied in (earlier, earlier.parent) if earlier else (run.folder,):
+        with suppress(OSError):
+            emptied.rmdir()
 
 
 @cache

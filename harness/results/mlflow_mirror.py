@@ -19,7 +19,6 @@ from harness.results import folder, tracking
 
 MAX_VALUE_LENGTH = 6000
 _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
-_OWN_FILES = (folder.RECORD, folder.CONFIG, folder.SAMPLES, folder.METRICS, "report.html", "comparison.json")
 
 
 class Mirror:
@@ -81,7 +80,7 @@ class Mirror:
             params=[Param(_key(name), _value(value)) for name, value in params.items()],
             tags=[RunTag(_key(name), _value(value)) for name, value in tags.items() if value != ""],
         )
-        for name in dict.fromkeys([*_OWN_FILES, *run.outputs]):
+        for name in dict.fromkeys([*folder.USUAL_FILES, *run.outputs]):
             if (path := run.folder / name).is_dir():
                 self._client.log_artifacts(run_id, str(path), name)
             elif path.is_file():

@@ -5,9 +5,12 @@ from harness.parts import require
 from harness.records import Run
 from harness.results import folder
 
+# Under this key, a run lists the folders that the command mirrors in place of its own.
+TRACKED_INSTEAD = "tracked"
+
 
 def track(run: Run) -> None:
     require(run.config["tracking"], "recipe=track does nothing with tracking=false.")
     named = run.config["runs"]
     runs = [folder.load(paths.user_path(name), rows=False) for name in ([named] if isinstance(named, str) else named)]
-    run.extras["also_track"] = [str(other.folder) for other in runs]
+    run.extras[TRACKED_INSTEAD] = [str(other.folder) for other in runs]
