@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,6 +32,17 @@ def token_f1(answer: str, golds: Iterable[str]) -> float:
         if shared := (words & wanted).total():
             best = max(best, 2 * shared / (words.total() + wanted.total()))
     return best
+
+
+def word_overlap(answer: str, golds: Iterable[str]) -> float:
+    """The share of the shorter side's words that the other has too, so that a full sentence loses nothing."""
+    words = _bare_words(answer)
+    return max(len(words & wanted) / max(1, min(len(words), len(wanted))) for wanted in map(_bare_words, golds))
+
+
+def _bare_words(text: str) -> set[str]:
+    letters = (letter for letter in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(letter))
+    return set(re.findall(r"[^\W_]+", "".join(letters))) - {"a", "an", "the"}
 
 
 def question_key(question: str) -> str:

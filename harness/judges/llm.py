@@ -11,7 +11,7 @@ from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError
 from harness.judges.careful import CarefulJudge
-from harness.judges.lexical import exact_match, question_key, unanswered
+from harness.judges.lexical import exact_match, question_key, unanswered, word_overlap
 from harness.judges.llm_prompt import GraderPrompt
 from harness.judges.read_truth import read_truth
 from harness.parts import Judge, Model, require
@@ -33,6 +33,7 @@ class LLMJudge(Judge):
     passages: str | None = None
     verdict: Literal["generate", "likelihood"] = "generate"
     threshold: float = 0.5
+    overlap: float = 0.0
     draws: int = 1
     attempts: int = 3
     max_failure_share: float = 0.05
@@ -45,7 +46,13 @@ class LLMJudge(Judge):
         require(self.attempts > 0, "judge.attempts must be at least 1.")
         require(0 < self.threshold < 1, "judge.threshold must be above 0 and below 1.")
         require(0 <= self.max_failure_share <= 1, "judge.max_failure_share must be from 0 to 1.")
-        if self.verdict == "likelihood":
+        require(0 <= self.overlap < 1, "judge.overlap must be at least 0 and below 1.")
+        if self.verdict == "generate":
+            require(
+                self.threshold == 0.5 and not self.overlap,
+                "judge.threshold and judge.overlap weigh a probability. Add judge.verdict=likelihood.",
+            )
+        else:
             require(self.draws == 1, "A likelihood is the same at every draw. Drop judge.draws.")
             require(
                 "letter" in self.grader.answer_modes(),
@@ -80,7 +87,7 @@ class LLMJudge(Judge):
             return Verdict(correct=False, answer=answer)
         generating = self.verdict == "generate"
         request = self._prompt.request(item, episode.labels, text, self._passage(item), explain=generating)
-        verdict = await (self._by_vote(request) if generating else self._by_likelihood(request))
+        verdict = await (self._by_vote(request) if generating else self._by_likelihood(request, item, text))
         details = {"grader_prompt": request.messages[-1]["content"], **verdict.details}
         return replace(verdict, answer=answer, flags=("graded", *verdict.flags), details=details)
 
@@ -88,7 +95,7 @@ class LLMJudge(Judge):
         """The verdict, if it can be given without the grader."""
         return None
 
-    async def _by_likelihood(self, request: Request) -> Verdict:
+    async def _by_likelihood(self, request: Request, item: Item, answer: str) -> Verdict:
         reply = await self._grader.reply(replace(request, candidates=self._prompt.labels))
         if reply.status is Status.ERROR:
             return _outage(reply)
@@ -97,7 +104,11 @@ class LLMJudge(Judge):
         yes, no = reply.logprobs
         probability = (1 + math.tanh((yes - no) / 2)) / 2  # the logistic function, safe from overflow
         details = {"grader_probability": probability}
-        return Verdict(correct=probability >= self.threshold, flags=_flags([reply]), details=details)
+        merit = probability
+        if self.overlap and item.form is Form.OPEN:
+            details["word_overlap"] = shared = word_overlap(answer, item.gold)
+            merit += self.overlap * (shared - probability)
+        return Verdict(correct=merit >= self.threshold, flags=_flags([reply]), details=details)
 
     async def _by_vote(self, request: Request) -> Verdict:
         if self.draws > 1 and self._grader.temperature == 0:

@@ -1,0 +1,30 @@
+# @package _global_
+# Your own multiple-choice questions: task=choice data=FILE
+defaults:
+  - override /wording: choice
+
+task:
+  _target_: harness.tasks.tabular.choice.Choice
+  gold: auto  # or letter, index0 (counted from 0), index1, text
+  separator: null  # between options in one cell
+  shuffle: false  # reorder each item's options, by the seed
+  rotations: false  # ask each item once per rotation of its options
+  columns:  # null: found by its usual names; false: not used
+    question: null
+    choices: null  # one column that holds a list, or a list of columns
+    answer: null
+    prediction: null  # read under model=recorded
+    context: null  # a passage, shown before the question
+    term: null  # with meaning, for prompt=GOLD
+    meaning: null
+    id: null
+    cluster: null  # rows that share a value are not independent draws
+  breakdowns: []  # columns to report the score by
+  examples: null  # a file of worked examples; null: the data's other rows
+  skip_broken: false  # true names and skips broken rows instead of stopping
+  sheet: null  # of a workbook
+  # For a Hugging Face dataset:
+  subset: null
+  split: null  # null: test, or the only one
+  examples_split: null
+  revision: null

@@ -1,0 +1,27 @@
+# @package _global_
+# Open questions: NQ-open, or your own with data=FILE.
+defaults:
+  - override /wording: qa
+  - override /judge: exact
+
+task:
+  _target_: harness.tasks.tabular.qa.QA
+  separator: " | "  # between accepted answers in one cell; null: never split
+  columns:  # null: found by its usual names; false: not used
+    question: null
+    answer: null
+    prediction: null  # read under model=recorded
+    context: null  # a passage, shown before the question
+    term: null  # with meaning, for prompt=GOLD
+    meaning: null
+    id: null
+    cluster: null  # rows that share a value are not independent draws
+  breakdowns: []  # columns to report the score by
+  examples: null  # a file of worked examples; null: the data's other rows
+  skip_broken: false  # true names and skips broken rows instead of stopping
+  sheet: null  # of a workbook
+  # For a Hugging Face dataset:
+  subset: null
+  split: null  # null: test, or the only one
+  examples_split: null
+  revision: null

@@ -1,0 +1,13 @@
+# Jinja templates for task=qa. `row` holds every column of the question's row.
+
+qa:
+  system: Reply with a short answer and nothing else.
+  meaning: '{% if term is defined %}Here "{{ term }}" means: {% endif %}{{ meaning }}'
+  templates:
+    - question: |
+        {% if context %}
+        {{ context }}
+
+        {% endif %}
+        Question: {{ question }}
+        Answer:

@@ -1,0 +1,142 @@
+"""recipe=agreement: judges scored against human labels."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from harness.checking.pairs import Cases, answer_of, load_cases, short_name
+from harness.checking.showing import as_metrics, percent, show, with_interval
+from harness.checking.verdicts import Judged, ask_judges
+from harness.data import qa_eval
+from harness.data.judgments import gold_cell
+from harness.instantiate import check_type
+from harness.parts import require
+from harness.records import Run, Status
+from harness.results.metrics import metric_name
+from harness.results.spreadsheet import write_csv
+from harness.results.tables import Table
+from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
+from harness.stats.intervals import Estimate
+
+DISAGREEMENTS_SHOWN = 30  # for each judge, in the report; the file holds all
+
+
+def agreement(
+    run: Run, half: Literal["all", "tuning", "held_out"], questions: str | None, baseline: str | None
+) -> None:
+    require(run.config["axes"]["task"] == "qa", "recipe=agreement reads labelled open answers. Leave out task=.")
+    published = run.config["data"] is None
+    names = _listed(run, "judges", ["exact", "f1", *(qa_eval.JUDGMENTS if published else [])])
+    known = [run.config["axes"]["judge"], *map(short_name, names)]
+    require(baseline in (None, *known), f"recipe.baseline must be one of {', '.join(dict.fromkeys(known))}.")
+    cases = load_cases(run, half, questions, _listed(run, "systems", qa_eval.SYSTEMS if published else []))
+    results, human_scores = ask_judges(run, names, cases)
+    run.metrics |= {"n": len(cases.pairs), "questions": len({item.cluster for item in cases.pairs})}
+    run.metrics |= {f"reference/{metric_name(system)}/accuracy": score for system, score in human_scores.items()}
+    for name, result in results.items():
+        metrics = _metrics(
+            run, result, cases, human_scores, results[baseline] if baseline not in (None, name) else None
+        )
+        run.metrics |= {f"{metric_name(name)}/{key}": value for key, value in metrics.items()}
+        _account_for_failures(run, name, result, cases)
+    tables = [_judges_table(run, list(results), half, baseline)]
+    if human_scores:
+        tables.append(_systems_table(results, human_scores))
+    show(run, tables, only_in_report=[_disagreements(run, results, cases)])
+
+
+def _listed(run: Run, key: str, default: list[str]) -> list[str]:
+    value = run.config[key]
+    check_type(value, list[str] | str | None, key)
+    return default if value is None else [value] if isinstance(value, str) else value
+
+
+def _confusion(result: Judged, cases: Cases, among: set[str]) -> Floats:
+    pairs = [(item, label) for item, label in zip(cases.pairs, cases.labels, strict=True) if item.id in among]
+    return confusion(
+        [result.verdicts[item.id] for item, _ in pairs],
+        [label for _, label in pairs],
+        [item.cluster for item, _ in pairs],
+    )
+
+
+def _metrics(
+    run: Run, result: Judged, cases: Cases, human_scores: dict[str, float], baseline: Judged | None
+) -> dict[str, float]:
+    seed = run.config["seed"]
+    counts = _confusion(result, cases, set(result.verdicts))
+    metrics: dict[str, float] = {
+        "pairs": len(result.verdicts),
+        **{cell: int(total) for cell, total in zip(CELLS, counts.sum(axis=0), strict=True)},
+        "errors": len(result.errors),
+        "judge_failures": sum(row.status is Status.JUDGE_FAILURE for row in result.rows),
+    }
+    estimates: dict[str, Estimate] = agreement_estimates(counts, seed)
+    if baseline:
+        both = result.verdicts.keys() & baseline.verdicts.keys()
+        if gain := kappa_gain(_confusion(result, cases, both), _confusion(baseline, cases, both), seed):
+            estimates["kappa_gain"] = gain
+    for name, found in estimates.items():
+        metrics |= as_metrics(name, found)
+    systems = [system for system in human_scores if system in result.scores]
+    metrics |= {f"{metric_name(system)}/accuracy": result.scores[system] for system in systems}
+    tau = kendall_tau([result.scores[system] for system in systems], [human_scores[system] for system in systems])
+    return metrics if tau is None else metrics | {"tau": tau}
+
+
+def _account_for_failures(run: Run, name: str, result: Judged, cases: Cases) -> None:
+    failures = run.metrics[f"{metric_name(name)}/judge_failures"]
+    if result.errors:
+        run.fall_short(f"{name}: {len(result.errors)} answers were left out as errors. The first: {result.errors[0]}")
+    if failures > result.judge.max_failure_share * len(cases.pairs):
+        run.fall_short(f"{name} gave no verdict on {failures} of {len(cases.pairs)} pairs.")
+    if lacking := len(cases.pairs) - len(result.verdicts):
+        run.notes.append(f"{name} has no verdict on {lacking} pairs, which are left out for it.")
+
+
+def _judges_table(run: Run, names: list[str], half: str, baseline: str | None) -> Table:
+    rows = []
+    for name in names:
+        prefix = f"{metric_name(name)}/"
+        rates = (percent(run.metrics.get(prefix + rate)) for rate in ("agreement", "precision", "recall"))
+        kappas = (with_interval(run, prefix + kappa, "{:.3f}".format) for kappa in ("kappa", "kappa_gain", "tau"))
+        rows.append([name, str(run.metrics[f"{prefix}pairs"]), *rates, *kappas])
+    header = ["judge", "pairs", "agreement", "precision", "recall", "kappa", f"kappa − {baseline}", "tau"]
+    filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    which = "" if half == "all" else f", the {half.replace('_', '-')} half"
+    return Table(
+        f"Judges against the labels on {run.metrics['questions']} questions{which}, rates in % [95% interval]",
+        [header[column] for column in filled],
+        [[row[column] for column in filled] for row in rows],
+    )
+
+
+def _systems_table(results: dict[str, Judged], human_scores: dict[str, float]) -> Table:
+    rows = [
+        [system, percent(score), *(percent(result.scores.get(system)) for result in results.values())]
+        for system, score in sorted(human_scores.items(), key=lambda entry: -entry[1])
+    ]
+    note = "Tau compares each judge's ranking with that of the labels. With few systems it is unstable."
+    return Table("Accuracy of each system, in %", ["system", "labels", *results], rows, note)
+
+
+def _disagreements(run: Run, results: dict[str, Judged], cases: Cases) -> Table:
+    header = ["Judge", "Question", "Gold answers", "Model answer", "Label", "Verdict", "Grounds"]
+    everything, shown = [], []
+    for name, result in results.items():
+        grounds = {row.id: _grounds(row.details) for row in result.rows}
+        rows = [
+            [name, item.question, gold_cell(item.gold), answer_of(item), *words, grounds.get(item.id, "")]
+            for item, label in zip(cases.pairs, cases.labels, strict=True)
+            if result.verdicts.get(item.id) is (not label)
+            for words in [("Yes", "No") if label else ("No", "Yes")]
+        ]
+        everything += rows
+        shown += rows[:DISAGREEMENTS_SHOWN]
+    write_csv(run.output("disagreements.tsv"), [header, *everything], delimiter="\t")
+    run.notes.append(f"All {len(everything)} disagreements are in disagreements.tsv.")
+    return Table(f"Disagreements, up to {DISAGREEMENTS_SHOWN} for each judge", header, shown, text_columns=len(header))
+
+
+def _grounds(details: Mapping[str, Any]) -> str:
+    figures = [f"{key} {details[key]:.2f}" for key in ("grader_probability", "word_overlap") if key in details]
+    return " / ".join([*figures, *details.get("grader_replies", [])])

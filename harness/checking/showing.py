@@ -1,0 +1,28 @@
+"""The figures and tables of these recipes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from harness.records import Run
+from harness.results.tables import Table, wrapped
+from harness.stats.intervals import Estimate
+
+
+def as_metrics(name: str, found: Estimate) -> dict[str, float]:
+    ends = {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+    return {key: value for key, value in ends.items() if value is not None}
+
+
+def percent(rate: float | None) -> str:
+    return "" if rate is None else f"{100 * rate:.1f}"
+
+
+def with_interval(run: Run, name: str, form: Callable[[float], str]) -> str:
+    figures = [form(run.metrics[key]) for key in (name, f"{name}_low", f"{name}_high") if key in run.metrics]
+    return "{} [{}, {}]".format(*figures) if len(figures) > 1 else "".join(figures)
+
+
+def show(run: Run, tables: Sequence[Table], only_in_report: Sequence[Table] = ()) -> None:
+    run.extras["tables"] = [asdict(table) for table in (*tables, *only_in_report)]
+    paragraphs = [wrapped(f"Data: {run.data}"), *(table.terminal() for table in tables), wrapped("\n".join(run.notes))]
+    print("\n\n".join(filter(None, paragraphs)))

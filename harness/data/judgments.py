@@ -1,0 +1,112 @@
+"""Judgment files: a question, an answer, and whether the answer is acceptable."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.data.columns import BadCell, Columns, as_answers, as_text
+from harness.data.tables import read_table
+from harness.errors import UserError
+from harness.judges.lexical import question_key
+from harness.parts import require
+from harness.results.spreadsheet import safe_cell, write_csv
+from harness.serial import file_sha256
+
+HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")
+SEPARATOR = " | "
+_LABELS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False, "": None}
+
+Pair = tuple[str, str]  # a question's key, and an answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgment:
+    question: str
+    answer: str
+    acceptable: bool
+    golds: list[str]
+    context: str
+    system: str
+
+    @property
+    def pair(self) -> Pair:
+        return question_key(self.question), self.answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgments:
+    path: Path
+    name: str
+    sha256: str
+    rows: list[Judgment]
+    blanks: int
+    notes: list[str]
+
+    def by_question(self) -> dict[str, list[Judgment]]:
+        grouped = defaultdict(list)
+        for row in self.rows:
+            grouped[row.pair[0]].append(row)
+        return dict(grouped)
+
+    def by_pair(self) -> dict[Pair, bool]:
+        """Without the pairs that are labelled both ways."""
+        contested = _contested(self.rows)
+        return {row.pair: row.acceptable for row in self.rows if row.pair not in contested}
+
+
+def read_judgments(path: Path) -> Judgments:
+    table = read_table(path, HEADER)
+    require(table.records, f"{table.name} holds no rows.")
+    columns = Columns(table, {})
+    roles = {role: columns.required(role) for role in ("question", "prediction", "acceptable")}
+    roles |= {role: column for role in ("context", "system") if (column := columns.optional(role))}
+    gold = columns.optional("answer")
+    rows = []
+    for record in table.records:
+        try:
+            cells = {role: _unguarded(as_text(record.fields.get(name), name)).strip() for role, name in roles.items()}
+            golds = as_answers(record.fields.get(gold), gold, SEPARATOR) if gold else []
+            if cells["acceptable"].lower() not in _LABELS:
+                raise BadCell(f"'{roles['acceptable']}' must be Yes, No or blank, not {cells['acceptable'][:60]!r}")
+            if not cells["question"]:
+                raise BadCell(f"'{roles['question']}' is empty")
+        except BadCell as problem:
+            raise UserError(f"{table.where(record)}: {problem}.") from problem
+        if (acceptable := _LABELS[cells["acceptable"].lower()]) is not None:
+            rows.append(
+                Judgment(
+                    question=cells["question"],
+                    answer=cells["prediction"],
+                    acceptable=acceptable,
+                    golds=list(map(_unguarded, golds)),
+                    context=cells.get("context", ""),
+                    system=cells.get("system", ""),
+                )
+            )
+    require(rows, f"{table.name} has no label yet. Write Yes or No in the column '{roles['acceptable']}'.")
+    if contested := _contested(rows):
+        table.notes.append(f"{table.name} labels {len(contested)} answers both Yes and No, as {min(contested)[1]!r}.")
+    blanks = len(table.records) - len(rows)
+    return Judgments(path=path, name=table.name, sha256=file_sha256(path), rows=rows, blanks=blanks, notes=table.notes)
+
+
+def write_for_labelling(path: Path, cases: Iterable[tuple[str, list[str], str]]) -> None:
+    """Questions, golds and answers with a blank label. No judge's verdict is shown, lest it sway the labeller."""
+    rows = dict.fromkeys((question, gold_cell(golds), answer, "") for question, golds, answer in cases)
+    write_csv(path, [HEADER, *rows], delimiter="\t")
+
+
+def gold_cell(golds: list[str]) -> str:
+    joined = SEPARATOR.join(golds)
+    return joined if as_answers(joined, "", SEPARATOR) == golds else json.dumps(golds, ensure_ascii=False)
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell else cell
+
+
+def _contested(rows: list[Judgment]) -> set[Pair]:
+    return {row.pair for row in rows if row.acceptable} & {row.pair for row in rows if not row.acceptable}

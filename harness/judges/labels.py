@@ -1,0 +1,60 @@
+"""judge=labels: exact match against the answers that a judgment file accepts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
+from harness.data.qa_eval import located
+from harness.judges.lexical import ExactJudge, exact_match, question_key
+from harness.parts import require
+from harness.records import Dataset, Item, Run, Verdict
+
+UNJUDGED = "unjudged"
+
+
+def accepted_answers(golds: list[str], judged: list[Judgment]) -> set[str]:
+    """QA-eval's rule: the golds and every Yes, less every No. A No can remove a gold."""
+    accepted = {*golds, *(row.answer for row in judged if row.acceptable)}
+    for row in judged:
+        if not row.acceptable:
+            accepted.discard(row.answer if row.answer in accepted else row.answer.lower())
+    return accepted
+
+
+@dataclass(kw_only=True)
+class LabelsJudge(ExactJudge):
+    path: str
+
+    @cached_property
+    def judgments(self) -> Judgments:
+        return read_judgments(located(self.path))
+
+    @cached_property
+    def by_question(self) -> dict[str, list[Judgment]]:
+        return self.judgments.by_question()
+
+    def select(self, dataset: Dataset) -> Dataset:
+        items = [item for item in dataset.items if question_key(item.question) in self.by_question]
+        require(items, f"None of the {len(dataset.items)} questions has a label in {self.judgments.name}.")
+        notes = [*dataset.notes, *self.judgments.notes]
+        if len(items) < len(dataset.items):
+            notes.append(f"All figures are over the {len(items)} of {len(dataset.items)} questions that have labels.")
+        return replace(dataset, items=items, notes=notes, files=dataset.files | {self.path: self.judgments.sha256})
+
+    def verdict(self, item: Item, answer: str) -> Verdict:
+        judged = self.by_question[question_key(item.question)]
+        return Verdict(
+            correct=exact_match(answer, accepted_answers(item.gold, judged)),
+            answer=answer,
+            flags=() if exact_match(answer, (row.answer for row in judged)) else (UNJUDGED,),
+        )
+
+    def conclude(self, run: Run) -> None:
+        unjudged = [row for row in run.rows if UNJUDGED in row.flags]
+        run.metrics[UNJUDGED] = len(unjudged)
+        if unjudged:
+            write_for_labelling(run.output("unjudged.tsv"), ((row.question, row.gold, row.answer) for row in unjudged))
+            run.notes.append(
+                f"Nobody judged {len(unjudged)} of these answers; {sum(not row.correct for row in unjudged)} of them "
+                "match no accepted answer and count as wrong. Label them in unjudged.tsv and add them to the file."
+            )

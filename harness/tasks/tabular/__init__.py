@@ -1,0 +1,1 @@
+"""Tasks whose items are the rows of a table: task=choice and task=qa."""

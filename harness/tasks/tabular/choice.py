@@ -1,0 +1,130 @@
+"""task=choice: questions with 2 to 26 options."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any, Literal
+
+from harness.data.columns import BadCell, Columns, as_list, as_text
+from harness.data.tables import Record, column_key
+from harness.errors import UserError
+from harness.parts import require
+from harness.records import Dataset, Form, Item
+from harness.tasks.options import arranged
+from harness.tasks.tabular.gold import IN_WORDS, READINGS, Posed, reading_of
+from harness.tasks.tabular.task import TabularTask
+
+_STEMS = ("", "option", "choice", "answer", "ending")
+
+
+@dataclass(kw_only=True)
+class Choice(TabularTask):
+    form = Form.CHOICE
+    kind = "choice"
+
+    gold: Literal["auto", "letter", "index0", "index1", "text"] = "auto"
+    separator: str | None = None
+    shuffle: bool = False
+    rotations: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            not (self.recorded and (self.shuffle or self.rotations)),
+            "Recorded replies answer the options in the file's order. Drop task.shuffle and task.rotations.",
+        )
+
+    def arranged(self, items: list[Item], examples: bool) -> list[Item]:
+        return list(arranged(items, shuffle=self.shuffle, rotations=self.rotations and not examples, seed=self.seed))
+
+    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+        table, sources, column = columns.table, self._option_columns(columns), columns.required("answer")
+
+        def posed(record: Record, item: Item) -> tuple[Item, Posed]:
+            options, names = self._options(record, sources)
+            gold = record.fields.get(column)
+            only = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
+            return item, Posed(options, names, as_text(only, column).strip())
+
+        asked = self.each(table, rows, posed, dataset)
+        reading: str = self.gold
+        if reading == "auto":
+            reading = reading_of([row for _, (_, row) in asked], f"{table.name}: the column '{column}'")
+
+        def solved(_: Record, both: tuple[Item, Posed]) -> Item:
+            item, row = both
+            position = READINGS[reading](row.gold, row)
+            if position is None:
+                raise BadCell(
+                    f"'{column}' is {row.gold[:60]!r}, which is not {IN_WORDS[reading]} (task.gold={reading}); "
+                    f"there are {len(row.options)} options"
+                )
+            labels = tuple(ascii_uppercase[: len(row.options)])
+            reply = item.recorded
+            if reply and reply.text.strip()[:1].isdigit() and reading != "text":
+                numbered = READINGS[reading](reply.text.strip(), row)  # a number counts as the gold does
+                reply = reply if numbered is None else replace(reply, text=labels[numbered])
+            return replace(item, options=row.options, labels=labels, gold=labels[position], recorded=reply)
+
+        items = [item for _, item in self.each(table, asked, solved, dataset)]
+        if self.gold == "auto" and reading.startswith("index"):
+            dataset.notes.append(f"'{column}' was read as {IN_WORDS[reading]} (task.gold={reading}).")
+        if twins := sum(len(set(item.options)) < len(item.options) for item in items):
+            dataset.notes.append(f"{twins} questions have the same option twice.")
+        return items
+
+    def _option_columns(self, columns: Columns) -> list[str]:
+        """One column that holds all the options, or one column for each."""
+        if isinstance(names := self.columns.get("choices"), list):
+            require(names, "task.columns.choices names no column.")
+            return [columns.named(name, "task.columns.choices") for name in names]
+        if column := columns.optional("choices"):
+            return [column]
+        by_key = {column_key(column): column for column in columns.table.columns}
+        for stem in _STEMS:
+            for marks in (ascii_lowercase, range(100), range(1, 100)):
+                keys = [f"{stem}{mark}" for mark in marks]
+                run = list(takewhile(by_key.__contains__, keys))
+                if len(run) > 1:
+                    gap, after = [*keys[len(run) :], "", ""][:2]
+                    require(after not in by_key, f"{columns.table.name} has an option column {after} but no {gap}.")
+                    return [by_key[key] for key in run]
+        raise UserError(
+            f"{columns.table.name} has no column named choices or options, and no columns A, B, ... "
+            f"{columns.listing()} Name them with task.columns.choices=NAME or task.columns.choices=[NAME,NAME]."
+        )
+
+    def _options(self, record: Record, sources: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        if len(sources) > 1:
+            values, names = [record.fields.get(column) for column in sources], sources
+        else:
+            values, names = self._unpacked(record.fields.get(sources[0]), sources[0])
+        options = [as_text(value, sources[0]).strip() for value in values]
+        while options and not options[-1]:
+            options.pop()
+        if "" in options:
+            raise BadCell(f"option {options.index('') + 1} is empty, and a later one is not")
+        if not 2 <= len(options) <= len(ascii_uppercase):
+            raise BadCell(f"a question needs 2 to 26 options, and this has {len(options)}")
+        # Letters typed into the options would be shown twice, and would move with a shuffle.
+        lettered = [
+            re.fullmatch(rf"(?is)\(?{letter}[.):]\s+(.+)", option)
+            for letter, option in zip(ascii_lowercase, options, strict=False)
+        ]
+        bare = [match[1] for match in lettered if match]
+        return tuple(bare if len(bare) == len(options) else options), tuple(map(str, names[: len(options)]))
+
+    def _unpacked(self, cell: Any, column: str) -> tuple[list[Any], list[Any]]:
+        """The options in one cell, and their names if it gives any."""
+        if isinstance(cell, dict):
+            if isinstance(cell.get("text"), list):  # as ARC has them
+                return cell["text"], as_list(cell.get("label")) or []
+            return list(cell.values()), list(cell)
+        entries = as_list(cell)
+        if entries is None and self.separator and isinstance(cell, str):
+            entries = cell.split(self.separator)
+        if entries is None:
+            raise BadCell(f'\'{column}\' must be a list like ["yes", "no"], or text split by task.separator')
+        if entries and all(isinstance(entry, dict) and {"text", "label"} <= entry.keys() for entry in entries):
+            return [entry["text"] for entry in entries], [entry["label"] for entry in entries]
+        return entries, []

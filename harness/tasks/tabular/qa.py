@@ -1,0 +1,57 @@
+"""task=qa: questions with open answers."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.data import qa_eval
+from harness.data.columns import Columns, as_answers
+from harness.data.judgments import SEPARATOR
+from harness.data.tables import Record
+from harness.judges.lexical import exact_match, token_f1, unanswered
+from harness.parts import require
+from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
+from harness.tasks.tabular.task import TabularTask
+from harness.thinking import final_answer
+
+
+@dataclass(kw_only=True)
+class QA(TabularTask):
+    form = Form.OPEN
+    kind = "qa"
+    measures = (Measure("accuracy"), Measure("em"), Measure("f1"))
+
+    separator: str | None = SEPARATOR
+
+    def default_file(self) -> Path:
+        require(not self.recorded, "model=recorded scores a prediction file. Name it, as in data=NQ_DPR.jsonl.")
+        return qa_eval.published_file(qa_eval.QUESTIONS)
+
+    def load(self) -> Dataset:
+        dataset = super().load()
+        if self.data is None:
+            dataset.description = "NQ-open, test set"
+        return dataset
+
+    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+        table, column = columns.table, columns.required("answer")
+
+        def answered(record: Record, item: Item) -> Item:
+            return replace(item, gold=as_answers(record.fields.get(column), column, self.separator))
+
+        rows = self.each(table, rows, answered, dataset)
+        self.skipped([f"{table.where(record)}: no gold answer." for record, item in rows if not item.gold], dataset)
+        cells = [(cell, item.gold) for record, item in rows if isinstance(cell := record.fields.get(column), str)]
+        if split := sum(len(golds) > 1 for _, golds in cells):
+            dataset.notes.append(f"{split} cells of '{column}' were read as several accepted answers.")
+        if whole := [cell for cell, golds in cells if len(golds) == 1 and {"|", ";"} & set(golds[0])]:
+            dataset.notes.append(
+                f"{len(whole)} cells such as {whole[0][:60]!r} were read as one answer each. See task.separator."
+            )
+        return [item for _, item in rows if item.gold]
+
+    def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
+        lexical = {"em": 0.0, "f1": 0.0}
+        if episode.reply.status is Status.OK and not unanswered(episode):
+            answer = final_answer(episode.reply.text)
+            lexical = {"em": float(exact_match(answer, item.gold)), "f1": token_f1(answer, item.gold)}
+        return super().values(item, episode, verdict) | lexical

@@ -1,0 +1,188 @@
+"""What task=choice and task=qa share: the table, its broken rows, and worked examples drawn from it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from harness import paths
+from harness.data import hub
+from harness.data.columns import BadCell, Columns, as_text, expected_names, is_missing
+from harness.data.qa_eval import located
+from harness.data.tables import Record, Table, read_table
+from harness.errors import UserError
+from harness.parts import Task, require
+from harness.records import Dataset, Form, Item, Reply, Status
+from harness.serial import digest, file_sha256
+from harness.tasks.newterm.items import with_placebos
+from harness.tasks.selection import numbered_repeats, subset
+
+T = TypeVar("T")
+
+PROBLEMS_SHOWN = 5
+MAX_SHOTS = 100
+MAX_GROUPS = 200
+
+
+@dataclass(kw_only=True)
+class TabularTask(Task):
+    form: ClassVar[Form]
+    kind: ClassVar[str]
+
+    columns: dict[str, Any] = field(default_factory=dict)
+    breakdowns: list[str] = field(default_factory=list)
+    examples: str | None = None
+    examples_split: str | None = None
+    skip_broken: bool = False
+    sheet: str | int | None = None
+    subset: str | int | None = None
+    split: str | None = None
+    revision: str | None = None
+    data: str | None = None
+    limit: int | None = None
+    seed: int = 0
+    recorded: bool = False
+
+    @abstractmethod
+    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+        """The items with their gold answers and options."""
+
+    def default_file(self) -> Path:
+        raise UserError(f"task={self.kind} needs your questions: data=FILE. To try it out, use data=sample.")
+
+    def arranged(self, items: list[Item], examples: bool) -> list[Item]:
+        return items
+
+    def forms(self) -> frozenset[Form]:
+        return frozenset({self.form})
+
+    def load(self) -> Dataset:
+        dataset = Dataset(items=[], description="", axes={"data": self.data or "published"})
+        table = self._table(self.data, self.split, dataset)
+        dataset.description = "the bundled sample (model-written)" if self.data == "sample" else table.name
+        items, repeats = numbered_repeats(self._items(table, dataset))
+        if repeats:
+            dataset.notes.append(f"{repeats} rows repeat an earlier question or id. Each is scored.")
+        chosen = subset(_with_placebos(items, self.seed), self.limit, self.seed)
+        if not self.recorded:
+            if self.examples or self.examples_split:
+                source = self._table(self.examples or self.data, self.examples_split, dataset)
+                items = self._items(source, replace(dataset, counts={}))
+            chosen = self._with_shots(chosen, items)
+        dataset.items = self.arranged(chosen, examples=False)
+        return dataset
+
+    def each(
+        self, table: Table, rows: Iterable[tuple[Record, T]], read: Callable[[Record, T], Any], dataset: Dataset
+    ) -> list[tuple[Record, Any]]:
+        """What `read` makes of each row. Rows that it rejects stop the run, unless they are to be skipped."""
+        good, problems = [], []
+        for record, value in rows:
+            try:
+                good.append((record, read(record, value)))
+            except BadCell as problem:
+                problems.append(f"{table.where(record)}: {problem}.")
+        if problems and not (good and self.skip_broken):
+            mend = f"Broken rows: {len(problems)}. Mend them, or leave them out with task.skip_broken=true."
+            raise UserError("\n".join([*problems[:PROBLEMS_SHOWN], mend]))
+        self.skipped(problems, dataset)
+        return good
+
+    @staticmethod
+    def skipped(problems: list[str], dataset: Dataset) -> None:
+        dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
+        dataset.notes += [f"Skipped {problem}" for problem in problems[:PROBLEMS_SHOWN]]
+        if len(problems) > PROBLEMS_SHOWN:
+            dataset.notes.append(f"Skipped {len(problems) - PROBLEMS_SHOWN} more rows.")
+
+    def _table(self, data: str | None, split: str | None, dataset: Dataset) -> Table:
+        if data not in (None, "sample") and hub.names_a_dataset(str(data)):
+            table = hub.read_dataset(str(data), _text(self.subset), split, self.revision)
+            dataset.files[table.name] = digest(repr(table.records), length=64)
+        else:
+            require(not (split or self.subset), "Only a Hugging Face dataset has splits and subsets, not a file.")
+            sample = paths.DATA / "samples" / self.kind / "questions.jsonl"
+            path = self.default_file() if data is None else sample if data == "sample" else located(data)
+            table = read_table(path, expected_names(self.columns), _text(self.sheet))
+            dataset.files[path.name] = file_sha256(path)
+        require(table.records, f"{table.name} holds no rows.")
+        dataset.notes += table.notes
+        return table
+
+    def _items(self, table: Table, dataset: Dataset) -> list[Item]:
+        columns = Columns(table, self.columns, "task.columns")
+        roles = {"question": columns.required("question")} | {
+            role: column
+            for role in ("context", "id", "cluster", "term", "meaning")
+            if (column := columns.optional(role))
+        }
+        prediction = columns.required("prediction") if self.recorded else None
+        groups = [columns.named(name, "task.breakdowns") for name in self.breakdowns]
+
+        def begun(record: Record, _: None) -> Item:
+            cells = {role: as_text(record.fields.get(column), column).strip() for role, column in roles.items()}
+            if not cells["question"]:
+                raise BadCell(f"'{roles['question']}' is empty")
+            known = {role: cells[role] for role in ("term", "meaning") if cells.get(role)}
+            return Item(
+                id=cells.get("id", ""),
+                form=self.form,
+                kind=self.kind,
+                question=cells["question"],
+                gold=None,
+                fields={"context": cells.get("context", ""), "row": record.fields, **known},
+                cluster=cells.get("cluster") or cells.get("term", "").casefold(),
+                groups={name: as_text(record.fields.get(name), name).strip() or "(none)" for name in groups},
+                recorded=_recorded(record, prediction, table) if prediction else None,
+            )
+
+        rows = self.each(table, ((record, None) for record in table.records), begun, dataset)
+        items = self.completed(columns, rows, dataset)
+        for name in groups:
+            count = len({item.groups[name] for item in items})
+            require(count <= MAX_GROUPS, f"task.breakdowns: '{name}' has {count} values; the limit is {MAX_GROUPS}.")
+        return [replace(item, id=item.id or key, cluster=item.cluster or key) for item in items for key in [_key(item)]]
+
+    def _with_shots(self, items: list[Item], source: Sequence[Item]) -> list[Item]:
+        """One seeded list serves all, so that prompts open alike. No item sees itself or its cluster in it."""
+        distinct = {_key(item): item for item in source}
+        keys = sorted(distinct, key=lambda key: digest(self.seed, "shots", key))[: 2 * MAX_SHOTS]
+        pool = self.arranged([distinct[key] for key in keys], examples=True)
+        marks = {*keys, *(shot.cluster for shot in pool)}
+        own = {
+            item.id: [
+                shot for key, shot in zip(keys, pool, strict=True) if key != mine and shot.cluster != item.cluster
+            ]
+            for item in items
+            if (mine := _key(item)) in marks or item.cluster in marks
+        }
+        # Every item gets as many, so that a prompt which fits one fits all.
+        count = min([MAX_SHOTS, len(pool), *map(len, own.values())])
+        shared = tuple(pool[:count])
+        return [replace(item, shots=tuple(own[item.id][:count]) if item.id in own else shared) for item in items]
+
+
+def _key(item: Item) -> str:
+    """The same for two copies of a question, whatever their case, spacing and order of options."""
+    asked = " ".join(item.question.casefold().split()).rstrip("? ")
+    return digest(asked, item.fields["context"], item.fields.get("term"), sorted(item.options), length=12)
+
+
+def _with_placebos(items: list[Item], seed: int) -> list[Item]:
+    defined = [replace(item, fields={"meaning": item.fields["meaning"]}) for item in items if "meaning" in item.fields]
+    given = {item.id: item.fields for item in with_placebos(defined, seed)}
+    return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]
+
+
+def _recorded(record: Record, column: str, table: Table) -> Reply:
+    value = record.fields.get(column)
+    if isinstance(value, list):
+        value = value[0] if value else ""
+    if is_missing(value):
+        return Reply(status=Status.ERROR, error=f"{table.where(record)} has no '{column}'.")
+    return Reply(text=as_text(value, column))
+
+
+def _text(name: str | int | None) -> str | None:
+    return None if name is None else str(name)
