@@ -21,6 +21,7 @@ _ENDS = ("", "_low", "_high")
 def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph: Mapping[str, Any]) -> None:
     """`pivots` and `graph` hold what a certificate says of each."""
     run.breakdowns[BY_HOPS] = dict(sorted(run.breakdowns[BY_HOPS].items()))
+    run.extras["group_names"] = {BY_PIVOT: {id: pivot["name"] for id, pivot in pivots.items() if pivot["name"] != id}}
     issued = []
     for pivot, rows in _grouped(run.rows, BY_PIVOT).items():
         prefix = run.breakdowns[BY_PIVOT][pivot]
@@ -61,7 +62,7 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
 
 
 def _pool_after_gate(run: Run) -> None:
-    """Pivots stopped on their results, so pooled rows are biased. Each pivot gets an equal weight and share of alpha."""
+    """Pivots stopped on their results, so pooled rows are biased. Instead pivots weigh the same, and share alpha."""
     groups = {f"{run.breakdowns[BY_HOPS][hops]}/": rows for hops, rows in _grouped(run.rows, BY_HOPS).items()}
     for prefix, rows in {"": run.rows, **groups}.items():
         _drop(run, prefix, _ENDS)
@@ -78,12 +79,15 @@ def _pool_after_gate(run: Run) -> None:
 
 
 def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None:
+    percent = f"{100 * (plan.joint_confidence or 1 - plan.alpha):g}%"
     if plan.joint_confidence:
-        level = f"All {len(plan.counts)} hold together with {100 * plan.joint_confidence:g}% confidence."
+        level = f"They hold all at once with {percent} confidence."
     else:
-        level = f"Each holds by itself with {100 * (1 - plan.alpha):g}% confidence."
+        level = f"Each holds by itself with {percent} confidence."
         level += " For all at once, set task.joint=true." * (len(issued) > 1)
-    run.notes.append(f"The intervals by pivot are certificates ({plan.method}), kept in {FOLDER}/. {level}")
+    run.notes.append(f"The intervals by pivot are certificates, kept in {FOLDER}/. Method: {plan.method}. {level}")
+    if plan.alpha != ALPHA:
+        run.extras["interval_levels"] = {BY_PIVOT: percent + " joint" * bool(plan.joint_confidence)}
     header = ["Pivot", "Name", "Right", "n", "Lower bound, %", "Upper bound, %"]
     rows = [
         [

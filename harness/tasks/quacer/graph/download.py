@@ -17,7 +17,8 @@ from harness.tasks.quacer.graph import raw
 from harness.tasks.quacer.graph.streams import GZIP_MAGIC
 
 FOLDER = "wikidata5m"
-_CHOICES = """task=quacer needs a graph. The published one, Wikidata5m, is a 1.3 GB download, so it is fetched only on request:
+_CHOICES = """\
+task=quacer needs a graph. The published one, Wikidata5m, is a 1.3 GB download and is fetched only on request.
   data=sample     a small invented world, bundled
   data=FOLDER     Wikidata5m's raw files, QuaCer-C's processed JSON files, or your own triples and texts
   data=download   fetch Wikidata5m once, and keep it in {kept}"""
