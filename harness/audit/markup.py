@@ -3,7 +3,8 @@
 import re
 
 _MARKS = {
-    "asterisks or backticks": r"\*\*|^\s*\*|`",
+    "asterisks": r"\*\*|^\s*\*",
+    "backticks": r"`",
     "a leading label": r"^\W*(?i:sentence|question|answer|example|option|correct|incorrect|true|false)[\w ]{0,12}:",
     "a list or heading mark": r"^\s*(?:\d{1,2}[.)]|[-•]|#+)\s",
     "enclosing quotes": r"^\s*[\"“].*[\"”]\.?\s*$",

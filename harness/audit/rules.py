@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
 from harness.audit.markup import marks
+from harness.records import Item, Row
 
 _RECURRING = 0.1  # an option is a label of sorts if this share of the questions offer it
 
@@ -31,13 +33,25 @@ class Rule:
     description: str
     credits: Sequence[float]  # one per question
     tried: int = 1  # it is the best of so many variants, which its test must allow for
-    balanced: bool = False  # tested with true and false weighted equally, lest it win by the majority label
+    # If set, it is tested on these questions alone, against this rate, lest it win by the majority label.
+    tested: tuple[Sequence[bool], float] | None = None
 
     def accuracy(self) -> float:
         return fmean(self.credits)
 
 
 Merits = Callable[[Question], Sequence[float]]  # one per option; the rule picks the highest
+
+
+def question_of(source: Item | Row, term: str) -> Question | None:
+    """None unless it is a choice or a true/false question."""
+    if isinstance(source.gold, bool):
+        return Question(source.question, (), source.gold, term)
+    if not (source.options and source.gold in source.labels):
+        return None
+    return Question(
+        source.question, tuple(source.options), source.labels.index(source.gold), term, tuple(source.labels)
+    )
 
 
 def applied(questions: Sequence[Question]) -> Iterator[Rule]:
@@ -74,7 +88,7 @@ def applied(questions: Sequence[Question]) -> Iterator[Rule]:
 
 
 def has_term(question: Question) -> list[int]:
-    """2 for an option that is the term, 1 for one that contains it. A term may list variants: `blonde | blond`."""
+    """2 for an option that is the term, 1 for one that contains it."""
     term = _folded(question.term)
     return [2 if option == term else int(bool(term) and term in option) for option in map(_folded, question.options)]
 
@@ -89,27 +103,27 @@ def _option_markup(choosing: Callable[[str, str, Merits, int], Rule], choices: S
 
 
 def _truth_rules(questions: Sequence[Question]) -> Iterator[Rule]:
-    def credits(answer: Callable[[Question], bool | None]) -> list[float]:
-        return [q.chance if q.options or (said := answer(q)) is None else float(said == q.gold) for q in questions]
+    for label in (True, False):
+        credits = [question.chance if question.options else float(question.gold == label) for question in questions]
+        yield Rule(f"always_{str(label).lower()}", f"always {str(label).lower()}", credits)
+    if not any(question.options for question in questions):
+        guess = Rule("markup", "no markup to go by", [0.5] * len(questions))
+        yield max(by_markup(questions, ("false", "true")), key=Rule.accuracy, default=guess)
 
-    yield Rule("always_true", "always true", credits(lambda _: True))
-    yield Rule("always_false", "always false", credits(lambda _: False))
-    if any(question.options for question in questions):
-        return  # `markup` is taken by the options' rule
-    found = {question.text: marks(question.text) for question in questions}
-    kinds = sorted({kind for own in found.values() for kind in own})
-    variants = [
-        Rule(
+
+def by_markup(questions: Sequence[Question], answers: tuple[str, str]) -> Iterator[Rule]:
+    """For yes/no golds, worded by `answers`: each way of answering by one kind of mark in the question."""
+    found = [marks(question.text) for question in questions]
+    kinds = sorted({kind for own in found for kind in own})
+    for kind, label in product(kinds, (True, False)):
+        marked = [kind in own for own in found]
+        yield Rule(
             "markup",
-            f"{str(label).lower()} if it has {kind}, else {str(not label).lower()}",
-            [float(((kind in found[q.text]) == label) == q.gold) for q in questions],
+            f"{answers[label]} if it has {kind}, else {answers[not label]}",
+            [float((mark == label) == question.gold) for mark, question in zip(marked, questions, strict=True)],
             tried=2 * len(kinds),
-            balanced=True,
+            tested=(marked, fmean(question.gold == label for question in questions)),
         )
-        for kind in kinds
-        for label in (True, False)
-    ]
-    yield max(variants, key=Rule.accuracy, default=Rule("markup", "no markup to go by", credits(lambda _: None)))
 
 
 def _credit(merits: Sequence[float], gold: int) -> float:
@@ -141,7 +155,7 @@ def _folded(text: str) -> str:
 _BY_MERIT: dict[str, tuple[str, Merits]] = {
     "longest": ("the longest option", lambda question: [len(option) for option in question.options]),
     "shortest": ("the shortest option", lambda question: [-len(option) for option in question.options]),
-    "overlap": ("most words shared with the question", _overlap),
+    "overlap": ("most words from the question", _overlap),
     "odd_one": ("the odd one out", _oddness),
     "term": ("pick the term", has_term),
 }

@@ -7,11 +7,7 @@ from harness.records import Row
 
 def position(row: Row, label: Any) -> int | None:
     """The index of the option with this label; None if the row has no such option."""
-    return own.index(label) if label in (own := labels(row)) else None
-
-
-def labels(row: Row) -> tuple[str, ...]:
-    return tuple(getattr(row, "labels", ()) or "ABCDEFGHIJKLMNOPQRSTUVWXYZ")[: len(row.options)]
+    return row.labels.index(label) if row.options and label in row.labels else None
 
 
 def identity(row: Row) -> tuple[str, str, str | bool | None]:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from statistics import fmean
 
-from harness.audit.rules import Question, Rule, applied
+from harness.audit.rules import Question, Rule, applied, question_of
 from harness.records import Row, Run
-from harness.results.answers import labels, position
 from harness.results.figures import metric_key, part_prefixes
 from harness.results.metrics import estimate_metrics, spread_of
 from harness.stats.intervals import Estimate
@@ -22,7 +21,7 @@ def add_baselines(run: Run) -> None:
     parts: dict[str, list[tuple[Row, Question]]] = defaultdict(list)
     for row in run.rows:
         if "accuracy" in row.values:
-            if not (question := _question(row)):
+            if not (question := question_of(row, row.term)):
                 return
             parts[row.part].append((row, question))
     prefixes = part_prefixes(run)
@@ -37,9 +36,12 @@ def add_baselines(run: Run) -> None:
         if part in prefixes:
             run.metrics[metric_key("chance", prefixes[part])] = chances[-1]
             run.metrics[metric_key("best_rule", prefixes[part])] = scores[-1]
-    if sample := spread_of(leads, run.measures[0]):
+    if not parts:
+        return
+    run.metrics |= {"chance": fmean(chances), "best_rule": fmean(scores)}
+    if not run.extras.get("stopped_early") and (sample := spread_of(leads, run.measures[0])):
         lead = bounded_contrast(sample, 1.0)
-        run.metrics |= {"chance": fmean(chances), "best_rule": fmean(scores), "over_best_rule_p": lead.p}
+        run.metrics["over_best_rule_p"] = lead.p
         run.metrics |= estimate_metrics("over_best_rule", Estimate(lead.difference, lead.low, lead.high))
 
 
@@ -49,14 +51,3 @@ def rules_note(run: Run) -> str:
         return "The best rule that needs no model is chosen for each part."
     named = "; ".join(f"{rule} ({part})" if len(rules) > 1 else rule for part, rule in rules.items())
     return f"Best rule that needs no model: {named}." if rules else ""
-
-
-def _question(row: Row) -> Question | None:
-    if isinstance(row.gold, bool):
-        return Question(row.question, (), row.gold, getattr(row, "term", row.cluster))
-    gold = position(row, row.gold)
-    return (
-        None
-        if gold is None
-        else Question(row.question, tuple(row.options), gold, getattr(row, "term", row.cluster), labels(row))
-    )

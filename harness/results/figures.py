@@ -37,6 +37,16 @@ def part_prefixes(run: Run) -> dict[str, str]:
     return next((groups for groups in run.breakdowns.values() if set(groups) == parts), {})
 
 
+def group_label(run: Run, breakdown: str, group: str) -> str:
+    name = run.extras.get("group_names", {}).get(breakdown, {}).get(group, group)
+    return group if name == group else f"{group} {name}"
+
+
+def breakdown_title(run: Run, breakdown: str) -> str:
+    level = run.extras.get("interval_levels", {}).get(breakdown)
+    return f"By {breakdown}" + (f" ({level} intervals)" if level else "")
+
+
 def failures(run: Run) -> dict[str, int]:
     return {name: int(run.metrics.get(name, 0)) for name in STATUS_COUNTS.values()}
 

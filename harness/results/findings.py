@@ -33,8 +33,8 @@ def comparison_finding(comparison: Comparison) -> list[str]:
         return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare."]
     if not comparison.main:
         scores = [f"{board.entries[0].label} scores {_leading_score(board)}" for board in ranked]
-        reason = "The runs share no items, so there is no test" if comparison.untested else "Nothing to compare"
-        return [f"{reason}: {_listed(scores)}."]
+        reasons = dict.fromkeys(comparison.untested.values())
+        return [f"{_listed(scores)}.", *(f"{reason}, so there is no test." for reason in reasons)]
     if len(comparison.main) == 1:
         (only,) = comparison.main
         higher = only.b if only.contrast.difference >= 0 else only.a

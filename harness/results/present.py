@@ -6,6 +6,8 @@ from harness.results.compare.differences import Comparison, compare
 from harness.results.compare.entries import entries_of, leaves
 from harness.results.compare.exports import export
 from harness.results.habits import add_consistency, warn_of_one_label
+from harness.results.report.comparison_page import write_comparison_report
+from harness.results.report.page import write_report
 from harness.results.summary import comparison_summary, summary
 
 
@@ -14,6 +16,7 @@ def present_run(run: Run) -> None:
     add_baselines(run)
     add_consistency(run)
     warn_of_one_label(run)
+    write_report(run)
     if not run.parent:
         print(summary(run))
 
@@ -26,5 +29,6 @@ def present_group(group: Run) -> None:
 
 def present_comparison(group: Run, comparison: Comparison) -> None:
     export(group, comparison)
+    write_comparison_report(group, comparison)
     if not group.parent:
         print(comparison_summary(comparison))

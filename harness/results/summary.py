@@ -11,6 +11,7 @@ from harness.results.figures import (
     count,
     failures,
     figure,
+    group_label,
     is_rate,
     metric_key,
     number,
@@ -40,7 +41,9 @@ def summary(run: Run) -> str:
 def scores_table(run: Run) -> Table:
     measures = shown_measures([run])
     baselines = [name for name in BASELINES if name in run.metrics]
-    groups = [("all", ""), *(pair for groups in run.breakdowns.values() for pair in groups.items())]
+    groups = [("all", "")]
+    for name, prefixes in run.breakdowns.items():
+        groups += [(group_label(run, name, group), prefix) for group, prefix in prefixes.items()]
     rows = [
         [
             group,
@@ -52,7 +55,8 @@ def scores_table(run: Run) -> Table:
     ]
     header = ["", "n", *(words(measure.name) for measure in measures), *(BASELINES[name] for name in baselines)]
     unit = ", rates in %" if any(map(is_rate, measures)) else ""
-    return Table(f"Scores{unit} [95% interval]", header, rows, rules_note(run))
+    levels = "".join(f"; by {name}, {level}" for name, level in run.extras.get("interval_levels", {}).items())
+    return Table(f"Scores{unit} [95% interval{levels}]", header, rows, rules_note(run))
 
 
 def comparison_summary(comparison: Comparison) -> str:

@@ -14,6 +14,9 @@ from harness.stats.intervals import ALPHA
 from harness.stats.paired import Contrast, bounded_contrast, holm, unbounded_contrast
 
 Pairing = Literal["auto", "all", "first"]
+NO_ITEMS = "They share no items"
+NO_METRIC = "Their shared items have no score in common"
+STOPPED_EARLY = "A run stopped early on its own results"
 MOST_PAIRS_BY_PART = 60  # beyond this, only the overall scores are tested
 
 
@@ -73,7 +76,7 @@ class Difference:
 class Comparison:
     entries: list[Entry]
     differences: list[Difference] = field(default_factory=list)
-    untested: list[tuple[Entry, Entry]] = field(default_factory=list)  # pairs with nothing in common
+    untested: dict[tuple[Entry, Entry], str] = field(default_factory=dict)  # each with the reason
 
     @property
     def heading(self) -> str:
@@ -100,12 +103,15 @@ def compare(entries: list[Entry], pairing: Pairing = "auto") -> Comparison:
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     chosen = list(_pairs(comparison.scored, pairing))
     for a, b in chosen:
+        if any(entry.run.extras.get("stopped_early") for entry in (a, b)):
+            comparison.untested[a, b] = STOPPED_EARLY
+            continue
         shared = [(row, other) for item, row in items[a].items() if (other := items[b].get(item))]
         if found := list(_differences(a, b, shared, by_part=len(chosen) <= MOST_PAIRS_BY_PART)):
             found[0].main = not found[0].prefix
             comparison.differences += found
         else:
-            comparison.untested.append((a, b))
+            comparison.untested[a, b] = NO_METRIC if shared else NO_ITEMS
     # Two families, so that looking at the details costs the main question no power.
     for main in (True, False):
         family = [difference for difference in comparison.differences if difference.main is main]

@@ -128,12 +128,12 @@ def cautions(comparison: Comparison) -> list[str]:
         for found in comparison.main
         if found.pairs < max(sizes := [entry.run.metrics.get("n", 0) for entry in (found.a, found.b)])
     ]
-    apart = [f"{a.name} and {b.name}" for a, b in comparison.untested]
     notes += partial[:_EXAMPLES]
     if len(partial) > _EXAMPLES:
         notes.append(f"{len(partial) - _EXAMPLES} more pairs share only some of their rows.")
-    if apart:
-        notes.append(f"No shared items with a common metric, so side by side without a test: {_some(apart)}.")
+    for reason in dict.fromkeys(comparison.untested.values()):
+        apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
+        notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
     said_by = defaultdict(list)
     for entry in comparison.scored:
         for note in entry.run.notes:

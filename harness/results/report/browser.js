@@ -1,0 +1,224 @@
+"use strict";
+// The browser of samples. Text reaches the page only through textContent.
+
+const PAGE_SIZE = 20;
+const PIECES_KEPT = 64;
+const UNJUDGED = ["error", "judge failure"];
+
+const byId = (id) => document.getElementById(id);
+const index = JSON.parse(byId("index").textContent);
+const runs = index.runs.map((run, place) => ({
+  ...run,
+  pieces: [...document.querySelectorAll(`script[data-run="${place}"]`)],
+}));
+const opened = new Map();
+let shown = { sides: [], matches: [], page: 0 }; // a match holds a row number for each side, or undefined
+let latest = 0; // a slow search or page gives way to a later one
+
+function element(tag, className, ...content) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...content);
+  return made;
+}
+
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+const outcome = (run, row) => (row === undefined ? "not asked" : index.outcomes[run.outcomes[row]]);
+const held = (run) => Math.min(run.outcomes.length, run.pieces.length * index.rowsPerPiece);
+
+function lines(piece) {
+  if (!opened.has(piece)) {
+    const binary = atob(piece.textContent);
+    const bytes = new Uint8Array(binary.length);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+    const text = new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
+    opened.set(piece, text.then((whole) => whole.split("\n")));
+    if (opened.size > PIECES_KEPT) opened.delete(opened.keys().next().value);
+  }
+  return opened.get(piece);
+}
+
+function parsed(line) {
+  try {
+    return JSON.parse(line);
+  } catch {
+    // Python writes a log-probability of minus infinity as a bare word.
+    return JSON.parse(line.replace(/"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)/g, (all, word) => (word ? `"${word}"` : all)));
+  }
+}
+
+async function sample(run, row) {
+  if (row === undefined) return undefined;
+  return parsed((await lines(run.pieces[Math.floor(row / index.rowsPerPiece)]))[row % index.rowsPerPiece]);
+}
+
+function holds(value, needle) {
+  if (typeof value === "string") return value.toLowerCase().includes(needle);
+  return value instanceof Object && Object.entries(value).some(([key, inner]) => key !== "role" && holds(inner, needle));
+}
+
+async function search(run, needle, turn) {
+  const found = new Set();
+  const escaped = JSON.stringify(needle).slice(1, -1); // as it stands in a line, so that most need no parsing
+  for (const [number, piece] of run.pieces.entries()) {
+    if (turn !== latest) break;
+    (await lines(piece)).forEach((line, offset) => {
+      if (!line.toLowerCase().includes(escaped)) return;
+      const { id, question, options, messages, reply, gold, error, details } = parsed(line);
+      if (holds([id, question, options, messages, reply, gold, error, details], needle)) {
+        found.add(number * index.rowsPerPiece + offset);
+      }
+    });
+  }
+  return found;
+}
+
+function filters(sides) {
+  const judged = (own) => own !== "not asked" && !UNJUDGED.includes(own);
+  const only = (winner) => (both) => both.every(judged) && both[winner] === "right" && both[1 - winner] !== "right";
+  const known = new Map([["all", () => true]]);
+  for (const name of ["wrong", "unparsed", "right", ...index.outcomes]) known.set(name, (all) => all.includes(name));
+  known.set("not correct, for any reason", (all) => all.some((own) => judged(own) && own !== "right"));
+  if (sides.length === 2) {
+    known.set("the two runs disagree", (both) => only(0)(both) || only(1)(both));
+    sides.forEach((run, side) => known.set(`only ${run.label} is right`, only(side)));
+  }
+  return known;
+}
+
+function offer(select, choices) {
+  const before = select.value;
+  select.replaceChildren(...choices.map(([value, label]) => new Option(label, value)));
+  if (choices.some(([value]) => String(value) === before)) select.value = before;
+}
+
+function aligned([first, second]) {
+  const rows = Array.from({ length: held(first) }, (_, row) => row);
+  if (!second) return rows.map((row) => [row]);
+  const others = new Map(second.items.slice(0, held(second)).map((item, row) => [item, row]));
+  return rows.map((row) => [row, others.get(first.items[row])]);
+}
+
+async function refresh() {
+  const turn = ++latest;
+  const sides = [...new Set([byId("run").value, byId("other").value])].filter(Boolean).map((place) => runs[place]);
+  const known = filters(sides);
+  offer(byId("filter"), [...known.keys()].map((name) => [name, name]));
+  const [wanted, group] = [known.get(byId("filter").value), byId("group").value];
+  const needle = byId("search").value.trim().toLowerCase();
+  let matches = aligned(sides).filter(
+    (rows) =>
+      wanted(rows.map((row, side) => outcome(sides[side], row))) &&
+      (!group || index.groupings[sides[0].groupings[rows[0]]].includes(group)),
+  );
+  if (needle) {
+    byId("count").textContent = "Searching…";
+    const found = await Promise.all(sides.map((run) => search(run, needle, turn)));
+    matches = matches.filter((rows) => rows.some((row, side) => found[side].has(row)));
+  }
+  if (turn === latest) await show({ sides, matches, page: 0 });
+}
+
+async function show(view) {
+  const { sides, matches, page } = (shown = view);
+  const visible = matches.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
+  const entries = await Promise.all(visible.map((rows) => entry(sides, rows)));
+  if (shown !== view) return;
+  byId("list").replaceChildren(...entries);
+  const [total, kept] = [sides[0].outcomes.length, Math.min(...sides.map(held))];
+  byId("count").textContent = [
+    `${matches.length.toLocaleString("en")} of ${total.toLocaleString("en")} samples.`,
+    matches.length > PAGE_SIZE && `Page ${page + 1} of ${Math.ceil(matches.length / PAGE_SIZE)}.`,
+    sides.length === 2 && `Verdicts: ${sides[0].label}, then ${sides[1].label}.`,
+    sides.some((run) => held(run) < run.outcomes.length) &&
+      `This page has room for the first ${kept.toLocaleString("en")} only; samples.jsonl has them all.`,
+  ].filter(Boolean).join(" ");
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = (page + 1) * PAGE_SIZE >= matches.length;
+}
+
+async function entry(sides, rows) {
+  const samples = await Promise.all(rows.map((row, side) => sample(sides[side], row)));
+  const verdicts = rows.map((row, side) => outcome(sides[side], row));
+  const badges = verdicts.map((verdict) => element("span", `verdict ${verdict}`, verdict));
+  const question = element("span", "question", (samples[0].question || samples[0].id).slice(0, 300));
+  const made = element("details", "sample", element("summary", "", ...badges, question));
+  const columns = () => samples.flatMap((own, side) => (own ? [column(sides[side].label, own, verdicts[side])] : []));
+  made.firstChild.addEventListener("click", () => made.append(element("div", "sides", ...columns())), { once: true });
+  return made;
+}
+
+function conversation(messages, ownRole) {
+  return messages.map(({ role, content }) =>
+    element("div", role === ownRole ? "message own" : "message", element("b", "", role), element("div", "verbatim", content)),
+  );
+}
+
+function detail(name, value) {
+  const title = element("h4", "", name.replaceAll("_", " "));
+  if (Array.isArray(value) && value.length && value.every((turn) => turn?.role && "content" in turn)) {
+    return [title, ...conversation(value, value[1]?.role)];
+  }
+  if (!(value instanceof Object)) return [title, element("div", "verbatim", asText(value))];
+  const items = Array.isArray(value) ? value.map(asText) : Object.entries(value).map(([k, v]) => `${k}: ${asText(v)}`);
+  return [title, items.length ? element("ul", "", ...items.map((item) => element("li", "", item))) : "none"];
+}
+
+function column(label, row, verdict) {
+  const { transcript, ...details } = row.details;
+  const options = row.options.map((option, place) => `${row.labels?.[place] ?? place + 1}. ${option}`);
+  const recorded = [{ role: "question", content: [row.question, ...options].join("\n") }];
+  const exchange = [
+    ...conversation(row.messages.length ? row.messages : recorded, "assistant"),
+    ...conversation([{ role: "reply", content: row.reply }], "reply"),
+  ];
+  const facts = { verdict, "read as": row.answer ?? "no answer", score: row.score ?? "left out" };
+  const listed = Array.isArray(row.gold);
+  return element(
+    "div",
+    "",
+    element("h3", "", label),
+    ...(transcript ? detail("transcript", transcript) : []),
+    ...(transcript ? [element("details", "", element("summary", "small", "The last call, as sent"), ...exchange)] : exchange),
+    element("p", "", Object.entries(listed ? facts : { ...facts, gold: row.gold }).map(([k, v]) => `${k}: ${asText(v)}`).join(" · ")),
+    ...(listed ? detail("gold", row.gold) : []),
+    ...Object.entries(row.error ? { error: row.error, ...details } : details).flatMap(([k, v]) => detail(k, v)),
+    element("p", "small", [row.id, ...Object.values(row.groups), ...row.flags].join(" · ")),
+  );
+}
+
+// The same rule as in spreadsheet.py.
+function cell(value) {
+  const text = value === null ? "" : asText(value);
+  const formula = /^([\t\r\n]|\s*[=+\-@＝＋－＠])/.test(text) && !/^[+-]?\d+(\.\d+)?$/.test(text);
+  return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
+}
+
+async function download() {
+  const { sides, matches } = shown;
+  const names = ["id", "question", "reply", "answer", "gold", "status", "correct", "score"];
+  const table = [["run", ...names]];
+  for (const rows of matches) {
+    for (const [side, row] of rows.entries()) {
+      const own = await sample(sides[side], row);
+      if (own) table.push([sides[side].label, ...names.map((name) => own[name])]);
+    }
+  }
+  const file = new Blob(["\ufeff", ...table.map((row) => `${row.map(cell).join(",")}\r\n`)], { type: "text/csv" });
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "samples.csv" }).click();
+}
+
+const labels = runs.map((run, place) => [place, run.label]);
+const groups = [...new Set(index.groupings.flat())].sort();
+offer(byId("run"), labels);
+offer(byId("other"), [["", "nothing"], ...labels]);
+offer(byId("group"), [["", "every group"], ...groups.map((group) => [group, group])]);
+byId("run").value = index.first[0];
+byId("other").value = index.first[1] ?? "";
+byId("runs").hidden = runs.length < 2;
+byId("group").parentElement.hidden = !groups.length;
+for (const id of ["run", "other", "filter", "group", "search"]) byId(id).addEventListener("input", refresh);
+byId("previous").addEventListener("click", () => show({ ...shown, page: shown.page - 1 }));
+byId("next").addEventListener("click", () => show({ ...shown, page: shown.page + 1 }));
+byId("download").addEventListener("click", download);
+refresh();

@@ -1,0 +1,147 @@
+"""The page of a sweep or a comparison."""
+
+from collections.abc import Sequence
+
+from harness.records import Run
+from harness.results.baselines import rules_note
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry, all_settings, named
+from harness.results.compare.leaderboard import Board, boards, cautions, differences_table
+from harness.results.compare.newterm_layout import WITHOUT_MEANING, newterm_table
+from harness.results.figures import breakdown_title, group_label, with_interval, words
+from harness.results.findings import comparison_finding
+from harness.results.report.page import INTERVALS, Page, Section, accounts
+from harness.results.report.plots import Line, Plot, plotted, score_line
+from harness.results.report.vocabulary import explained
+from harness.results.tables import Table
+from harness.stats.intervals import Estimate
+
+MOST_LINES = 120  # in a plot of differences or of a breakdown; each run's own page has its breakdowns
+
+
+def write_comparison_report(group: Run, comparison: Comparison) -> None:
+    scored, ranked = comparison.scored, boards(comparison)
+    labelled = [(entry.label, entry.run) for entry in scored]
+    colours = {entry: place for board in ranked for place, entry in enumerate(board.entries)}
+    widest = max(comparison.main, key=lambda found: abs(found.contrast.difference), default=None)
+    paper = newterm_table(scored)
+    Page(
+        subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
+        finding=comparison_finding(comparison),
+        notes=cautions(comparison),
+        vocabulary=explained([entry.run for entry in scored]),
+        sections=[
+            *(_scores(board, colours, alone=len(ranked) == 1) for board in ranked),
+            _differences(comparison),
+            *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),
+            Section("As in the paper", tables=[paper] if paper else []),
+            Section("Failures and cost", tables=accounts(labelled)),
+            _record(comparison.entries),
+        ],
+        browsed=labelled,
+        first=(scored.index(widest.a), scored.index(widest.b)) if widest else (0, None),
+    ).write(group)
+
+
+def _scores(board: Board, colours: dict[Entry, int], alone: bool) -> Section:
+    views = [(board.headline, "", words(board.headline.name) + (", mean of the parts" if board.parts else ""))]
+    views += [(board.headline, prefix, part) for part, prefix in board.parts.items()]
+    views += [(measure, "", words(measure.name)) for measure in board.measures[1:] if not measure.balances]
+    plots = [
+        plot
+        for measure, prefix, title in views
+        for plot in plotted(
+            title, measure, [score_line(e.label, e.run, measure, prefix, colours[e]) for e in board.entries]
+        )
+    ]
+    lead = f"{INTERVALS} {rules_note(board.fullest.run)}"
+    return Section("Scores" if alone else f"Scores: {board.title}", lead, plots, folded=[board.table()])
+
+
+def _differences(comparison: Comparison) -> Section:
+    if not comparison.differences:
+        return Section("")
+    plots = _gaps(comparison.main)
+    for measure in {found.measure.name: found.measure for found in comparison.main}.values():
+        lines = [
+            Line(found.label, _estimate(found), 0 if found.clear else None)
+            for found in comparison.main
+            if found.measure.name == measure.name
+        ]
+        if len(lines) <= MOST_LINES:
+            plots.append(Plot(f"Differences in {words(measure.name)}", measure, lines, signed=True))
+    lead = (
+        "Runs are compared item by item, on the items that both scored. "
+        "Blue is more than noise, allowing for the number of comparisons; grey is not."
+    )
+    return Section("Differences", lead, plots, folded=[differences_table(comparison.differences)])
+
+
+def _gaps(differences: Sequence[Difference]) -> list[Plot]:
+    """What being told the meaning is worth to each model."""
+    plots = []
+    for told, untold in WITHOUT_MEANING.items():
+        lines = []
+        for found in differences:
+            sign = {(untold, told): 1, (told, untold): -1}.get((_prompt(found.a), _prompt(found.b)))
+            others = [{k: v for k, v in entry.settings.items() if k != "prompt"} for entry in (found.a, found.b)]
+            if sign and others[0] == others[1]:
+                measure = found.measure
+                start, end = (found.a_value, found.a_value + found.contrast.difference)[::sign]
+                label = named({"model": found.a.run.axes.get("model", "")} | others[0]) + (found.a.mark or found.b.mark)
+                text = with_interval(_estimate(found, sign), measure, signed=True)
+                lines.append(Line(label, Estimate(end, None, None), 0 if found.clear else None, start=start, text=text))
+        if lines:
+            plots.append(Plot(f"The gap from {untold} (ring) to {told} (dot), per model", measure, lines))
+    return plots
+
+
+def _breakdowns(board: Board, colours: dict[Entry, int], alone: bool) -> Section:
+    plots = []
+    for name, groups in board.fullest.run.breakdowns.items():
+        lines = [
+            score_line(
+                f"{group_label(entry.run, name, group)}: {entry.label}",
+                entry.run,
+                board.headline,
+                prefix,
+                colours[entry],
+            )
+            for group in groups
+            for entry in board.entries
+            if (prefix := entry.run.breakdowns.get(name, {}).get(group))
+        ]
+        if groups != board.parts and len(groups) > 1 and len(lines) <= MOST_LINES:
+            plots += plotted(breakdown_title(board.fullest.run, name), board.headline, lines)
+    return Section(f"Breakdowns of {words(board.headline.name)}" + ("" if alone else f": {board.title}"), plots=plots)
+
+
+def _record(entries: Sequence[Entry]) -> Section:
+    settings = [all_settings(entry.run) for entry in entries]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    differing = [[key, *values] for key in keys if len(set(values := [own.get(key, "") for own in settings])) > 1]
+    runs = [[entry.name, entry.run.state, entry.run.started, str(entry.run.folder)] for entry in entries]
+    names = [entry.name for entry in entries]
+    rowless = [entry for entry in entries if not entry.run.measures and entry.run.metrics]
+    metrics = [
+        [name, *(f"{own[name]:.6g}" if name in (own := entry.run.metrics) else "" for entry in rowless)]
+        for name in dict.fromkeys(name for entry in rowless for name in entry.run.metrics)
+    ]
+    return Section(
+        "Record",
+        folded=[
+            Table("Runs", ["", "state", "started", "folder"], runs, text_columns=4),
+            Table("Settings that differ", ["", *names], differing, text_columns=len(names) + 1),
+            Table("Metrics of the runs without samples", ["", *(entry.name for entry in rowless)], metrics),
+        ],
+    )
+
+
+def _estimate(found: Difference, sign: int = 1) -> Estimate:
+    contrast = found.contrast
+    low, high = (None if end is None else sign * end for end in (contrast.low, contrast.high)[::sign])
+    return Estimate(sign * contrast.difference, low, high)
+
+
+def _prompt(entry: Entry) -> str:
+    return entry.run.axes.get("prompt", "")

@@ -1,0 +1,157 @@
+"""Writing a page. Jinja escapes every text, and the page's policy lets only its own script run."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from harness.config import SECOND_MODELS
+from harness.money.prices import shown as money
+from harness.records import Run, State
+from harness.results.baselines import BASELINES
+from harness.results.compare.entries import all_settings
+from harness.results.figures import breakdown_title, count, failures, figure, group_label, shown_measures, words
+from harness.results.findings import run_finding
+from harness.results.report import samples
+from harness.results.report.plots import Plot, plotted, score_line
+from harness.results.report.vocabulary import explained
+from harness.results.summary import scores_table
+from harness.results.tables import Table
+from harness.serial import utf8, write_whole
+
+_HERE = Path(__file__).parent
+_USAGE = {"input_tokens": count, "output_tokens": count, "uncounted": count, "cost": money, "spent": money}
+INTERVALS = "The dot is the score and the bar its 95% interval."
+
+
+@dataclass
+class Section:
+    title: str
+    lead: str = ""
+    plots: Sequence[Plot] = ()
+    tables: Sequence[Table] = ()
+    folded: Sequence[Table] = ()  # shown on a click
+
+    @property
+    def legend(self) -> dict[str, str]:
+        drawn = {name for plot in self.plots for line in plot.lines for name in line.marks}
+        return {name: label for name, label in BASELINES.items() if name in drawn}
+
+
+@dataclass(kw_only=True)
+class Page:
+    subject: str
+    finding: Sequence[str]  # the first sentence is the headline
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    vocabulary: Mapping[str, str] = field(default_factory=dict)
+    browsed: Sequence[tuple[str, Run]] = ()  # the runs whose samples it shows, with their labels
+    first: tuple[int, int | None] = (0, None)
+
+    def write(self, run: Run) -> None:
+        script = (_HERE / "browser.js").read_text(encoding="utf-8")
+        html = _template().render(
+            page=self,
+            run=run,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            index=samples.index(self.browsed, self.first),
+            pieces=samples.pieces(self.browsed),
+        )
+        write_whole(run.folder / "report.html", utf8(html))
+
+
+def write_report(run: Run) -> None:
+    """The page of one run. A recipe with no rows gets its metrics, notes and `extras["tables"]`."""
+    axes = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
+    own = [
+        Table(table["title"], table["header"], [list(map(str, row)) for row in table["rows"]])
+        for table in run.extras.get("tables", [])
+    ]
+    finding = run.extras.get("finding") or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
+    sections = [Section("Results", tables=own)]
+    if run.measures:
+        sections = [*_scores(run), *sections, Section("Failures and cost", tables=accounts([("this run", run)]))]
+    Page(
+        subject=" · ".join(filter(None, [axes, run.data])),
+        finding=finding,
+        notes=[*([run.problem] if run.state is State.INCOMPLETE else []), *run.notes],
+        vocabulary=explained([run]),
+        sections=[*sections, record(run)],
+        browsed=[(run.axes.get("model", "this run"), run)] if run.rows else [],
+    ).write(run)
+
+
+def accounts(runs: Sequence[tuple[str, Run]]) -> list[Table]:
+    """What failed, and what the replies cost."""
+    if not runs:
+        return []
+    failed = [[label, count(run.metrics.get("n")), *map(count, failures(run).values())] for label, run in runs]
+    note = "Errors and judge failures are left out of the score. The others count as not correct."
+    tables = [Table("Rows without an answer or a verdict", ["", "n", *map(words, failures(runs[0][1]))], failed, note)]
+    spent = [(label, _usage(run)) for label, run in runs]
+    if names := list(dict.fromkeys(name for _, own in spent for name in own)):
+        rows = [[label, *(own.get(name, "") for name in names)] for label, own in spent]
+        priced = any(name.endswith("cost") for name in names)
+        note = "Cost covers stored replies too, at the config's prices; spent is what this run paid."
+        tables.append(Table("Tokens and cost", ["", *names], rows, note if priced else "No prices were set."))
+    return tables
+
+
+def _usage(run: Run) -> dict[str, str]:
+    shown = {}
+    for role in ("model", *SECOND_MODELS):
+        for name, written in _USAGE.items():
+            if (key := f"{role}/{name}") in run.metrics:
+                shown[f"{role} {words(name)}".removeprefix("model ")] = written(run.metrics[key])
+    return shown
+
+
+def record(run: Run) -> Section:
+    facts = {"started": run.started, "folder": str(run.folder), **run.data_hashes, **run.libraries}
+    return Section(
+        "Record",
+        folded=[
+            Table("All metrics", ["metric", "value"], [[name, f"{value:.6g}"] for name, value in run.metrics.items()]),
+            Table("Settings", ["setting", "value"], list(all_settings(run).items()), text_columns=2),
+            Table("Data hashes and versions", ["", ""], list(facts.items()), text_columns=2),
+        ],
+    )
+
+
+def _scores(run: Run) -> list[Section]:
+    measures = shown_measures([run])
+    if not measures:
+        return []
+    headline = measures[0]
+    rates = [measure for measure in measures if measure.bounds == headline.bounds]
+    overall = plotted("Overall", headline, [score_line(words(m.name), run, m) for m in rates])
+    for measure in measures:
+        if measure not in rates:
+            overall += plotted(words(measure.name), measure, [score_line("all", run, measure)])
+    breakdowns = [
+        plot
+        for name, groups in run.breakdowns.items()
+        for lines in [
+            [score_line(group_label(run, name, group), run, headline, prefix) for group, prefix in groups.items()]
+        ]
+        if len(groups) > 1 or not figure(run, headline)
+        for plot in plotted(breakdown_title(run, name), headline, lines)
+    ]
+    table = scores_table(run)
+    return [
+        Section("Scores", f"{INTERVALS} {table.note}", overall),
+        Section(f"Breakdowns of {words(headline.name)}", plots=breakdowns, folded=[table]),
+    ]
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(_HERE)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html")

@@ -1,0 +1,8 @@
+# @package _global_
+# python -m harness recipe=audit task=cost year=2022
+# Scores rules that need no model on any choice or true/false data, and checks its rows.
+recipe:
+  name: audit
+  _target_: harness.audit.recipe.audit
+  axes: [task]
+  strict: false  # true: exit with status 1 if the data does not pass

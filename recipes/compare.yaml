@@ -1,0 +1,9 @@
+# @package _global_
+# python -m harness recipe=compare runs=[DIR_A,DIR_B]
+# Each is a run's folder, a sweep's folder or an MLflow run id.
+runs: ???
+recipe:
+  name: compare
+  _target_: harness.results.compare.recipe.compare_runs
+  axes: []
+  pairs: auto  # in a sweep, runs that differ in one setting; all: every pair; first: each against the first
