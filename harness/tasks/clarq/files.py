@@ -40,11 +40,11 @@ def files_at(path: Path, language: Language | None) -> list[Path]:
     return _in_order(found)
 
 
-def read(files: Sequence[Path], language: Language | None, slot: str) -> tuple[list[Located], Language]:
+def read(files: Sequence[Path], language: Language | None, slot: str, notes: list[str]) -> tuple[list[Located], Language]:
     """Without a configured language, the first file as a whole decides it."""
     located: list[Located] = []
     for path in files:
-        found = read_quests(path, slot)
+        found = read_quests(path, slot, notes)
         require(found, f"{paths.shown(path)} holds no tasks.")
         share = text.chinese_share("".join(q.opening + "".join(f.text for f in q.facts) for _, q in found))
         language = language or ("zh" if share >= 0.5 else "en")

@@ -4,12 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from harness import paths
 from harness.data.schemas import schema_problem
-from harness.data.tables import read_records, read_text
+from harness.data.tables import column_key, read_table, read_text
 from harness.errors import UserError
 from harness.parts import require
 from harness.serial import digest
@@ -17,6 +18,7 @@ from harness.tasks.clarq.quest import Briefing, Fact, Quest
 from harness.tasks.clarq.text import bare
 
 DEV_FILES = range(27, 32)
+PLAIN_FIELDS = ("id", "topic", "role", "goal", "items", "skills", "scenes", "opening", "facts", "transcript")
 _LABEL = re.compile(r"[0-9]{1,4}(\.[0-9]{1,4})*")
 _CHOICE_EN, _CHOICE_ZH = " that there are multiple ", "存在多个"
 
@@ -33,11 +35,13 @@ def is_result_file(path: Path) -> bool:
     return path.suffix.lower() == ".json" and bool(re.match(r"\s*\[\s*\[", read_text(path)))
 
 
-def read_quests(path: Path, slot: str) -> list[Located]:
+def read_quests(path: Path, slot: str, notes: list[str]) -> list[Located]:
     """`slot` names the field that holds the dialogues in a published file."""
     if is_result_file(path):
         return _result_file(path, slot)
-    records = [(f"{paths.shown(path)}, line {line}", fields) for line, fields in read_records(path)]
+    table = read_table(path, PLAIN_FIELDS)
+    notes += table.notes
+    records = [(table.where(record), record.fields) for record in table.records]
     if any("all_response" in fields for _, fields in records):
         return _task_file(path, records, slot)
     return [(where, _plain(fields, where)) for where, fields in records]
@@ -57,6 +61,11 @@ def _lines(value: str | Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _plain(fields: Fields, where: str) -> Quest:
+    fields = {column_key(name): value for name, value in fields.items()}
+    absent = [name for name in PLAIN_FIELDS if name not in fields]
+    for name in fields.keys() - PLAIN_FIELDS:  # other fields are ignored, which would hide a slip
+        if meant := get_close_matches(name, absent, n=1, cutoff=0.8):
+            raise UserError(f"{where}: there is no field '{name}'. Rename it, to '{meant[0]}' if that is meant.")
     fields = _checked(fields, "plain", where)
     lists = {name: _lines(fields.get(name, ())) for name in ("items", "skills", "scenes")}
     facts: list[Fact] = []

@@ -78,8 +78,8 @@ class ClarQ(Task):
 
     def load(self) -> Dataset:
         found = self._files()
-        located, language = files.read(found, self.language, self.slot)
         dataset = Dataset(items=[], description="", files={path.name: file_sha256(path) for path in found})
+        located, language = files.read(found, self.language, self.slot, dataset.notes)
         self._check(located, language)
         quests = self._in_split([quest for _, quest in located], dataset)
         dataset.items = subset(self._items(quests, dataset), self.limit, self.seed)
