@@ -29,7 +29,8 @@ def agreement(
     known = [run.config["axes"]["judge"], *map(short_name, names)]
     require(baseline in (None, *known), f"recipe.baseline must be one of {', '.join(dict.fromkeys(known))}.")
     cases = load_cases(run, half, questions, _listed(run, "systems", qa_eval.SYSTEMS if published else []))
-    results, human_scores = ask_judges(run, names, cases)
+    results, people = ask_judges(run, names, cases)
+    human_scores = people.scores
     run.metrics |= {"n": len(cases.pairs), "questions": len({item.cluster for item in cases.pairs})}
     run.metrics |= {f"reference/{metric_name(system)}/accuracy": score for system, score in human_scores.items()}
     for name, result in results.items():
@@ -39,6 +40,9 @@ def agreement(
         run.metrics |= {f"{metric_name(name)}/{key}": value for key, value in metrics.items()}
         _account_for_failures(run, name, result, cases)
     tables = [_judges_table(run, list(results), half, baseline)]
+    if (tau := kendall_tau(list(people.mean_f1.values()), list(human_scores.values()))) is not None:
+        run.metrics["mean_f1/tau"] = tau
+        run.notes.append(f"Ranking the systems by mean F1 gives tau {tau:.3f}.")
     if human_scores:
         tables.append(_systems_table(results, human_scores))
     show(run, tables, only_in_report=[_disagreements(run, results, cases)])

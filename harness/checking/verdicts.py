@@ -28,11 +28,12 @@ class Judged:
     verdicts: dict[str, bool] = field(default_factory=dict)  # by pair; those without a verdict are absent
     rows: list[Row] = field(default_factory=list)  # of the pairs, unless the verdicts were recorded
     scores: dict[str, float] = field(default_factory=dict)  # by system
+    mean_f1: dict[str, float] = field(default_factory=dict)  # by system, over the same answers
     errors: list[str] = field(default_factory=list)
 
 
-def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], dict[str, float]]:
-    """Each judge's results by its name, and each system's score under the labels."""
+def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], Judged]:
+    """Each judge's results by its name, and the systems' scores under the labels."""
     parts = assemble(run.config)
     own = run.config["axes"]["judge"]
     results = {} if own in names else {own: Judged(judge=parts.judge)}
@@ -57,7 +58,7 @@ def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, 
                 await _score_systems(result, parts, cases)
 
     asyncio.run(ask())
-    return results, people.scores
+    return results, people
 
 
 def _is_file(name: str) -> bool:
@@ -86,9 +87,9 @@ async def _score_systems(result: Judged, parts: Parts, cases: Cases) -> None:
     for system, items in cases.systems.items():
         if isinstance(result.judge, LabelsJudge):
             items = [item for item in items if question_key(item.question) in result.judge.by_question]
-        verdicts = [row.correct for row in await _rows(result, parts, items, system) if row.correct is not None]
-        if verdicts:
-            result.scores[system] = fmean(verdicts)
+        if rows := [row for row in await _rows(result, parts, items, system) if row.correct is not None]:
+            result.scores[system] = fmean(row.values["accuracy"] for row in rows)
+            result.mean_f1[system] = fmean(row.values["f1"] for row in rows)
 
 
 async def _rows(result: Judged, parts: Parts, items: list[Item], label: str) -> list[Row]:

@@ -113,14 +113,14 @@ def as_list(value: Any) -> list[Any] | None:
 
 
 def as_answers(value: Any, column: str, separator: str | None) -> list[str]:
-    """The accepted answers in a cell, as they were written."""
+    """The accepted answers in a cell. Those in a list stay exactly as they were written."""
     if isinstance(value, dict) and ("text" in value or "aliases" in value):  # as SQuAD and TriviaQA have them
         value = [entry for key in ("text", "value", "aliases") for entry in _listed(value.get(key))]
     entries = as_list(value)
     # The text "[0, 1]" is an interval, not two answers.
     if entries is None or (isinstance(value, str) and not all(isinstance(entry, str) for entry in entries)):
         text = as_text(value, column)
-        entries = text.split(separator) if separator else [text]
+        entries = [part.strip() for part in (text.split(separator) if separator else [text])]
     return [text for entry in entries if (text := as_text(entry, column)).strip()]
 
 

@@ -74,7 +74,8 @@ def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = N
         if "json" in suffix or re.match(r"\s*(\[\s*)?\{", text):
             _fill_from_json(table, text, keys, may_be_wrapped=suffix == ".json")
         else:
-            _fill_from_grid(table, delimited_grid(text, table.name, "\t" if suffix == ".tsv" else ",;\t|"), keys)
+            delimiters = "\t" if suffix == ".tsv" and "\t" in text else ",;\t|"
+            _fill_from_grid(table, delimited_grid(text, table.name, delimiters), keys)
     return table
 
 
@@ -132,7 +133,7 @@ def _fill_from_grid(table: Table, grid: Grid, keys: set[str]) -> None:
     if position:
         table.notes.append(f"{table.name}: the header is on {table.unit} {line}; what stands above it was skipped.")
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    require(not repeated, f"{table.name}, {table.unit} {line}: two columns are named {repeated[:1]}. Rename one.")
+    require(not repeated, f"{table.name}, {table.unit} {line}: rename the repeated column {', '.join(repeated)}.")
     for number, row in grid[position + 1 :]:
         record = Record(number, {name: cell for name, cell in zip(names, row, strict=False) if name})
         if _extent(row) > _extent(names):
