@@ -29,6 +29,14 @@ templates:
       {{ fenced_answer }}
       Is this answer correct?
 
+  # For small models. judge=local's threshold was tuned on exactly this text.
+  short:
+    labels: ["yes", "no"]
+    case: |
+      Premise: {{ passage ~ " " if passage }}{{ question.rstrip("?") }}? {{ golds | join(" or ") }}.
+      Hypothesis: The answer is {{ quoted_answer }}.
+      Does the premise entail the hypothesis?
+
 reminder: Is the answer correct? Reply with one word, {{ labels[0] }} or {{ labels[1] }}.
 
 shots:
