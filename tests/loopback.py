@@ -12,6 +12,7 @@ import inspect
 import json
 import threading
 import time
+import zlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -297,3 +298,13 @@ def _text(content):
 
 def _timestamp(seconds):
     return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def questions(count):
+    """Arguments for a run of so many single calls, up to 60."""
+    return ["task=coma", "data=sample", "task.templates=[0]", f"limit={count}"]
+
+
+def varied(call):
+    """A reply that depends on the question alone."""
+    return "ABCD"[zlib.crc32(call.messages[-1]["content"].encode()) % 4]

@@ -12,6 +12,7 @@ from harness.models.hosted.retry import Headers
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
+_UNLIMITED = 2**20  # the key pool bounds the connections
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 # The SDKs insist on a key, and would look for credentials of their own without one.
 _NO_KEY = "none"
@@ -19,7 +20,7 @@ _NO_KEY = "none"
 
 class Connection:
     def __init__(self, sdk: str, url: str, timeout: float, options: Callable[[str], dict[str, Any]]) -> None:
-        self._sdk = sdk
+        self._sdk = importlib.import_module(sdk)
         self._url = url
         self._timeout = timeout
         self._options = options
@@ -45,9 +46,10 @@ class Connection:
         body: dict[str, Any] | None = None,
         timeout: float = 0,
     ) -> T:
+        import aiohttp
         import httpx2
 
-        sdk, client = importlib.import_module(self._sdk), self._client(key)
+        sdk, client = self._sdk, self._client(key)
         try:
             # The SDKs' limit is on each read, which a server that trickles would never reach.
             async with asyncio.timeout(timeout or self._timeout):
@@ -57,11 +59,13 @@ class Connection:
             raise fault_of(error.status_code, error.response.text, body or {}) from None
         except TimeoutError:
             raise Fault(Kind.LOST, f"No reply within the timeout of {timeout or self._timeout:g} s") from None
-        except (sdk.APIConnectionError, httpx2.RequestError) as error:
-            cause = error.__cause__ or error
-            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-                raise Fault(Kind.UNREACHABLE, f"Could not connect: {cause or 'timed out'}") from None
-            raise Fault(Kind.LOST, f"The connection was dropped: {cause!r}") from None
+        except (sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError) as error:
+            cause: BaseException = error
+            while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
+                cause = cause.__cause__
+            if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                raise Fault(Kind.UNREACHABLE, str(cause)) from None
+            raise Fault(Kind.LOST, f"The connection was dropped: {cause}") from None
 
     async def close(self) -> None:
         if self._http:
@@ -72,12 +76,12 @@ class Connection:
         if key not in self._clients:
             import httpx2
 
-            sdk = importlib.import_module(self._sdk)
+            # The default transport scans all its connections for each request, and this one does not.
             # A redirect is not followed, since it would take the key along.
-            self._http = self._http or sdk.DefaultAsyncHttpxClient(
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None), follow_redirects=False
+            self._http = self._http or self._sdk.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=_UNLIMITED), follow_redirects=False
             )
-            self._clients[key] = getattr(sdk, _CLIENTS[self._sdk])(
+            self._clients[key] = getattr(self._sdk, _CLIENTS[self._sdk.__name__])(
                 api_key=key.secret or _NO_KEY,
                 base_url=self._url,
                 max_retries=0,

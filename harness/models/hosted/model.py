@@ -154,7 +154,8 @@ class HostedModel(Model):
         }
 
     async def close(self) -> None:
-        await self.connection.close()
+        if "connection" in vars(self):
+            await self.connection.close()
 
     @cached_property
     def connection(self) -> Connection:
@@ -188,11 +189,13 @@ class HostedModel(Model):
         )
 
     def ask(self, request: Request, retrier: Retrier) -> Awaitable[Reply]:
+        connection = self.connection  # imports the SDK, which is not to count as the server's time
+
         async def send(key: Key, headers: Headers) -> Reply:
             async with self.attempt(request) as charge:
                 body = self._sent = self.body(request)
                 try:
-                    content = await self.connection.post(key, self.path, body, headers)
+                    content = await connection.post(key, self.path, body, headers)
                     answer = parsed(content)
                     if isinstance(answer, dict) and answer.get("error"):
                         raise fault_of(200, content, body)
