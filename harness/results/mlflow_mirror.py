@@ -23,18 +23,12 @@ _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
 
 class Mirror:
     def __init__(self, experiment: str) -> None:
-        # MLflow's defaults would wait minutes for a server that is down.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
-        from mlflow import MlflowClient
-
         uri = os.environ.get("MLFLOW_TRACKING_URI", "")
         artifacts = None if uri.startswith(("http", "databricks")) else (paths.home() / "mlartifacts").as_uri()
         paths.home().mkdir(parents=True, exist_ok=True)
         # Processes that create the database or the experiment together would crash each other.
         with FileLock(paths.home() / "mlflow.lock"):
-            self._client = MlflowClient(uri or _embedded_database())
+            self._client = open_client()
             found = self._client.get_experiment_by_name(experiment)
             self._experiment = found.experiment_id if found else self._client.create_experiment(experiment, artifacts)
         self._ids: dict[str, str] = {}
@@ -89,6 +83,20 @@ class Mirror:
         self._client.set_terminated(run_id, _STATUSES.get(run.state, "FAILED"), ended)
 
 
+def open_client() -> Any:
+    # MLflow's defaults would wait minutes for a server that is down.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+    from mlflow import MlflowClient
+
+    return MlflowClient(os.environ.get("MLFLOW_TRACKING_URI") or _embedded_database())
+
+
+def without_credentials(error: Exception) -> str:
+    return re.sub(r"://[^/@\s]+@", "://", " ".join(f"{type(error).__name__}: {error}".split()))[:300]
+
+
 def _embedded_database() -> str:
     from mlflow import MlflowClient
 
@@ -134,8 +142,7 @@ def main(experiment: str) -> int:
         for line in sys.stdin:
             mirror.mirror(folder.load(Path(json.loads(line)), rows=False))
     except Exception as error:
-        cause = re.sub(r"://[^/@\s]+@", "://", " ".join(f"{type(error).__name__}: {error}".split()))
-        print(cause[:300].encode("ascii", "backslashreplace").decode())
+        print(without_credentials(error).encode("ascii", "backslashreplace").decode())
         return 1
     return 0
 
