@@ -31,7 +31,11 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
             run.fall_short(f"No certificate for {pivot}: only {n} of its {plan.counts[pivot]} draws were judged.")
             continue
         low, high = plan.bounds(hits, n)
-        result: dict[str, Any] = {"accuracy": hits / n, "accuracy_low": low, "accuracy_high": high}
+        result: dict[str, Any] = {
+            "accuracy": run.metrics[f"{prefix}/accuracy"],
+            "accuracy_low": low,
+            "accuracy_high": high,
+        }
         if plan.gate is not None or plan.alpha != ALPHA:  # the score's interval is a 95% one for a fixed n
             _drop(run, f"{prefix}/", _ENDS[1:])
         run.metrics |= {f"{prefix}/{name}": value for name, value in result.items()}
@@ -56,6 +60,7 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
     run.metrics["certificates"] = len(issued)
     if plan.gate is not None:
         run.metrics["gates_passed"] = sum(certificate["decision"] == "above" for certificate in issued)
+        run.extras["stopped_early"] = True
         _pool_after_gate(run)
     if issued:
         _describe(run, plan, issued)

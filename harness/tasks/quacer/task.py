@@ -83,12 +83,14 @@ class QuaCer(Task):
 
     def load(self) -> Dataset:
         named = "the bundled sample (an invented world)" if self.data == "sample" else paths.shown(self._source.folder)
-        pivots = ", ".join(described(self.corpus.graph, pivot) for pivot in self._plan.counts)
+        notes = list(self._source.caveats)
+        if self.pivots is None and (found := len(self._distributions)) < self.auto_pivots:
+            notes.append(f"Only {found} entities can serve as pivots, not the {self.auto_pivots} asked for.")
         return Dataset(
             items=self.draws,
             description=f"{named}, {self.setting} setting",
             files=self._source.hashes,
-            notes=[f"Pivots: {pivots}.", *self._source.caveats],
+            notes=notes,
             axes={"data": "published" if self.data in (None, "download") else str(self.data)},
         )
 

@@ -114,6 +114,7 @@ def test_a_damaged_index_is_named(cli, tmp_path, home):
         (write_processed, "wikidata_name_id.json", None, "lacks the name map"),
         (write_tables, "triples.csv", b"head,relation,tail\nQ1,,Q2\n", "line 2: relation is empty"),
         (write_tables, "triples.csv", b"head,relation,to\nQ1,P1,Q2\n", "needs a column named tail or object"),
+        (write_tables, "triples.csv", b"head,relation,tail\nQ1,P19,Ely\nely,P17,Q7\n", "both 'Ely' and 'ely'"),
         (write_tables, "texts.csv", b"entity,text\nAda,Hello\n", "Spell them alike"),
         (write_tables, "texts.tsv", b"entity\ttext\n", "holds both texts.csv and texts.tsv"),
         (write_tables, "triples.csv", None, "holds no graph"),

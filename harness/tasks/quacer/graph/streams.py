@@ -26,7 +26,7 @@ class _Counted(io.FileIO):
 
     def readinto(self, buffer: Any) -> int:
         size = super().readinto(buffer) or 0
-        self.bar.update(min(size, self.bar.total - self.bar.n))
+        self.bar.update(min(size, (self.bar.total or 0) - self.bar.n))  # the alias archive is read twice
         return size
 
 

@@ -1,5 +1,7 @@
 """A user's own graph: tables named triples and texts, and optionally entities and relations."""
 
+import sys
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,10 @@ def read(files: Mapping[str, Path], bar: "tqdm[Any]") -> Contents:
         """Where no name is given, the id is the name."""
         given = [Naming(id, name, aliases.split("|")) for id, name, aliases in rows(role, required=1, filled=1)]
         _check_overlap(files.get(role), {naming.id for naming in given}, used)
-        return given + [Naming(id, id, ()) for id in sorted(used - {naming.id for naming in given if naming.name})]
+        unnamed = sorted(used - {naming.id for naming in given if naming.name})
+        if role == "entities":
+            _check_spelling(files["triples"], unnamed)
+        return given + [Naming(id, id, ()) for id in unnamed]
 
     triples = [[one_line(cell) for cell in row] for row in rows("triples", required=3, filled=3)]
     entities = {id for head, _, tail in triples for id in (head, tail)}
@@ -62,7 +67,7 @@ def _rows(path: Path, wanted: Sequence[Sequence[str]], required: int, filled: in
     """The first `required` of the wanted columns must be there, and the first `filled` must have no empty cell."""
     table = read_table(path, [name for names in wanted for name in names])
     for note in table.notes:
-        tqdm.write(note)
+        tqdm.write(note, file=sys.stderr)
     require(table.records, f"{table.name} holds no rows.")
     present = {column_key(column): column for column in table.columns}
     columns = [next((present[name] for name in names if name in present), "") for names in wanted]
@@ -83,6 +88,17 @@ def _rows(path: Path, wanted: Sequence[Sequence[str]], required: int, filled: in
             if position < filled and not cells[-1]:
                 raise UserError(f"{table.where(record)}: {column} is empty. Fill it in, or delete the row.")
         yield [one_line(cells[0]), *cells[1:]]
+
+
+def _check_spelling(path: Path, names: Sequence[str]) -> None:
+    """An entity spelled in two ways would be two, and each would hide the other's answers."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
+            raise UserError(
+                f"{paths.shown(path)} has both {other!r} and {name!r}. If they are one entity, spell it one way. "
+                "If they are two, give each a name in a table named entities (id, name)."
+            )
 
 
 def _check_overlap(path: Path | None, ids: set[str], in_triples: set[str]) -> None:
