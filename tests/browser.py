@@ -31,15 +31,16 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, path, **options):
-    """A page from a file, which must raise no error and ask the network for nothing."""
-    page, problems = browser.new_page(**options), []
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or problems.append(request.url))
-    try:
+def opened(path, **options):
+    """A page from a file, which must raise no error and ask the network for nothing.
+
+    Playwright holds this thread's event loop, so make the runs first.
+    """
+    with chromium() as browser:
+        page, problems = browser.new_page(**options), []
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or problems.append(request.url))
         page.goto(path.absolute().as_uri())
         yield page
         assert not problems
-    finally:
-        page.close()

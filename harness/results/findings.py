@@ -14,6 +14,7 @@ _MOST_NAMED = 3
 
 def run_finding(run: Run) -> list[str]:
     model, task = run.axes.get("model", "The model"), run.axes.get("task", "the task")
+    model = "The recorded run" if model == "recorded" else model
     opening = "" if run.state in (State.RUNNING, State.COMPLETE) else "Incomplete: "
     measure = next(iter(shown_measures([run])), None)
     if not (measure and (found := figure(run, measure))):

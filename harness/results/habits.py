@@ -47,6 +47,7 @@ def add_consistency(run: Run) -> None:
             }
             right = all(row.correct for row, _ in rotations)
             outcomes.append((first, (right or (len(picks) == 1 and None not in picks), right)))
+    run.measures += ROTATION_MEASURES if outcomes else ()
     for part, prefix in [(None, ""), *part_prefixes(run).items()]:
         for index, measure in enumerate(ROTATION_MEASURES):
             valued = [(row, float(values[index])) for row, values in outcomes if part in (None, row.part)]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from harness.records import Run, State
@@ -11,7 +12,7 @@ from harness.results import folder
 from harness.results.figures import part_prefixes
 from harness.serial import digest
 
-_BARE_AXES = ("model", "prompt", "task", "year")  # their values explain themselves
+_BARE_AXES = ("model", "prompt", "task", "year", "data")  # their values explain themselves
 _NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs")
 
 
@@ -22,7 +23,11 @@ class Entry:
 
     @cached_property
     def name(self) -> str:
-        return named(self.settings) or named({k: v for k, v in self.run.axes.items() if k in _BARE_AXES})
+        return (
+            named(self.settings)
+            or named({k: v for k, v in self.run.axes.items() if k in ("model", "prompt")})
+            or self.run.recipe
+        )
 
     @property
     def mark(self) -> str:
@@ -61,6 +66,9 @@ def leaves(run: Run) -> Iterator[Run]:
 def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
     settings = [all_settings(run) for run in runs]
     entries = [Entry(run, {}) for run in runs]
+    files = {own["data"]: Path(own["data"]).name for own in settings}
+    if len(set(files.values())) == len(files):
+        settings = [own | {"data": files[own["data"]]} for own in settings]
 
     def tell_apart(key: str, among: Sequence[object]) -> None:
         """Name the runs by this key, if it varies between two that are alike in `among`."""

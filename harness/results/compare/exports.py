@@ -20,6 +20,7 @@ def export(group: Run, comparison: Comparison) -> None:
     tables = [board.table() for board in boards(comparison)]
     if paper := newterm_table(comparison.scored):
         tables.append(paper)
+    if paper := newterm_table(comparison.scored, full_names=True):
         write_csv(group.output("newterm.csv"), [paper.header, *paper.rows])
     if records:
         tables.append(differences_table(comparison.differences))

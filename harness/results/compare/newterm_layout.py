@@ -12,8 +12,8 @@ SUBTASKS = ("coma", "cost", "csj")
 WITHOUT_MEANING = {"GOLD": "BASE", "FEW_SHOT_GOLD": "FEW_SHOT"}
 
 
-def newterm_table(entries: Sequence[Entry]) -> Table | None:
-    """None if no run is of NewTerm. Runs of single subtasks share a line."""
+def newterm_table(entries: Sequence[Entry], full_names: bool = False) -> Table | None:
+    """None if no run is of NewTerm. `full_names` puts the edition on every column, not only on its first."""
     scores: dict[tuple[str, str, bool], dict[str, float]] = defaultdict(dict)
     unfinished = set()
     for entry in entries:
@@ -41,7 +41,11 @@ def newterm_table(entries: Sequence[Entry]) -> Table | None:
             values = [*map(base.get, SUBTASKS), _mean(base), _mean(gold)]
             row += ["" if value is None else f"{value * 100:.2f}" for value in values]
         rows.append(row)
-    header = [name for edition in editions for name in (f"{Path(edition).name} COMA", "COST", "CSJ", "mean", "Gold")]
+    header = [
+        f"{Path(edition).name} {name}" if full_names or name == "COMA" else name
+        for edition in editions
+        for name in ("COMA", "COST", "CSJ", "mean", "Gold")
+    ]
     note = "Gold is the mean with the term's meaning given. CSJ is plain accuracy, as in the paper."
     return Table("In the NewTerm paper's layout, accuracy in %", ["model", *header], rows, note)
 

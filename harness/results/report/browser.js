@@ -129,7 +129,7 @@ async function show(view) {
   byId("count").textContent = [
     `${matches.length.toLocaleString("en")} of ${total.toLocaleString("en")} samples.`,
     matches.length > PAGE_SIZE && `Page ${page + 1} of ${Math.ceil(matches.length / PAGE_SIZE)}.`,
-    sides.length === 2 && `Verdicts: ${sides[0].label}, then ${sides[1].label}.`,
+    sides.length === 2 && `Verdicts and replies: ${sides[0].label}, then ${sides[1].label}.`,
     sides.some((run) => held(run) < run.outcomes.length) &&
       `This page has room for the first ${kept.toLocaleString("en")} only; samples.jsonl has them all.`,
   ].filter(Boolean).join(" ");
@@ -142,7 +142,8 @@ async function entry(sides, rows) {
   const verdicts = rows.map((row, side) => outcome(sides[side], row));
   const badges = verdicts.map((verdict) => element("span", `verdict ${verdict}`, verdict));
   const question = element("span", "question", (samples[0].question || samples[0].id).slice(0, 300));
-  const made = element("details", "sample", element("summary", "", ...badges, question));
+  const replies = samples.map((own) => element("span", "excerpt", (own?.reply ?? "").slice(0, 100)));
+  const made = element("details", "sample", element("summary", "", ...badges, question, ...replies));
   const columns = () => samples.flatMap((own, side) => (own ? [column(sides[side].label, own, verdicts[side])] : []));
   made.firstChild.addEventListener("click", () => made.append(element("div", "sides", ...columns())), { once: true });
   return made;
