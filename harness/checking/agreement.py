@@ -45,7 +45,7 @@ def agreement(
         run.notes.append(f"Ranking the systems by mean F1 gives tau {tau:.3f}.")
     if human_scores:
         tables.append(_systems_table(results, human_scores))
-    show(run, tables, only_in_report=[_disagreements(run, results, cases)])
+    show(run, _finding(run, list(results)), tables, only_in_report=[_disagreements(run, results, cases)])
 
 
 def _listed(run: Run, key: str, default: list[str]) -> list[str]:
@@ -97,6 +97,14 @@ def _account_for_failures(run: Run, name: str, result: Judged, cases: Cases) -> 
         run.notes.append(f"{name} has no verdict on {lacking} pairs, which are left out for it.")
 
 
+def _finding(run: Run, names: list[str]) -> str:
+    kappas = {name: key for name in names if (key := f"{metric_name(name)}/kappa") in run.metrics}
+    if not kappas:
+        return "No judge has a kappa: that needs both Yes and No among the verdicts or the labels."
+    best = max(kappas, key=lambda name: run.metrics[kappas[name]])
+    return f"{best} has the highest kappa with the labels: {with_interval(run, kappas[best], '{:.3f}'.format)}."
+
+
 def _judges_table(run: Run, names: list[str], half: str, baseline: str | None) -> Table:
     rows = []
     for name in names:
@@ -135,7 +143,7 @@ def _disagreements(run: Run, results: dict[str, Judged], cases: Cases) -> Table:
             for words in [("Yes", "No") if label else ("No", "Yes")]
         ]
         everything += rows
-        shown += rows[:DISAGREEMENTS_SHOWN]
+        shown += rows[:: len(rows) // DISAGREEMENTS_SHOWN + 1]
     write_csv(run.output("disagreements.tsv"), [header, *everything], delimiter="\t")
     run.notes.append(f"All {len(everything)} disagreements are in disagreements.tsv.")
     return Table(f"Disagreements, up to {DISAGREEMENTS_SHOWN} for each judge", header, shown, text_columns=len(header))

@@ -58,7 +58,8 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
         run.metrics["judge_only/accuracy"] = fmean(given)
         lines.append(["judge alone", str(len(given)), percent(fmean(given))])
     note = f"The judge has weight {result.weight:.2f}, and makes {sum(known)} labels worth {result.worth:.0f}."
-    show(run, [Table("Accuracy by the labels' standard, in % [95% interval]", ["", "n", "accuracy"], lines, note)])
+    table = Table("Accuracy, in % [95% interval]", ["", "n", "accuracy"], lines, note)
+    show(run, f"Labelling every answer would give an accuracy of about {percent(result.estimate.value)}%.", [table])
 
 
 def _judged_rows(run: Run) -> list[Row]:
@@ -81,7 +82,7 @@ def _judged_rows(run: Run) -> list[Row]:
 
 
 def _asked(row: Row) -> str:
-    return "\n".join([row.question, *(f"{chr(65 + place)}. {option}" for place, option in enumerate(row.options))])
+    return "\n".join([row.question, *map("{}. {}".format, row.labels, row.options)])
 
 
 def _export_sample(run: Run, rows: list[Row], size: int) -> None:
@@ -92,17 +93,14 @@ def _export_sample(run: Run, rows: list[Row], size: int) -> None:
     cases = ((_asked(row), gold, final_answer(row.reply)) for row, gold in zip(chosen, golds, strict=True))
     write_for_labelling(run.output("to_label.tsv"), cases)
     run.metrics |= {"n": len(rows), "sampled": len(chosen)}
-    run.notes.append(
-        f"to_label.tsv holds {len(chosen)} of the {len(rows)} answers, drawn at random. "
-        "Write Yes or No in its last column, then repeat this command with labels=FILE."
-    )
-    show(run, [])
+    run.notes.append("Write Yes or No in the file's last column, then repeat this command with labels=FILE.")
+    show(run, f"to_label.tsv holds {len(chosen)} of the {len(rows)} answers, drawn at random.")
 
 
 def _label(row: Row, judged: list[Judgment]) -> bool | None:
     """That of the same answer, or else of one that differs only in case and punctuation."""
     answer = final_answer(row.reply)
-    for form in (str, normalised):
+    for form in (str, lambda text: normalised(text) or text):
         if found := {other.acceptable for other in judged if form(other.answer) == form(answer)}:
             return found.pop() if len(found) == 1 else None
     return None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from harness.records import Run
+from harness.results.report.page import write_report
 from harness.results.tables import Table, wrapped
 from harness.stats.intervals import Estimate
 
@@ -22,7 +23,10 @@ def with_interval(run: Run, name: str, form: Callable[[float], str]) -> str:
     return "{} [{}, {}]".format(*figures) if len(figures) > 1 else "".join(figures)
 
 
-def show(run: Run, tables: Sequence[Table], only_in_report: Sequence[Table] = ()) -> None:
-    run.extras["tables"] = [asdict(table) for table in (*tables, *only_in_report)]
-    paragraphs = [wrapped(f"Data: {run.data}"), *(table.terminal() for table in tables), wrapped("\n".join(run.notes))]
-    print("\n\n".join(filter(None, paragraphs)))
+def show(run: Run, finding: str, tables: Sequence[Table] = (), only_in_report: Sequence[Table] = ()) -> None:
+    run.extras["finding"] = [finding]
+    run.extras["tables"] = [*map(asdict, (*tables, *only_in_report)), *run.extras.get("tables", [])]
+    write_report(run)
+    heading = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
+    opening, notes = wrapped(f"{heading}\nData: {run.data}"), wrapped("\n".join(run.notes))
+    print("\n\n".join(filter(None, [opening, *(table.terminal() for table in tables), notes, wrapped(finding)])))

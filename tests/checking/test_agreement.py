@@ -91,3 +91,8 @@ def test_the_interval_of_kappa_covers_when_errors_come_by_question():
         ]
         covered.append(kappa.low <= 0.6 <= kappa.high)
     assert np.mean(covered) >= 0.91
+
+
+def test_a_sweep_tunes_a_threshold(cli):
+    cells = cli("-m", "recipe=agreement", "data=sample", "judge=f1", "judge.threshold=0.3,0.9").cells
+    assert cells[0].metrics["f1/recall"] > cells[1].metrics["f1/recall"]

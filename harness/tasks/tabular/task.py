@@ -61,6 +61,8 @@ class TabularTask(Task):
         dataset = Dataset(items=[], description="", axes={"data": self.data or "published"})
         table = self._table(self.data, self.split, dataset)
         dataset.description = "the bundled sample (model-written)" if self.data == "sample" else table.name
+        if self.recorded and self.data:
+            dataset.axes["model"] = Path(self.data).stem
         items, repeats = numbered_repeats(self._items(table, dataset))
         if repeats:
             dataset.notes.append(f"{repeats} rows repeat an earlier question or id. Each is scored.")
