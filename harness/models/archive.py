@@ -123,7 +123,8 @@ def _replies(path: Path, max_mib: int) -> Iterator[tuple[Identity, str, Reply]]:
     require(_is_archive(path), f"{shown} is not an archive from recipe=export_store. Give it as it came, still packed.")
     lines = _lines(path, max_mib)
     require(next(lines)[1] == HEADER, f"{shown} is from another version of the harness. Use the sender's version.")
-    identity, models, keys, count = None, set(), set(), 0
+    identity, models, count = None, set(), 0
+    keys: set[str] = set()
     for where, line in lines:
         if line == {"end": count}:
             require(next(lines, None) is None, f"{where}: more follows the end. Import each archive on its own.")
@@ -152,7 +153,9 @@ def _lines(path: Path, max_mib: int) -> Iterator[tuple[str, Any]]:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
                 where, left = f"{shown}, line {number}", left - len(line)
                 require(len(line) <= MAX_LINE_BYTES, f"{where} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
-                require(left >= 0, f"{shown} unpacks to more than {max_mib} MiB. If you trust it, raise recipe.max_mib.")
+                require(
+                    left >= 0, f"{shown} unpacks to more than {max_mib} MiB. If you trust it, raise recipe.max_mib."
+                )
                 yield where, json.loads(line)
     except (OSError, EOFError, zlib.error, ValueError, RecursionError) as error:
         raise UserError(f"{shown} is damaged ({error}). Copy or export it again.") from error

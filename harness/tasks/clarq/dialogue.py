@@ -7,6 +7,7 @@ from typing import Any
 from harness.parts import Model, require
 from harness.prompts.seeker import Seeker
 from harness.records import Episode, Message, Reply, Request, Status
+from harness.serial import seeded
 from harness.tasks.clarq import text
 from harness.tasks.clarq.provider import GeneralProvider
 from harness.tasks.clarq.quest import Quest
@@ -66,7 +67,9 @@ class Dialogue:
             self._turns.append(await self.provider.respond(self._turns))
 
     async def _ask(self, messages: Sequence[Message]) -> str:
-        reply = await self.model.reply(Request(messages=tuple(messages), item_id=self.id))
+        # Some quests share a briefing. Each must still get a turn of its own from a person or a sampling model.
+        draw = seeded(self.id).getrandbits(31)
+        reply = await self.model.reply(Request(messages=tuple(messages), draw=draw, item_id=self.id))
         said = final_answer(reply.text)
         if reply.status is Status.CUT_OFF and self.keep_cut_turns and said:
             reply = replace(reply, status=Status.OK, flags=(*reply.flags, "cut_turn"))

@@ -40,7 +40,9 @@ def files_at(path: Path, language: Language | None) -> list[Path]:
     return _in_order(found)
 
 
-def read(files: Sequence[Path], language: Language | None, slot: str, notes: list[str]) -> tuple[list[Located], Language]:
+def read(
+    files: Sequence[Path], language: Language | None, slot: str, notes: list[str]
+) -> tuple[list[Located], Language]:
     """Without a configured language, the first file as a whole decides it."""
     located: list[Located] = []
     for path in files:

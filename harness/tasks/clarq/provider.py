@@ -98,13 +98,13 @@ class GeneralProvider:
         return (await self._ask(name, history=history, **variables)).value
 
     async def _on_fact(self, name: str, fact: Fact, **variables: Any) -> Answer:
-        return await self._ask(name, fact=fact, turn=self._turns[-1], **variables)
+        return await self._ask(name, fact=fact, **variables)
 
     async def _ask(self, name: str, **variables: Any) -> Answer:
         steps, place = self.steps[-1], len(self.steps[-1])
         about = f" fact {'.'.join(map(str, variables['fact'].label))}" if "fact" in variables else ""
         steps.append(name.upper() + about)  # before the call, so that the order does not depend on timing
-        answer = await self._asker.ask(name, role=self._quest.briefing.role, **variables)
+        answer = await self._asker.ask(name, role=self._quest.briefing.role, turn=self._turns[-1], **variables)
         if isinstance(answer.value, bool):
             steps[place] += ": yes" if answer.value else ": no"
         elif not isinstance(answer.value, str):

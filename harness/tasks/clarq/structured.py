@@ -75,7 +75,7 @@ class Asker:
     async def ask(self, name: str, /, **variables: Any) -> Answer:
         call = CALLS[name]
         form = self.wording.say(f"as_{call.kind}" if self.likelihood else "as_json", **call._asdict())
-        question = f"{self.wording.say(name, **variables)}\n{form}"
+        question = f"{self.wording.say(name, **variables)}\n{form}".strip()
         if self.likelihood and call.kind != "words":
             return await self._likeliest(question, call)
         problem = ""

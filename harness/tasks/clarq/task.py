@@ -24,9 +24,10 @@ from harness.tasks.clarq.wording import Wording
 from harness.tasks.selection import numbered_repeats, subset
 
 MODEL_TURNS, PERSON_TURNS = 12, 13
+BY_SIZE = "facts to obtain"
 FLAG_NOTES = {
     "turn_limit": "{} dialogues reached the turn limit without a farewell (flag `turn_limit`).",
-    "cut_turn": "{} dialogues went on after a turn that hit the token limit (flag `cut_turn`).",
+    "cut_turn": "{} dialogues kept a turn that hit the token limit (flag `cut_turn`).",
     "leak_blocked": "In {} dialogues a provider's line held an unearned fact and was replaced (flag `leak_blocked`).",
 }
 
@@ -136,6 +137,8 @@ class ClarQ(Task):
         return {name: float(value) for name, value in values.items() if value is not None}
 
     def conclude(self, run: Run) -> None:
+        sizes = run.breakdowns.get(BY_SIZE, {})
+        run.breakdowns[BY_SIZE] = {name: sizes[name] for name in sorted(sizes, key=lambda name: (len(name), name))}
         run.notes += [note.format(run.metrics[flag]) for flag, note in FLAG_NOTES.items() if flag in run.metrics]
 
     def _provider_model(self) -> tuple[Model, bool]:
@@ -186,7 +189,7 @@ class ClarQ(Task):
                 gold=[fact.text for fact in quest.facts],
                 fields={"quest": quest},
                 cluster=quest.topic if len(topics) > 1 else "",
-                groups={"facts to obtain": f"{len(quest.facts)} facts"},
+                groups={BY_SIZE: f"{len(quest.facts)} facts"},
                 recorded=Reply(text=quest.transcripts[0][1::2][-1]) if self.recorded else None,
             )
             for quest in quests
