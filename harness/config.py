@@ -3,13 +3,14 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -32,7 +33,8 @@ def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Co
 
 
 def compose_tree(overrides: Sequence[str]) -> DictConfig:
-    with explained(), hydra.initialize_config_dir(str(paths.CONF), version_base="1.3"):
+    in_sweep = GlobalHydra.instance().is_initialized()
+    with explained(), nullcontext() if in_sweep else hydra.initialize_config_dir(str(paths.CONF), version_base="1.3"):
         return hydra.compose("config", list(overrides), return_hydra_config=True)
 
 

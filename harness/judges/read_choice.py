@@ -29,7 +29,7 @@ _REJECTED_AFTER = re.compile(
     re.I,
 )
 _CHOSEN_BEFORE = re.compile(
-    r"(?:\b(?:pick|choose|chose|select|say|go(?:ing)? (?:with|for)|so|therefore,?|thus,?|hence,?|it's|it is"
+    r"(?:\b(?:pick|choose|chose|select|say|go(?:ing)? (?:with|for)|so|probably|therefore,?|thus,?|hence,?|it's|it is"
     r"|(?:must|would|should|has to) be|(?:likely|plausible|best|correct|right|appropriate) \w+ is):?|选择?)"
     rf" ?{_OPEN}",
     re.I,
@@ -73,6 +73,10 @@ def _read(text: str, options: dict[str, str]) -> str | None:
     if len(named := [label for label, option in options.items() if option.casefold() == bare]) == 1:
         return named[0]
 
+    for label, option in options.items():
+        if re.fullmatch(rf"\(?{re.escape(label)}[.):] ?{re.escape(option)}\.?", text):
+            return label
+
     def before(mention: _Mention, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(text, max(0, mention.start - REACH), mention.start))
 
@@ -89,7 +93,7 @@ def _read(text: str, options: dict[str, str]) -> str | None:
         return _only(labelled[:1])
     if chosen:
         return _only([mention for mention in chosen if mention.by_label] or chosen)
-    return _only(labelled) if labelled or sounds_unsure(text) else _only(mentions)
+    return None if sounds_unsure(text) else _only(labelled or mentions)
 
 
 def _only(mentions: Sequence[_Mention]) -> str | None:
@@ -136,11 +140,16 @@ def _belong_together(first: _Mention, second: _Mention, between: str) -> bool:
     return bool(_JOINED.fullmatch(between))
 
 
+def _standing_alone(pattern: str) -> str:
+    # The outer guards keep out the parts of "3.14", "1,000", "D.C." and "e.g.".
+    return rf"{WORD_START}(?<!\b\w\.(?=\w\b))(?<!\d[.,])(?:{pattern}){WORD_END}(?!\.\w\b|\.\d|,\d{{3}})"
+
+
 def _by_text(text: str, options: dict[str, str]) -> Iterator[_Mention]:
     # Longest first, so that "sea lion" is not also "sea".
     by_length = sorted(filter(None, options.values()), key=len, reverse=True)
     pattern = "|".join(f"({re.escape(option)})" for option in by_length)
-    for match in re.finditer(rf"{WORD_START}(?:{pattern}){WORD_END}", text, re.I) if by_length else ():
+    for match in re.finditer(_standing_alone(pattern), text, re.I) if by_length else ():
         found = by_length[(match.lastindex or 1) - 1].casefold()
         labels = {label for label, option in options.items() if option.casefold() == found}
         yield _Mention(match.start(), match.end(), labels, by_label=False)
@@ -148,8 +157,7 @@ def _by_text(text: str, options: dict[str, str]) -> Iterator[_Mention]:
 
 def _by_label(text: str, options: dict[str, str]) -> Iterator[_Mention]:
     pattern = "|".join(map(re.escape, options))
-    # The outer guards keep out "3.14", "D.C." and "e.g.".
-    for match in re.finditer(rf"{WORD_START}(?<!\b\w\.)(?:{pattern}){WORD_END}(?!\.\w\b|,\d)", text, re.I):
+    for match in re.finditer(_standing_alone(pattern), text, re.I):
         written = match[0]
         label = next((label for label in options if label.casefold() == written.casefold()), None)
         head, tail = text[max(0, match.start() - REACH) : match.start()], text[match.end() :]

@@ -7,10 +7,17 @@ from itertools import pairwise
 from harness.judges.reading import AFTER_MARKER, REACH, WORD_END, WORD_START, answer_text, last_word
 
 _WORDS = {
-    **dict.fromkeys(("yes", "true", "correct", "acceptable"), True),
-    **dict.fromkeys(("no", "false", "incorrect", "unacceptable"), False),
+    **dict.fromkeys(("yes", "true", "correct", "acceptable", "sensible", "make sense", "makes sense"), True),
+    **dict.fromkeys(("no", "false", "incorrect", "unacceptable", "nonsensical", "makes no sense"), False),
 }
-_PHRASES = {"make sense": True, "makes sense": True, "makes no sense": False}
+# A grader may cite the answers that it compares, and a verdict that one of them holds.
+_QUOTED = re.compile(
+    r"""(?<=\w )(["'])(?:verdict|answer) ?:[^"'\n]{0,40}\1"""
+    r"|\b(?:reference|gold|candidate|expected) answer(?::| is(?= \W?(?:yes|no|true|false)\b)) \S+",
+    re.I,
+)
+_PARTLY = re.compile(r"\b(?:partially|partly|half|somewhat)[ -]$", re.I)
+_CONTRAST = re.compile(r"(?s).*\b(?:but|however|therefore|so)\b", re.I)
 _NEGATED = re.compile(
     r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor)(?: (?:\w+ly|be|quite|considered|an?))* \"?$", re.I
 )
@@ -24,9 +31,8 @@ _ATTRIBUTE = re.compile(r" (?:answer|option|choice|label|word|term|meaning|respo
 def read_truth(reply: str, labels: Sequence[str] = ()) -> bool | None:
     """The reply's verdict, or None. `labels` adds a prompt's own words for true and for false."""
     words = _WORDS | dict(zip((label.casefold() for label in labels), (True, False), strict=False))
-    text = answer_text(reply)
-    verdict = last_word(text, lambda part: _read(part, words))
-    return verdict if verdict is not None else last_word(text, lambda part: _read(part, words | _PHRASES))
+    text = _QUOTED.sub(" ", answer_text(reply))
+    return last_word(text, lambda part: _read(part, words))
 
 
 def _read(text: str, words: dict[str, bool]) -> bool | None:
@@ -40,24 +46,30 @@ def _read(text: str, words: dict[str, bool]) -> bool | None:
         and words.get(pair[0][0].casefold()) != words.get(pair[1][0].casefold())
         for match in pair
     }
-    verdicts, marked, opening = [], [], []
+    verdicts: dict[int, bool] = {}
+    marked, opening = [], []
     for match in matches:
         word, head = match[0].casefold(), text[max(0, match.start() - REACH) : match.start()]
         if (
             word not in words
             or match.start() in echoed
             or _DOUBTED.search(head)
+            or _PARTLY.search(head)
             or _ATTRIBUTE.match(text, match.end())
             or text.startswith("?", match.end())
             or (word == "no" and not _NO_AS_VERDICT.match(text, match.end()))
         ):
             continue
         verdict = words[word] != bool(_NEGATED.search(head))
-        verdicts.append(verdict)
+        verdicts[match.start()] = verdict
         if AFTER_MARKER.search(head):
             marked.append(verdict)
         if re.fullmatch(r"(?i)\W*(?:not )?", head):
             opening.append(verdict)
-    if marked or opening:
-        return marked[-1] if marked else opening[0]
-    return verdicts[0] if len(set(verdicts)) == 1 else None
+    # A later "Answer:" has been given its say by last_word().
+    if opening or marked:
+        return opening[0] if opening else marked[-1]
+    # "Grammatically correct, but it makes no sense" ends on its verdict.
+    turn = contrast.end() if (contrast := _CONTRAST.match(text)) else 0
+    found = {verdict for start, verdict in verdicts.items() if start >= turn} or set(verdicts.values())
+    return found.pop() if len(found) == 1 else None
