@@ -8,7 +8,9 @@ trust_remote_code: false
 device: auto  # cuda, mps or cpu, whichever is there
 device_map: null  # auto spreads a large model over all GPUs and the CPU
 dtype: auto  # half precision on a CUDA GPU, float32 elsewhere
-batch_size: null  # null: 16 on a CPU, 64 on a GPU; halved after running out of memory
+bits: null  # 8 or 4 loads quantised weights; needs the quantize extra
+batch_size: null  # null: 16 or 32 on a CPU, 64 on a GPU; halved after running out of memory
+share_prefixes: true  # compute what prompts have in common once, where the architecture allows
 
 chat_template: null  # null: the model's own; none: plain text; or a bundled name, or a .jinja file
 fallback_template: null  # for a model that has no template of its own; null: plain text

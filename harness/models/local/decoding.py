@@ -1,11 +1,12 @@
-"""Choosing each next token so that a reply does not depend on its neighbours in the batch."""
+"""Writing one reply token by token, so that it does not depend on its neighbours in the batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from harness.models.local.jobs import Job
+from harness.records import Reply, Status
 from harness.thinking import stop_position
 
 
@@ -19,56 +20,70 @@ class Decoding:
     stop: Sequence[str]
 
 
-class TokenChooser:
-    """A logits processor. It samples by adding each job's own Gumbel noise, so greedy search does the rest."""
-
-    def __init__(self, jobs: Sequence[Job], decoding: Decoding, start: int, prompt_is_context: bool) -> None:
-        self._jobs = jobs
+class Writer:
+    def __init__(
+        self, job: Job, decoding: Decoding, ends: Collection[int], decode: Callable[[list[int]], str], seq2seq: bool
+    ) -> None:
+        self.job = job
+        self.tokens: list[int] = []
+        self.max_tokens = decoding.max_tokens
         self._decoding = decoding
-        self._start = start
-        self._prompt_is_context = prompt_is_context
-        self._generators = [torch.Generator().manual_seed(job.seed) for job in jobs]
+        self._ends = ends
+        self._decode = decode
+        self._context = [] if seq2seq else job.prompt.ids
+        self._generator = torch.Generator().manual_seed(job.seed)
+        self._ended = False
 
-    def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        for row, job in enumerate(self._jobs):
-            self._penalise(scores[row], job, ids[row, self._start :])
-            if job.temperature > 0:
-                scores[row] = self._noisy(scores[row] / job.temperature, self._generators[row])
-        return scores
+    @property
+    def done(self) -> bool:
+        return self._ended or len(self.tokens) == self.max_tokens
 
-    def _penalise(self, logits: torch.Tensor, job: Job, written: torch.Tensor) -> None:
+    def adjust(self, logits: torch.Tensor) -> None:
+        """Change the logits in place so that the highest is the next token. Gumbel noise makes that a draw."""
+        self._penalise(logits)
+        if self.job.temperature > 0:
+            logits /= self.job.temperature
+            if self._decoding.top_p < 1:
+                chances, order = logits.softmax(-1).sort(descending=True)
+                logits[order[chances.cumsum(-1) - chances >= self._decoding.top_p]] = -torch.inf
+            logits -= torch.empty(len(logits)).exponential_(generator=self._generator).log().to(logits.device)
+
+    def add(self, token: int) -> None:
+        if token in self._ends:
+            self._ended = True
+            return
+        self.tokens.append(token)
+        self._ended = bool(self._decoding.stop) and self._stop(self._decode(self.tokens)) is not None
+
+    def reply(self) -> Reply:
+        text = self._decode(self.tokens)
+        return Reply(
+            text=text[: self._stop(text)],
+            status=Status.OK if self._ended else Status.CUT_OFF,
+            input_tokens=len(self.job.prompt.ids),
+            output_tokens=len(self.tokens),
+        )
+
+    def _stop(self, text: str) -> int | None:
+        return stop_position(text, self._decoding.stop, self.job.prompt.thinking)
+
+    def _penalise(self, logits: torch.Tensor) -> None:
         decoding = self._decoding
         if decoding.repetition_penalty != 1:
-            seen = torch.cat([written.new_tensor(job.prompt.ids if self._prompt_is_context else []), written])
-            factor = torch.where(logits[seen] < 0, decoding.repetition_penalty, 1 / decoding.repetition_penalty)
-            logits[seen] *= factor
-        if decoding.presence_penalty or decoding.frequency_penalty:
-            counts = torch.bincount(written, minlength=len(logits))
+            seen = sorted({*self._context, *self.tokens})
+            logits[seen] *= torch.where(logits[seen] < 0, decoding.repetition_penalty, 1 / decoding.repetition_penalty)
+        if self.tokens and (decoding.presence_penalty or decoding.frequency_penalty):
+            counts = torch.bincount(torch.tensor(self.tokens, device=logits.device), minlength=len(logits))
             logits -= decoding.presence_penalty * (counts > 0) + decoding.frequency_penalty * counts
 
-    def _noisy(self, logits: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-        if self._decoding.top_p < 1:
-            chances, order = logits.softmax(-1).sort(descending=True)
-            logits[order[chances.cumsum(-1) - chances >= self._decoding.top_p]] = -torch.inf
-        return logits - torch.empty(len(logits)).exponential_(generator=generator).log().to(logits.device)
 
-
-class StopStrings:
-    """A stopping criterion that remembers after how many tokens each job met a stop string."""
-
-    def __init__(
-        self, jobs: Sequence[Job], stops: Sequence[str], start: int, decode: Callable[[list[int]], str]
-    ) -> None:
-        self._jobs = jobs
-        self._stops = stops
-        self._start = start
-        self._decode = decode
-        self.stopped_after: dict[int, int] = {}
-
-    def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        for row, job in enumerate(self._jobs):
-            if self._stops and row not in self.stopped_after:
-                written = ids[row, self._start :].tolist()
-                if stop_position(self._decode(written), self._stops, job.prompt.thinking) is not None:
-                    self.stopped_after[row] = len(written)
-        return torch.tensor([row in self.stopped_after for row in range(len(ids))], device=ids.device)
+def advance(writers: Sequence[Writer], logits: torch.Tensor) -> list[int]:
+    """Give each writer its next token, from its row of the logits. Returns the rows that go on."""
+    logits = logits.to(torch.float32, copy=True)
+    if logits.isnan().any():
+        raise FloatingPointError
+    for writer, row in zip(writers, logits, strict=True):
+        writer.adjust(row)
+    for writer, token in zip(writers, logits.argmax(-1).tolist(), strict=True):
+        writer.add(token)
+    return [row for row, writer in enumerate(writers) if not writer.done]

@@ -1,4 +1,4 @@
-"""Gathering the requests that wait for a local model into batches of like length."""
+"""Gathering the requests that wait for a local model into batches."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from harness.models.local.chat import Encoded
 from harness.records import Reply, Status
 
 # A batch may hold this many tokens for each prompt that it may hold, so long prompts go in smaller ones.
-TOKENS_PER_SLOT = 256
+TOKENS_PER_SLOT = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +19,11 @@ class Job:
 
 
 class Batcher:
-    def __init__(self, run: Callable[[Sequence[Job]], list[Reply]], batch_size: int) -> None:
+    def __init__(self, run: Callable[[Sequence[Job]], list[Reply]], batch_size: int, by_prefix: bool) -> None:
         """`run` answers a batch in a worker thread, and raises MemoryError if the batch is too large."""
         self.batch_size = batch_size
         self._run = run
+        self._by_prefix = by_prefix
         self._waiting: dict[Job, asyncio.Future[Reply]] = {}
         self._worker: asyncio.Task[None] | None = None
 
@@ -48,8 +49,7 @@ class Batcher:
                         future.set_exception(error)
 
     async def _answer(self, futures: dict[Job, asyncio.Future[Reply]]) -> None:
-        # Longest first: if memory is short, that shows at once.
-        queue = sorted(futures, key=lambda job: (bool(job.prompt.candidates), -len(job.prompt.ids)))
+        queue = sorted(futures, key=self._place)
         while queue := [job for job in queue if not futures[job].done()]:
             batch = self._next_batch(queue)
             try:
@@ -64,7 +64,16 @@ class Batcher:
                 if not futures[job].done():
                     futures[job].set_result(reply)
 
+    def _place(self, job: Job) -> tuple[bool, list[int]]:
+        """Neighbours share prefixes, or else padding. Longest first shows at once if memory is short."""
+        return bool(job.prompt.candidates), job.prompt.ids if self._by_prefix else [-len(job.prompt.ids)]
+
     def _next_batch(self, queue: Sequence[Job]) -> list[Job]:
-        first = queue[0].prompt
-        size = max(1, min(self.batch_size, self.batch_size * TOKENS_PER_SLOT // len(first.ids)))
-        return [job for job in queue[:size] if bool(job.prompt.candidates) == bool(first.candidates)]
+        batch, tokens = [queue[0]], len(queue[0].prompt.ids)
+        for job in queue[1 : self.batch_size]:
+            tokens += len(job.prompt.ids)
+            alike = bool(job.prompt.candidates) == bool(queue[0].prompt.candidates)
+            if not alike or tokens > self.batch_size * TOKENS_PER_SLOT:
+                break
+            batch.append(job)
+        return batch

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from harness import paths
 from harness.models.local import weights
@@ -14,13 +14,18 @@ from harness.parts import Model, require
 from harness.records import AnswerMode, Message, Reply, Request, Status
 from harness.serial import seeded
 
+if TYPE_CHECKING:
+    from harness.models.local.engine import Engine
+
 _NO_STATED_LENGTH = 10**9
 
 
 @dataclass(kw_only=True)
 class LocalModel(Model):
-    # fingerprint() gives the first four as they were resolved.
-    operational = frozenset({"revision", "adapter", "dtype", "chat_template", "device", "device_map", "batch_size"})
+    operational = frozenset(
+        {"device", "device_map", "batch_size", "share_prefixes"}
+        | {"revision", "adapter", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
+    )
 
     name: str
     revision: str | None = None
@@ -29,7 +34,9 @@ class LocalModel(Model):
     device: str = "auto"
     device_map: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    bits: Literal[4, 8] | None = None
     batch_size: int | None = None
+    share_prefixes: bool = True
     chat_template: str | None = None
     fallback_template: str | None = None
     chat_options: dict[str, Any] = field(default_factory=dict)
@@ -57,7 +64,7 @@ class LocalModel(Model):
         adapter = locate(self.adapter, None, "adapter_config.json", "model.adapter") if self.adapter else None
         device = weights.best_device() if self.device == "auto" else self.device
         dtype = weights.best_dtype(device) if self.dtype == "auto" else self.dtype
-        return weights.Weights(checkpoint, adapter, device, self.device_map, dtype, self.trust_remote_code)
+        return weights.Weights(checkpoint, adapter, device, self.device_map, dtype, self.bits, self.trust_remote_code)
 
     def answer_modes(self) -> frozenset[AnswerMode]:
         return frozenset({"generate", "letter", "likelihood"})
@@ -69,12 +76,14 @@ class LocalModel(Model):
             "dtype": self.weights.dtype,
             "chat_template": _template_text(self.chat_template),
             "fallback_template": _template_text(self.fallback_template),
-        }
+        } | ({"bits": self.bits} if self.bits else {})
 
     def describe(self) -> dict[str, Any]:
         if "weights" not in vars(self):
             return {}
-        ran = {"batch_size": self._batcher.batch_size} if "_batcher" in vars(self) else {}
+        ran = {}
+        if "_batcher" in vars(self):
+            ran = {"batch_size": self._batcher.batch_size, "shared_prefixes": self._engine.shares_prefixes}
         resolved = self.weights
         return {
             "revision": resolved.checkpoint.version,
@@ -110,6 +119,7 @@ class LocalModel(Model):
     async def close(self) -> None:
         if "_batcher" in vars(self):
             await self._batcher.close()
+            self._engine.forget()
 
     def _reserved(self, candidates: list[list[int]]) -> int:
         if self._config.is_encoder_decoder:  # the reply does not share the prompt's window
@@ -145,19 +155,18 @@ class LocalModel(Model):
         return ChatFormat(self._tokenizer, template, self.chat_options, self._config.is_encoder_decoder)
 
     @cached_property
-    def _batcher(self) -> Batcher:
+    def _engine(self) -> "Engine":
         from harness.models.local.decoding import Decoding
         from harness.models.local.engine import Engine
 
         decoding = Decoding(**{name: getattr(self, name) for name in Decoding.__dataclass_fields__})
-        tokenizer, needed = self._tokenizer, self.weights
+        return Engine(self.weights, self._tokenizer, decoding, self.share_prefixes)
 
-        def run(jobs: Sequence[Job]) -> list[Reply]:
-            # Looked up for each batch, so that only the weights module keeps a network alive.
-            return Engine(weights.network(needed), tokenizer, decoding).run(jobs)
-
-        weights.network(needed)
-        return Batcher(run, self.batch_size or (16 if needed.device == "cpu" else 64))
+    @cached_property
+    def _batcher(self) -> Batcher:
+        shared = self._engine.shares_prefixes
+        on_cpu = 32 if shared else 16  # padded batches beyond that no longer fit the processor's cache
+        return Batcher(self._engine.run, self.batch_size or (on_cpu if self.weights.device == "cpu" else 64), shared)
 
 
 def _template_text(name: str | None) -> str | None:

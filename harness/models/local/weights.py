@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 from harness.errors import UserError
@@ -18,6 +19,7 @@ class Weights:
     device: str
     device_map: str | None
     dtype: str
+    bits: int | None
     trust_remote_code: bool
 
 
@@ -90,6 +92,7 @@ def _load(weights: Weights) -> Any:
         dtype=getattr(torch, weights.dtype),
         device_map=weights.device_map or weights.device,
         output_loading_info=True,
+        **_quantisation(weights),
     )
     if missing := sorted(report["missing_keys"]):
         raise UserError(
@@ -108,6 +111,17 @@ def _load(weights: Weights) -> Any:
             )
         loaded = adapted.get_base_model()  # the adapter's layers stay in place
     return loaded.eval()
+
+
+def _quantisation(weights: Weights) -> dict[str, Any]:
+    if weights.bits is None:
+        return {}
+    if find_spec("bitsandbytes") is None:
+        raise UserError('model.bits needs bitsandbytes. In the checkout, run: pip install ".[quantize]"')
+    from transformers import BitsAndBytesConfig
+
+    four_bits = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": weights.dtype}
+    return {"quantization_config": BitsAndBytesConfig(**(four_bits if weights.bits == 4 else {"load_in_8bit": True}))}
 
 
 @contextmanager

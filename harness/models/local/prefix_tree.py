@@ -1,0 +1,138 @@
+"""Running many sequences through a causal network so that each distinct prefix is computed once.
+
+The sequences are merged into a tree with one node per token. Nodes go through the network in one
+unpadded row, a chunk at a time. A chunk attends only to its own ancestors, whose keys and values
+wait in a pool. So the mask stays small however little is shared, and nothing is computed twice.
+"""
+
+import inspect
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import DynamicCache
+
+# These take explicit positions and a 4D mask, and are tested against a plain forward pass.
+_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "falcon", "gpt2")
+# Large enough for fast matrix products, small enough that masked-out attention costs little.
+CHUNK_ON_CPU, CHUNK_ON_GPU = 256, 1536
+
+Path = list[int]  # the nodes from the root to the end of a sequence
+
+
+def supports(config: Any) -> bool:
+    rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
+    return (
+        config.model_type in _ARCHITECTURES
+        and config._attn_implementation in ("sdpa", "eager")
+        and not getattr(config, "sliding_window", None)
+        and not getattr(config, "alibi", False)
+        and rope in ("default", "linear", "llama3", "yarn")  # the others depend on the longest sequence in a batch
+    )
+
+
+class PrefixTree:
+    def __init__(self) -> None:
+        self._pool = _Pool()
+        self._children: dict[tuple[int, int], int] = {}  # (parent, token) → node
+        self._tokens: list[int] = []
+        self._places: list[tuple[Path, int]] = []  # for each node: a path through it, and its depth
+        self._computed = 0  # nodes are numbered as they are added, so parents come first
+
+    def extend(self, path: Path, tokens: Sequence[int]) -> Path:
+        """Lengthen this path in place. An empty one starts at the root."""
+        for token in tokens:
+            node = self._children.setdefault((path[-1] if path else -1, token), len(self._tokens))
+            if node == len(self._tokens):
+                self._tokens.append(token)
+                self._places.append((path, len(path)))
+            path.append(node)
+        return path
+
+    def logits(self, network: Any, nodes: Sequence[int]) -> torch.Tensor:
+        """The next-token logits at these nodes, one row each. Computes all nodes added since the last call."""
+        wanted = set(nodes)
+        pending = sorted(wanted.union(range(self._computed, len(self._tokens))))
+        chunks = math.ceil(len(pending) / (CHUNK_ON_CPU if network.device.type == "cpu" else CHUNK_ON_GPU))
+        self._pool.reserve(len(self._tokens))
+        found = [self._forward(network, chunk.tolist(), wanted) for chunk in np.array_split(pending, chunks)]
+        self._computed = len(self._tokens)
+        return torch.cat(found)[np.searchsorted(sorted(wanted), nodes)]
+
+    def keep_only(self, path: Path) -> None:
+        """Forget all but this path. In sorted order, it is all that later sequences can share."""
+        tokens = [self._tokens[node] for node in path]
+        self._pool.compact(path)
+        self._children, self._tokens, self._places = {}, [], []
+        self._computed = len(self.extend([], tokens))
+
+    def _forward(self, network: Any, chunk: list[int], wanted: set[int]) -> torch.Tensor:
+        visible, mask = self._ancestry(chunk)
+        device = network.device
+        self._pool.select(written=torch.tensor(chunk, device=device), visible=torch.from_numpy(visible).to(device))
+        # Additive, because eager attention would silently misread a boolean mask.
+        bias = torch.zeros(mask.shape, dtype=network.dtype, device=device)
+        bias.masked_fill_(torch.from_numpy(~mask).to(device), torch.finfo(network.dtype).min)
+        read = [row for row, node in enumerate(chunk) if node in wanted]
+        return network(
+            input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
+            position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
+            attention_mask=bias[None, None],
+            logits_to_keep=torch.tensor(read or [0], device=device),
+            use_cache=True,
+            **cache_argument(network, self._pool),
+        ).logits[0, : len(read)]
+
+    def _ancestry(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes that the chunk can see, and which of them each of its nodes does."""
+        branches = []
+        for _, run in groupby((self._places[node] for node in chunk), key=lambda place: id(place[0])):
+            paths, depths = zip(*run, strict=True)
+            branches.append((np.array(paths[0][: depths[-1] + 1]), np.array(depths)))
+        visible = np.unique(np.concatenate([path for path, _ in branches]))
+        mask = np.zeros((len(chunk), len(visible)), dtype=bool)
+        row = 0
+        for path, depth in branches:
+            mask[row : row + len(depth), np.searchsorted(visible, path)] = np.arange(len(path)) <= depth[:, None]
+            row += len(depth)
+        return visible, mask
+
+
+def cache_argument(network: Any, cache: Any) -> dict[str, Any]:
+    """The argument was renamed, and older versions of transformers silently ignore the new name."""
+    return {"cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values": cache}
+
+
+class _Pool(DynamicCache):  # type: ignore[misc]
+    """Keys and values by node. To the network it is a cache that holds just the visible nodes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._states: dict[tuple[int, int], torch.Tensor] = {}  # (layer, 0 for keys or 1 for values)
+        self._capacity = 0
+
+    def reserve(self, nodes: int) -> None:
+        if nodes > self._capacity:
+            self._capacity = nodes + nodes // 4
+
+    def select(self, written: torch.Tensor, visible: torch.Tensor) -> None:
+        self._written, self._visible = written, visible
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
+        return self._exchange((layer, 0), keys), self._exchange((layer, 1), values)
+
+    def compact(self, nodes: Path) -> None:
+        kept = torch.tensor(nodes)
+        for states in self._states.values():
+            states[:, :, : len(nodes)] = states.index_select(2, kept.to(states.device))
+
+    def _exchange(self, slot: tuple[int, int], new: torch.Tensor) -> torch.Tensor:
+        states = self._states.get(slot, new[:, :, :0])
+        if states.shape[2] < self._capacity:
+            spare = new.new_empty(*new.shape[:2], self._capacity - states.shape[2], new.shape[3])
+            states = self._states[slot] = torch.cat([states, spare], dim=2)
+        states.index_copy_(2, self._written.to(new.device), new)
+        return states.index_select(2, self._visible.to(new.device))
