@@ -80,7 +80,8 @@ def comparison_summary(comparison: Comparison) -> str:
 
 
 def _fitted(board: Board) -> Table:
-    return table if (table := board.table()).fits() else board.table(brief=True)
+    whole, brief = board.table(), board.table(brief=True)
+    return brief if brief.fits() and not whole.fits() else whole
 
 
 def _shortened(table: Table) -> Table:

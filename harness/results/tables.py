@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 WIDTH = 100
 _GAP = 2
-_LABEL_WIDTH = 32  # a longer label is wrapped if the table is too wide
+_NARROWEST_LABEL, _WIDEST_LABEL = 20, 40  # when labels are wrapped to fit
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -29,22 +29,21 @@ class Table:
     def terminal(self) -> str:
         """Columns that do not fit go on below, with the rows' names repeated."""
         widths, names = self._widths(), list(range(self.text_columns))
-        widths[0] = min(widths[0], max(_LABEL_WIDTH, WIDTH - sum(widths[1:])) + _GAP)
+        room = WIDTH - sum(widths[1:])
+        widths[0] = min(widths[0], (room if room >= _NARROWEST_LABEL else _WIDEST_LABEL) + _GAP)
         pages = [list(names)]
         for column in range(self.text_columns, len(widths)):
             if pages[-1] != names and sum(widths[c] for c in [*pages[-1], column]) - _GAP > WIDTH:
                 pages.append(list(names))
             pages[-1].append(column)
-        rows = [[textwrap.fill(row[0], widths[0] - _GAP), *row[1:]] for row in self._lines()[1:]]
-        blocks = (
-            tabulate(
-                [[row[c] for c in page] for row in rows],
-                [self._lines()[0][c] for c in page],
-                colalign=["left" if c in names else "right" for c in page] if rows else None,
-                disable_numparse=True,
-            )
-            for page in pages
-        )
+        lines = [[textwrap.fill(line[0], max(widths[0] - _GAP, 1)), *line[1:]] for line in self._lines()]
+        blocks = []
+        for page in pages:
+            # The heading goes in as a row, since tabulate pads a real one and width is scarce.
+            align = ["left" if column in names else "right" for column in page]
+            cells = [[line[column] for column in page] for line in lines]
+            rule, heading, *body, _ = tabulate(cells, colalign=align, disable_numparse=True).split("\n")
+            blocks.append("\n".join([heading, rule, *body]))
         return "\n".join(filter(None, [wrapped(self.title), "\n\n".join(blocks), wrapped(self.note)]))
 
     def markdown(self) -> str:
@@ -66,8 +65,7 @@ class Table:
         return [[_one_line(cell) for cell in line] for line in [self.header, *self.rows]]
 
     def _widths(self) -> list[int]:
-        # tabulate pads a heading by two.
-        return [max([len(name) + 2, *map(len, cells)]) + _GAP for name, *cells in zip(*self._lines(), strict=True)]
+        return [max(map(len, column)) + _GAP for column in zip(*self._lines(), strict=True)]
 
 
 def wrapped(text: str) -> str:

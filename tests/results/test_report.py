@@ -1,9 +1,13 @@
 import csv
 
+from hypothesis import given
+from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from harness.records import Reply
+from harness.records import Measure, Reply
 from harness.results.report import samples
+from harness.results.report.plots import Line, Plot
+from harness.stats.intervals import Estimate
 from tests.browser import opened
 from tests.loopback import Loopback
 from tests.results.recordings import compared, question, recorded
@@ -51,6 +55,7 @@ def test_a_comparison_shows_where_two_runs_disagree_and_saves_safe_cells(cli, tm
     rows = [question(n, right=n < 30) for n in reversed(range(36))]
     rows[-1]["prediction"] = "=HYPERLINK(1)"
     with opened(compared(cli, a, recorded(cli, tmp_path, "b", rows)).folder / "report.html") as page:
+        expect(page.locator("figure", has_text="Differences in accuracy").locator(".bar")).to_have_count(1)
         page.select_option("#filter", "the two runs disagree")
         counted(page, "11 of 40")
         page.select_option("#filter", "only a.jsonl is right")
@@ -91,6 +96,14 @@ def test_an_impossible_option_does_not_break_the_page(cli):
     run = cli("task=coma", "data=sample", "limit=1", "prompt.answer=letter", *model.arguments())
     with opened(run.folder / "report.html") as page:
         expect(first_sample(page)).to_contain_text("B: -Infinity")
+
+
+@given(st.lists(st.integers(-(10**6), 10**6), min_size=3, max_size=3), st.integers(0, 9))
+def test_a_plots_scale_holds_whatever_is_drawn(ends, decimals):
+    low, value, high = sorted(end / 10**decimals for end in ends)
+    plot = Plot("", Measure("length", None), [Line("", Estimate(value, low, high))], signed=True)
+    assert 2 <= len(plot.scale) <= 7 and 0 in plot.scale
+    assert all(0 <= float(plot.x(end).rstrip("%")) <= 100 for end in (low, high))
 
 
 def test_a_page_that_cannot_hold_every_sample_says_so(cli, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """The runs in a comparison, each named by what sets it apart from the others."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,36 +64,45 @@ def leaves(run: Run) -> Iterator[Run]:
 
 
 def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
-    settings = [all_settings(run) for run in runs]
-    entries = [Entry(run, {}) for run in runs]
-    files = {own["data"]: Path(own["data"]).name for own in settings}
+    """Named by the axes that vary, then by whatever else it takes to tell them apart."""
+    settings = {Entry(run, {}): all_settings(run) for run in runs}
+    entries = list(settings)
+    files = {own["data"]: Path(own["data"]).name for own in settings.values()}
     if len(set(files.values())) == len(files):
-        settings = [own | {"data": files[own["data"]]} for own in settings]
+        settings = {entry: own | {"data": files[own["data"]]} for entry, own in settings.items()}
+    for entry, own in settings.items():
+        own |= {"run": entry.run.folder.name, "id": entry.run.id[:6]}
 
-    def tell_apart(key: str, among: Sequence[object]) -> None:
-        """Name the runs by this key, if it varies between two that are alike in `among`."""
-        values = defaultdict(set)
-        for kind, own in zip(among, settings, strict=True):
-            if key in own:
-                values[kind].add(own[key])
-        if any(len(seen) > 1 for seen in values.values()):
-            for entry, own in zip(entries, settings, strict=True):
-                entry.settings |= {key: own[key]} if key in own else {}
+    def varies(key: str, group: Iterable[Entry]) -> bool:
+        return len({settings[entry][key] for entry in group if key in settings[entry]}) > 1
 
-    # A task brings its own prompt and judge, which then say nothing more.
-    tasks = [run.axes.get("task") for run in runs]
-    for axis in dict.fromkeys(axis for run in runs for axis in run.axes):
-        if axis != "data":
-            tell_apart(axis, [None] * len(runs) if axis in ("task", "model") else tasks)
-    for key in dict.fromkeys([*swept, "data", *(key for own in settings for key in own)]):
-        tell_apart(key, [tuple(entry.settings.items()) for entry in entries])
-    alike = Counter(tuple(entry.settings.items()) for entry in entries)
-    folders = Counter(run.folder.name for run in runs)
-    for entry in entries:
-        if alike[tuple(entry.settings.items())] > 1:
-            name = entry.run.folder.name
-            entry.settings["run"] = name if folders[name] == 1 else f"{name}-{entry.run.id[:6]}"
+    def name_by(key: str, group: Iterable[Entry]) -> None:
+        for entry in group:
+            entry.settings |= {key: settings[entry][key]} if key in settings[entry] else {}
+
+    # A run that failed may lack the axes that come from its data, so it has no say in which ones vary.
+    scored = [entry for entry in entries if entry.scored]
+    by_task = _grouped(scored, lambda entry: entry.run.axes.get("task"))
+    axes = dict.fromkeys(axis for run in runs for axis in run.axes if axis != "data")
+    for axis in axes:
+        # A task brings its own prompt and judge, which then say nothing more.
+        if any(varies(axis, group) for group in ([scored] if axis in ("task", "model") else by_task)):
+            name_by(axis, entries)
+    others = (key for own in settings.values() for key in own if key not in ("run", "id"))
+    for key in dict.fromkeys([*swept, *axes, "data", *others, "run", "id"]):
+        if key in swept and any(varies(key, alike) for alike in _grouped(entries, lambda entry: named(entry.settings))):
+            name_by(key, entries)
+        for alike in _grouped(entries, lambda entry: (entry.scored, named(entry.settings))):
+            if varies(key, alike):
+                name_by(key, alike)
     return entries
+
+
+def _grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[kind(entry)].append(entry)
+    return list(groups.values())
 
 
 def all_settings(run: Run) -> dict[str, str]:

@@ -9,6 +9,7 @@ from harness import paths
 from harness.errors import UserError
 from harness.parts import require
 from harness.results import folder, tracking
+from harness.results.mlflow_mirror import open_client, without_credentials
 
 
 def fetched(run_id: str) -> Path:
@@ -19,8 +20,6 @@ def fetched(run_id: str) -> Path:
         "Set HARNESS_HOME or MLFLOW_TRACKING_URI.",
     )
     from mlflow.exceptions import MlflowException
-
-    from harness.results.mlflow_mirror import open_client, without_credentials
 
     try:
         client = open_client()

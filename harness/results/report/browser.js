@@ -26,13 +26,16 @@ const asText = (value) => (typeof value === "string" ? value : JSON.stringify(va
 const outcome = (run, row) => (row === undefined ? "not asked" : index.outcomes[run.outcomes[row]]);
 const held = (run) => Math.min(run.outcomes.length, run.pieces.length * index.rowsPerPiece);
 
+function unpacked(piece) {
+  const binary = atob(piece.textContent);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
 function lines(piece) {
   if (!opened.has(piece)) {
-    const binary = atob(piece.textContent);
-    const bytes = new Uint8Array(binary.length);
-    for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-    const text = new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
-    opened.set(piece, text.then((whole) => whole.split("\n")));
+    opened.set(piece, unpacked(piece).then((text) => text.split("\n")));
     if (opened.size > PIECES_KEPT) opened.delete(opened.keys().next().value);
   }
   return opened.get(piece);
@@ -61,8 +64,11 @@ async function search(run, needle, turn) {
   const found = new Set();
   const escaped = JSON.stringify(needle).slice(1, -1); // as it stands in a line, so that most need no parsing
   for (const [number, piece] of run.pieces.entries()) {
+    if (number % 16 === 0) await new Promise((resume) => setTimeout(resume)); // lets typing through
     if (turn !== latest) break;
-    (await lines(piece)).forEach((line, offset) => {
+    const text = await unpacked(piece);
+    if (!text.toLowerCase().includes(escaped)) continue;
+    text.split("\n").forEach((line, offset) => {
       if (!line.toLowerCase().includes(escaped)) return;
       const { id, question, options, messages, reply, gold, error, details } = parsed(line);
       if (holds([id, question, options, messages, reply, gold, error, details], needle)) {
@@ -216,6 +222,7 @@ offer(byId("other"), [["", "nothing"], ...labels]);
 offer(byId("group"), [["", "every group"], ...groups.map((group) => [group, group])]);
 byId("run").value = index.first[0];
 byId("other").value = index.first[1] ?? "";
+byId("download").hidden = window.top !== window; // MLflow shows the page in a frame that may not save files
 byId("runs").hidden = runs.length < 2;
 byId("group").parentElement.hidden = !groups.length;
 for (const id of ["run", "other", "filter", "group", "search"]) byId(id).addEventListener("input", refresh);

@@ -98,7 +98,10 @@ def accounts(runs: Sequence[tuple[str, Run]]) -> list[Table]:
         rows = [[label, *(own.get(name, "") for name in names)] for label, own in spent]
         priced = any(name.endswith("cost") for name in names)
         note = "Cost covers stored replies too, at the config's prices; spent is what this run paid."
-        tables.append(Table("Tokens and cost", ["", *names], rows, note if priced else "No prices were set."))
+        uncounted = " Uncounted replies came with no token counts." * any("uncounted" in name for name in names)
+        tables.append(
+            Table("Tokens and cost", ["", *names], rows, f"{note if priced else 'No prices were set.'}{uncounted}")
+        )
     return tables
 
 
@@ -152,6 +155,8 @@ def _scores(run: Run) -> list[Section]:
 @cache
 def _template() -> jinja2.Template:
     loader = jinja2.FileSystemLoader(_HERE)
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")

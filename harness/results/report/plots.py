@@ -37,8 +37,8 @@ class Plot:
         for line in self.lines:
             values += [end for end in (line.estimate.low, line.estimate.value, line.estimate.high) if end is not None]
         span = max(values) - min(values) or 1.0
-        power = 10 ** math.floor(math.log10(span / 5))
-        step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if span / (power * factor) <= 4.001)
+        power = 10 ** math.floor(math.log10(span / 4))
+        step = min(power * factor for factor in (1, 2, 2.5, 5, 10) if span / (power * factor) <= 4.001)
         first, last = math.floor(min(values) / step + 1e-9), math.ceil(max(values) / step - 1e-9)
         return [index * step for index in range(first, max(last, first + 1) + 1)]
 
