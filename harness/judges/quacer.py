@@ -12,7 +12,7 @@ _MARKER = re.compile(r"(?:\banswer(?: is\b ?:?| ?:)\s*)+", re.I)
 _NUMBER = re.compile(r"(?:(?:option|choice|number) ?)?[#(\[<{\"']? ?([0-9]+)(?![.,:/-]?\w)", re.I)
 _CLOSED = re.compile(r"$|\n| ?[.:)\]>}\"'(–—-]")
 _SECOND_NUMBER = re.compile(r"[)\]>}.]?(?: ?(?:,|/|&|or|and|to|-))+ ?(?:option )?[(\[]?[1-9]\b", re.I)
-_LIST_GOES_ON = re.compile(r"\n\(?[1-9](?:[.)\n]|$)")
+_LIST = re.compile(r"[^\n]*\n\(?[1-9](?:[.)\n]|$)|1[.)] [^\n]*? 2[.)] \S")
 _ARTICLE = re.compile(r"^(?:the|an?) ")
 
 
@@ -39,11 +39,11 @@ def _read_number(text: str, labels: Sequence[str], options: Sequence[str], marke
     found = _NUMBER.match(text)
     if not found or found[1] not in labels:
         return None
-    number, line = found[1], text.partition("\n")[0]
-    words, entries = fold(line), {label: fold(f"{label} {name}") for label, name in zip(labels, options, strict=True)}
+    number, words = found[1], fold(text.partition("\n")[0])
+    entries = {label: fold(f"{label} {name}") for label, name in zip(labels, options, strict=True)}
     if (
         _SECOND_NUMBER.match(text, found.end())
-        or _LIST_GOES_ON.match(text, len(line))
+        or _LIST.match(text)
         or mentions(words, (entry for label, entry in entries.items() if label != number))
     ):
         return None

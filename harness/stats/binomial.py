@@ -8,7 +8,7 @@ from scipy import special
 _BISECTIONS = 60
 
 
-def clopper_pearson(hits: float, n: int, alpha: float) -> tuple[float, float]:
+def clopper_pearson(hits: float, n: float, alpha: float) -> tuple[float, float]:
     """Valid only if n was fixed beforehand."""
     low = special.betaincinv(hits, n - hits + 1, alpha / 2) if hits > 0 else 0.0
     high = special.betaincinv(hits + 1, n - hits, 1 - alpha / 2) if hits < n else 1.0

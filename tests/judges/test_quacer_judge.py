@@ -50,6 +50,7 @@ def judged(item, text, may_abstain=False):
         ("Answer:\n1. Paris\n2. Rome", None),
         ("1\n2\n3\n4", None),
         ("1. First find the country.\n2. Then its capital.", None),
+        ("1. Rome 2. Paris 3. Paris", None),
         ("2 people live there", None),
         ("Paris", None),
         ("", None),

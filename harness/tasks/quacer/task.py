@@ -86,6 +86,13 @@ class QuaCer(Task):
         notes = list(self._source.caveats)
         if self.pivots is None and (found := len(self._distributions)) < self.auto_pivots:
             notes.append(f"Only {found} entities can serve as pivots, not the {self.auto_pivots} asked for.")
+        possible = range(2 if self.setting == "distractor" else 1, self.max_hops + 1)
+        if partial := [
+            f"{id} ({', '.join(map(str, hops))})"
+            for id in self._plan.counts
+            if len(hops := self._distributions[id].hop_counts) < len(possible)
+        ]:
+            notes.append(f"Some pivots have usable paths of only these hop counts: {', '.join(partial)}.")
         return Dataset(
             items=self.draws,
             description=f"{named}, {self.setting} setting",

@@ -166,6 +166,7 @@ def test_a_pivot_without_a_path_is_named_and_the_rest_are_certified(cli, tmp_pat
     outcome = cli(*common, "task.pivots=[Q7,Q1]", "task.queries=5", status=1)
     assert "No usable path was found from Q7 (Gorland)" in outcome.record["problem"]
     assert [path.name for path in (outcome.folder / "certificates").iterdir()] == ["Q1.json"]
+    assert "only these hop counts: Q1 (1, 2, 3)." in " ".join(outcome.record["notes"])
     assert "Q7 (Gorland)" in cli.refused(*common, "task.pivots=[Q7]")
     assert "task.min_nodes=50" in cli.refused(*common, "task.min_nodes=50")
 
