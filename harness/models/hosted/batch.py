@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -114,10 +115,9 @@ class Batches:
 
         async def send(key: Key, headers: Headers) -> list[str]:
             nonlocal unsure
-            use = self._model.connection.use
             try:
-                found = unsure and await use(key, lambda client: self._find(client, order), headers)
-                return found or await use(key, submit, headers, timeout=TRANSFER_SECONDS)
+                found = await self._use(lambda client: self._find(client, order), key, headers) if unsure else []
+                return found or await self._use(submit, key, headers)
             except Fault as fault:
                 unsure = unsure or fault.kind in (Kind.LOST, Kind.PASSING)
                 raise
@@ -196,12 +196,15 @@ class Batches:
             if key in self._held:
                 self._meter.settle(self._held.pop(key), charge)
 
-    async def _ask(self, order: Order, action: Callable[[Any], Awaitable[T]]) -> T:
-        def send(key: Key, headers: Headers) -> Awaitable[T]:
-            return self._model.connection.use(key, action, headers, timeout=TRANSFER_SECONDS)
-
+    async def _use(self, action: Callable[[Any], Awaitable[T]], key: Key, headers: Headers) -> T:
         try:
-            return await self._model.retrier_for([[self._key_of(order)]]).call(send, {})
+            return await self._model.connection.use(key, action, headers, timeout=TRANSFER_SECONDS)
+        except (AttributeError, LookupError, TypeError, ValueError):  # the SDKs pass on whatever came
+            raise Fault(Kind.LOST, "The server's answer is not in the batch API's form") from None
+
+    async def _ask(self, order: Order, action: Callable[[Any], Awaitable[T]]) -> T:
+        try:
+            return await self._model.retrier_for([[self._key_of(order)]]).call(partial(self._use, action), {})
         except (Fault, Halt) as problem:
             raise Halt(
                 f"A submitted batch could not be read. {_words(problem)}\n"

@@ -31,7 +31,7 @@ class Fault(Exception):
 
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|(spend|usage) limit")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|account_deactivated")
-_FILTERED = re.compile(r"content_filter|content_policy|content filtering|content management policy|invalid_prompt")
+_FILTERED = re.compile(r"content[ _](filter|policy|management policy)|invalid_prompt|was flagged")
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt is too long|request[ _]too[ _]large")
 _NOT_PARAMETERS = ("model", "messages", "system")
 _LONGEST_TEXT = 20_000

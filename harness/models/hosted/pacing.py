@@ -49,42 +49,52 @@ def stated(headers: Mapping[str, str], what: str) -> tuple[int, int, float] | No
 class Allowance:
     """Our copy of one of the server's counters for one key.
 
-    Providers refill a limit steadily. A server that refuses a call sent on that assumption is taken to
-    refill it all at once, at the stated time.
+    Providers refill a limit steadily, so the more is used, the longer it takes to be whole. A server whose
+    headers show otherwise, and that has refused a call, is taken to refill it all at once at the stated time.
     """
 
     def __init__(self) -> None:
-        self.taken = 0.0
-        self.steady = True
         self._limit = self._level = math.inf
-        self._rate = self._time = self._whole_at = self._heard = 0.0
+        self._taken = self._rate = self._time = self._whole_at = self._heard = self._period = 0.0
+        self._last = (0, 0.0)  # remaining and reset
+        self._signs_of_steady = 0
+        self._refused = False
+
+    @property
+    def _steady(self) -> bool:
+        return not self._refused or self._signs_of_steady > 0
 
     def ready_at(self, amount: float) -> float:
         missing = min(amount, self._limit) - self._level
         if missing <= 0:
             return 0
-        return self._time + missing / self._rate if self.steady and self._rate else self._whole_at
+        return self._time + missing / self._rate if self._steady and self._rate else self._whole_at
 
     def take(self, amount: float, now: float) -> float:
         """Returns the mark by which `hear` tells what was sent after this."""
-        if self.steady:
+        if self._steady:
             self._level = min(self._limit, self._level + self._rate * (now - self._time))
-        elif now >= self._whole_at > self._time:
-            self._level = self._limit
+        elif now >= self._whole_at:
+            self._level, self._whole_at = self._limit, now + self._period
         self._level -= amount
         self._time = now
-        self.taken += amount
-        return self.taken
+        self._taken += amount
+        return self._taken
 
     def refused(self) -> None:
-        if self._limit < math.inf:
-            self.steady = False
+        self._refused = self._limit < math.inf
 
     def hear(self, limit: int, remaining: int, reset: float, mark: float, sent: float, now: float) -> None:
         if mark < self._heard:  # overtaken by the answer to a later request
             return
+        if remaining < self._last[0]:
+            self._signs_of_steady = max(-3, min(3, self._signs_of_steady + (1 if reset > self._last[1] else -1)))
         if reset and remaining < limit:
-            self._rate = (limit - remaining) / reset
-        refilled = self._rate * (now - sent) if self.steady else 0
-        self._level = min(limit, remaining + refilled - (self.taken - mark))
+            self._rate = max(1, limit - remaining - 1) / reset  # `remaining` is rounded down
+        left = remaining - (self._taken - mark)
+        if self._steady:  # the server counted at some time between the request and the response
+            self._level = min(limit, left + self._rate * (now - sent) / 2)
+        else:  # the calls of a burst arrive in any order, so our own count can be the better one
+            self._level = min(self._level, left)
         self._limit, self._heard, self._time, self._whole_at = limit, mark, now, now + reset
+        self._last, self._period = (remaining, reset), max(self._period, reset)

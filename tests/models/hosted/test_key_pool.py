@@ -152,6 +152,12 @@ def test_pacing_by_the_headers_avoids_most_refusals(cli, three_keys, protocol, s
     assert all(key["waited"] > 0 for key in run.record["models"]["model"]["keys"].values())
 
 
+def test_a_server_that_only_says_429_is_not_flooded(cli):
+    with Loopback(rate_limit=RateLimit(10, period=0.2, headers=False), latency=0.01) as server:
+        cli(*questions(60), *server.arguments(), "model.concurrency=32")
+    assert len(server.calls) < 3 * 60
+
+
 def test_a_stated_limit_spaces_the_calls(cli):
     with Loopback() as server:
         run = cli(*questions(6), *server.arguments(), "model.requests_per_minute=300")
