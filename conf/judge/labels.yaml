@@ -1,3 +1,3 @@
 # The verdicts in a judgment file: judge=labels judge.path=NQ301_human.tsv
 _target_: harness.judges.labels.LabelsJudge
-path: ???
+path: ???  # a file, or a list of them

@@ -32,7 +32,7 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
         _export_sample(run, rows, sample)
         return
     human = read_judgments(located(run.config["labels"]))
-    run.data_hashes[human.path.name] = human.sha256
+    run.data_hashes |= human.files
     run.notes += human.notes
     by_question = human.by_question()
     labels = [_label(row, by_question.get(question_key(_asked(row)), [])) for row in rows]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from harness import paths
 from harness.data import qa_eval
-from harness.data.judgments import Judgment, Judgments, read_judgments
+from harness.data.judgments import Judgment
+from harness.judges.labels import LabelsJudge
 from harness.judges.lexical import question_key
 from harness.parts import require
 from harness.records import Form, Item, Reply, Run
@@ -18,7 +19,7 @@ SAMPLE = paths.DATA / "samples" / "qa" / "labels.tsv"
 
 @dataclass(frozen=True, kw_only=True)
 class Cases:
-    human: Judgments
+    human: LabelsJudge
     pairs: list[Item]  # each with its answer as the recorded reply, and its question's key as the cluster
     labels: list[bool]
     systems: dict[str, list[Item]]
@@ -43,16 +44,17 @@ def load_cases(run: Run, half: str, questions: str | None, system_files: list[st
         path = qa_eval.published_file(qa_eval.HUMAN_LABELS)
     else:
         path = SAMPLE if data == "sample" else qa_eval.located(data)
-    human = read_judgments(path)
+    people = LabelsJudge(path=str(path))
+    human = people.judgments
     run.data = "the bundled sample (model-written and model-labelled)" if data == "sample" else human.name
-    run.data_hashes[path.name] = human.sha256
+    run.data_hashes |= human.files
     run.notes += human.notes
     labels = human.by_pair()
     in_half = {row.pair[0] for row in human.rows if half in ("all", half_of(row.question))}
     keys = set(sorted(in_half, key=lambda key: digest(run.config["seed"], key))[: run.config["limit"]])
     rows = [row for row in human.rows if row.pair[0] in keys and row.pair in labels]
     require(rows, f"{human.name} leaves no labelled pair to compare with.")
-    if not questions and human.sha256 == qa_eval.sha256(qa_eval.HUMAN_LABELS):
+    if not questions and qa_eval.sha256(qa_eval.HUMAN_LABELS) in human.files.values():
         questions = str(qa_eval.published_file(qa_eval.QUESTIONS))
     asked = {question_key(item.question): item for item in _items(run, questions, recorded=False)} if questions else {}
     items = [_pair_item(row, asked.get(row.pair[0]), human.name) for row in rows]
@@ -67,7 +69,7 @@ def load_cases(run: Run, half: str, questions: str | None, system_files: list[st
         systems[short_name(file)] = answered
     pairs = list({item.id: item for item in items}.values())
     return Cases(
-        human=human,
+        human=people,
         pairs=pairs,
         labels=[labels[item.cluster, answer_of(item)] for item in pairs],
         systems=dict(systems),

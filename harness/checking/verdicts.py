@@ -46,9 +46,9 @@ def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, 
         result.judge.select(Dataset(items=cases.pairs, description=run.data))  # refuses before any model loads
         if isinstance(result.judge, LabelsJudge):
             recorded = result.judge.judgments
-            run.data_hashes[Path(result.judge.path).name] = recorded.sha256
+            run.data_hashes |= recorded.files
             run.notes += recorded.notes
-    people = Judged(judge=LabelsJudge(path=str(cases.human.path)))
+    people = Judged(judge=cases.human)
 
     async def ask() -> None:
         async with calling(run, parts.models, parts.switch):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.columns import BadCell, Columns, as_answers, as_text
-from harness.data.tables import read_table
+from harness.data.tables import Table, read_table
 from harness.errors import UserError
 from harness.judges.lexical import question_key
 from harness.parts import require
@@ -37,9 +37,8 @@ class Judgment:
 
 @dataclass(frozen=True, kw_only=True)
 class Judgments:
-    path: Path
     name: str
-    sha256: str
+    files: dict[str, str]  # name → SHA-256
     rows: list[Judgment]
     blanks: int
     notes: list[str]
@@ -56,8 +55,23 @@ class Judgments:
         return {row.pair: row.acceptable for row in self.rows if row.pair not in contested}
 
 
-def read_judgments(path: Path) -> Judgments:
-    table = read_table(path, HEADER)
+def read_judgments(*paths: Path) -> Judgments:
+    tables = [read_table(path, HEADER) for path in paths]
+    name = " and ".join(table.name for table in tables)
+    rows = [row for table in tables for row in _labelled_rows(table)]
+    notes = [note for table in tables for note in table.notes]
+    if contested := _contested(rows):
+        notes.append(f"{name}: {len(contested)} answers are labelled both Yes and No, as {min(contested)[1]!r}.")
+    return Judgments(
+        name=name,
+        files={path.name: file_sha256(path) for path in paths},
+        rows=rows,
+        blanks=sum(len(table.records) for table in tables) - len(rows),
+        notes=notes,
+    )
+
+
+def _labelled_rows(table: Table) -> list[Judgment]:
     require(table.records, f"{table.name} holds no rows.")
     columns = Columns(table, {})
     roles = {role: columns.required(role) for role in ("question", "prediction", "acceptable")}
@@ -86,10 +100,7 @@ def read_judgments(path: Path) -> Judgments:
                 )
             )
     require(rows, f"{table.name} has no label yet. Write Yes or No in the column '{roles['acceptable']}'.")
-    if contested := _contested(rows):
-        table.notes.append(f"{table.name} labels {len(contested)} answers both Yes and No, as {min(contested)[1]!r}.")
-    blanks = len(table.records) - len(rows)
-    return Judgments(path=path, name=table.name, sha256=file_sha256(path), rows=rows, blanks=blanks, notes=table.notes)
+    return rows
 
 
 def write_for_labelling(path: Path, cases: Iterable[tuple[str, list[str], str]]) -> None:

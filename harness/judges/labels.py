@@ -23,11 +23,13 @@ def accepted_answers(golds: list[str], judged: list[Judgment]) -> set[str]:
 
 @dataclass(kw_only=True)
 class LabelsJudge(ExactJudge):
-    path: str
+    path: str | list[str]
 
     @cached_property
     def judgments(self) -> Judgments:
-        return read_judgments(located(self.path))
+        names = [self.path] if isinstance(self.path, str) else self.path
+        require(names, "judge.path names no file.")
+        return read_judgments(*map(located, names))
 
     @cached_property
     def by_question(self) -> dict[str, list[Judgment]]:
@@ -39,7 +41,7 @@ class LabelsJudge(ExactJudge):
         notes = [*dataset.notes, *self.judgments.notes]
         if len(items) < len(dataset.items):
             notes.append(f"All figures are over the {len(items)} of {len(dataset.items)} questions that have labels.")
-        return replace(dataset, items=items, notes=notes, files=dataset.files | {self.path: self.judgments.sha256})
+        return replace(dataset, items=items, notes=notes, files=dataset.files | self.judgments.files)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
         judged = self.by_question[question_key(item.question)]
@@ -55,6 +57,6 @@ class LabelsJudge(ExactJudge):
         if unjudged:
             write_for_labelling(run.output("unjudged.tsv"), ((row.question, row.gold, row.answer) for row in unjudged))
             run.notes.append(
-                f"Nobody judged {len(unjudged)} of these answers; {sum(not row.correct for row in unjudged)} of them "
-                "match no accepted answer and count as wrong. Label them in unjudged.tsv and add them to the file."
+                f"Answers that nobody judged: {len(unjudged)}, of which {sum(not row.correct for row in unjudged)} "
+                "counted as wrong. Label them in unjudged.tsv, and name both files: judge.path=[FILE,unjudged.tsv]."
             )

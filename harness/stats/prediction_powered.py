@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
+from harness.stats.binomial import clopper_pearson
 from harness.stats.intervals import ALPHA, Estimate
 
 # Half a row is imagined for each of these, so that a small sample in which the judge never errs is not trusted fully.
@@ -52,7 +52,7 @@ def corrected_accuracy(
         worth = min(len(known), padded[0, 0] / variance)
     if clusters is not None:
         worth /= _design_effect(terms, np.unique(np.asarray(clusters), return_inverse=True)[1], known)
-    return Corrected(_interval(value, worth), weight, worth)
+    return Corrected(Estimate(value, *clopper_pearson(value * worth, worth, ALPHA)), weight, worth)
 
 
 def _design_effect(terms: NDArray[np.float64], cluster: NDArray[np.intp], known: NDArray[np.bool_]) -> float:
@@ -63,11 +63,3 @@ def _design_effect(terms: NDArray[np.float64], cluster: NDArray[np.intp], known:
     if groups < 2:
         return float(rows)
     return max(1.0, (totals @ totals) / (terms @ terms) * (1 - 1 / rows) / (1 - 1 / groups))
-
-
-def _interval(rate: float, size: float) -> Estimate:
-    """Clopper-Pearson at the number of labels that the estimate is worth, as for every other rate."""
-    hits, misses = rate * size, (1 - rate) * size
-    low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits else 0.0
-    high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses else 1.0
-    return Estimate(rate, float(low), float(high))

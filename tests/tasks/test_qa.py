@@ -98,8 +98,8 @@ def test_unjudged_answers_go_out_for_labelling_and_come_back(cli, tmp_path):
     assert (first.metrics["unjudged"], first.metrics["accuracy"]) == (1, 0)
     exported = first.folder / "unjudged.tsv"
     assert read_records(exported)[0].fields["Model answer"].startswith("'=")
-    labels.write_text(labels.read_text() + exported.read_text().rstrip("\n") + "Yes")
-    second = cli(*arguments, "judge=labels", f"judge.path={labels}").metrics
+    exported.write_text(exported.read_text().rstrip("\n") + "Yes")
+    second = cli(*arguments, "judge=labels", f"judge.path=[{labels},{exported}]").metrics
     assert (second["unjudged"], second["accuracy"]) == (0, 1)
 
 

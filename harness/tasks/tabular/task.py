@@ -103,7 +103,8 @@ class TabularTask(Task):
             table = hub.read_dataset(str(data), _text(self.subset), split, self.revision)
             dataset.files[table.name] = digest(repr(table.records), length=64)
         else:
-            require(not (split or self.subset), "Only a Hugging Face dataset has splits and subsets, not a file.")
+            part = self.subset if data == self.data else None
+            require(not (split or part), "Only a Hugging Face dataset has splits and subsets, not a file.")
             sample = paths.DATA / "samples" / self.kind / "questions.jsonl"
             path = self.default_file() if data is None else sample if data == "sample" else located(data)
             table = read_table(path, expected_names(self.columns), _text(self.sheet))
