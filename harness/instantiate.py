@@ -1,8 +1,8 @@
 """Calling a `_target_` with its settings, after checking their names and types against its signature."""
 
+import importlib
 import inspect
 import math
-import pkgutil
 from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -17,7 +17,8 @@ def target_of(node: Config, where: str) -> Callable[..., Any]:
     if "_target_" not in node:
         raise UserError(f"The {where} config has no _target_. Name a class, or start from a bundled config.")
     try:
-        return pkgutil.resolve_name(node["_target_"])
+        module, _, name = str(node["_target_"]).rpartition(".")
+        return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(
             f"{where}._target_: could not import {node['_target_']} ({error}).\n"

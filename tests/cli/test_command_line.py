@@ -1,0 +1,172 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from omegaconf import OmegaConf
+
+from harness import config as configs
+from harness import overrides, paths
+from harness.cli.main import main
+from harness.instantiate import target_of
+from tests.newterm_files import sample_rows, write_results
+from tests.scripted import Script
+
+FEW = ("task=cost", "data=sample", "limit=4")
+# Files further down are shared parts, which these include.
+CONFIGS = [
+    f"{path.parent.name.removesuffix('s')}={path.stem}"
+    for path in sorted([*paths.CONF.glob("*/*.yaml"), *(paths.ROOT / "recipes").rglob("*.yaml")])
+]
+
+
+@pytest.fixture
+def model():
+    return Script(lambda request: "A").arguments()
+
+
+@pytest.mark.parametrize("choice", CONFIGS)
+def test_every_config_composes_and_names_real_code(choice):
+    configs.register_configs(None)
+    config = OmegaConf.to_container(configs.compose_tree([choice]))
+    for key in (*configs.AXES, "recipe"):
+        assert callable(target_of(config[key], key))
+
+
+def test_help_lists_the_choices_without_heavy_imports():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "harness", "--help"], capture_output=True, text=True
+    )
+    assert all(word in done.stdout for word in ("PLACEBO", "llama3", "guessing", "python -m harness -m"))
+    assert not re.search(r"\b(hydra|torch|mlflow|numpy)\b", done.stderr)
+
+
+def test_no_arguments_is_the_quick_start_and_any_argument_is_not(monkeypatch):
+    from harness.cli.command import Command
+
+    commands = []
+    monkeypatch.setattr(Command, "run", lambda self: commands.append((self.config["data"], bool(self.sweep))))
+    main([])
+    main(["task=coma"])
+    assert commands == [("sample", True), (None, False)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["prompt=few_shot"], "FEW_SHOT_GOLD"),
+        (["recipe=nonsense"], "evaluate"),
+        (["modle=llama3"], "no setting modle"),
+        (["+model.temprature=1"], "no setting model.temprature"),
+        (["model=hf"], "model.name needs a value"),
+        (["limit=ten"], "limit must be a whole number"),
+        (["limit=0"], "at least 1"),
+        (["year=2021"], "multilingual"),
+        (["prompt.answer=guess"], "generate, letter, likelihood"),
+        (["prompt=BASE,GOLD"], "Add -m"),
+        (["coma"], "key=value"),
+        (["data=nowhere"], "no such file or folder"),
+        (["model=recorded"], "data="),
+        (["penalty=confidence", "penalty.threshold=1"], "below 1"),
+        (["grader.name=x"], "model@grader"),
+        (["-m", "prompt=BASE,NONSENSE"], "NONSENSE"),
+        (["data=sample", "limit=1", "model=flan-t5-small", "model.device=nonsense"], "nonsense"),
+    ],
+)
+def test_a_mistake_gets_a_few_lines(cli, arguments, words):
+    message = cli.refused(*arguments).partition("Error: ")[2]
+    assert words in message
+    assert message.count("\n") <= 4
+
+
+@pytest.mark.parametrize(
+    "argument",
+    ["+model.api_key=test-key-123", "model.base_url=http://me:test-key-123@127.0.0.1:1", "OPENAI_API_KEY=test-key-123"],
+)
+def test_a_key_on_the_command_line_is_refused_and_goes_nowhere(cli, tmp_path, argument):
+    assert "test-key-123" not in cli.refused("-m", argument)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["données", "terms (1)", "a=b", "a,b", "it's", "${x}", "010"])
+def test_paths_need_no_quoting(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    write_results(tmp_path / name / "COST_m.jsonl", sample_rows("COST")[:2])
+    assert cli("task=cost", "model=recorded", f"data={name}", f"out={name} out").metrics["accuracy"] == 1
+
+
+@given(st.text(alphabet="a\\'\"${}:, =[]é", min_size=1))
+def test_quoted_text_comes_back_as_it_was(text):
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+
+    value = OverridesParser.create().parse_override(f"data={overrides.quoted(text)}").value()
+    assert OmegaConf.create({"data": value}).data == text
+
+
+def test_a_run_folder_holds_what_is_needed_to_trace_its_numbers(cli, model):
+    outcome = cli(*FEW, *model, "prompt=GOLD")
+    assert yaml.safe_load((outcome.folder / "config.yaml").read_bytes())["prompt"]["meaning"] == "gold"
+    assert outcome.metrics["accuracy"] == pytest.approx(sum(row["correct"] for row in outcome.rows) / 12)
+    assert outcome.metrics.keys() >= {"n", "score", "score_low", "errors", "unparsed", "refused", "cut_off"}
+    record = outcome.record
+    assert (record["format_version"], record["state"]) == (1, "complete")
+    assert len(record["data_hashes"]["COST.jsonl"]) == 64
+    assert "transformers" in record["libraries"]
+
+
+def test_out_never_overwrites(cli, model, tmp_path):
+    first = cli(*FEW, *model)
+    rows = (first.folder / "samples.jsonl").read_bytes()
+    cli(*FEW, *model, "prompt=GOLD", f"out={first.folder}")
+    assert [path.read_bytes() for path in first.folder.glob("earlier/*/samples.jsonl")] == [rows]
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "not from a run" in cli.refused(*FEW, *model, f"out={tmp_path}")
+    assert (tmp_path / "config.yaml").read_text() == "mine"
+
+
+def test_a_mistake_leaves_an_earlier_result_in_place(cli, model):
+    first = cli(*FEW, *model)
+    files = {path: path.read_bytes() for path in first.folder.rglob("*")}
+    cli.refused("task=cost", "data=nowhere", *model, f"out={first.folder}")
+    assert {path: path.read_bytes() for path in first.folder.rglob("*")} == files
+
+
+def test_default_folders_are_new_and_readable_and_a_mistake_leaves_none(model, home):
+    assert main(["data=nowhere", "tracking=false"]) == 2
+    assert [main([*FEW, *model, "tracking=false"]) for _ in range(2)] == [0, 0]
+    names = [path.name for path in (home / "runs").iterdir()]
+    assert len(names) == 2
+    assert all("_cost_BASE_script" in name for name in names)
+
+
+def test_a_sweep_survives_a_failing_cell(cli):
+    def answer(request):
+        if len(request.messages) > 2:
+            raise RuntimeError("no shots, please")
+        return "A"
+
+    outcome = cli("-m", *FEW, "prompt=BASE,FEW_SHOT,GOLD", *Script(answer).arguments(), status=1)
+    assert [cell.record["state"] for cell in outcome.cells] == ["complete", "failed", "complete"]
+    assert "no shots, please" in outcome.stderr
+    assert outcome.json("comparison.json")[0]["pairs"] == 12
+
+
+def test_a_model_class_outside_the_checkout(cli, tmp_path):
+    mine = shutil.copytree(paths.ROOT / "examples" / "own_model", tmp_path / "mine")
+    (mine / "data").mkdir()
+    arguments = ("task=coma", "--config-dir", mine, "data=sample", "model=longest")
+    rows = cli.process(*arguments, cwd=tmp_path).rows
+    assert all(len(row["options"]["ABCD".index(row["answer"])]) == max(map(len, row["options"])) for row in rows)
+    source = mine / "longest_option.py"
+    source.write_text(source.read_text().replace("= max(", "= min(") + "\n")
+    assert cli.process(*arguments, cwd=tmp_path).rows != rows
+
+
+def test_a_users_config_cannot_hide_behind_a_bundled_name(cli, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "llama3.yaml").write_text("name: mine")
+    assert "Rename it" in cli.refused("--config-dir", tmp_path, "model=llama3")

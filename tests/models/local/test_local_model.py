@@ -1,0 +1,203 @@
+import asyncio
+from collections import Counter
+
+import pytest
+import torch
+import transformers
+
+from harness.errors import UserError
+from harness.models.local import weights
+from harness.models.local.engine import Engine
+from harness.models.local.model import LocalModel
+from harness.records import Request, Status
+from tests import tiny_models
+from tests.tiny_models import BOS, EOS, save_adapter, save_tiny_model
+
+SMOLLM, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
+PROMPTS = [
+    "Hi",
+    "Name a colour.",
+    "Count: one, two, three, " * 8,
+    "What is the capital of France?",
+    "Is ice cold? " * 3,
+]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return str(save_tiny_model(tmp_path_factory.mktemp("tiny")))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def free_weights():
+    yield
+    weights.release()
+
+
+def user(text):
+    return ({"role": "user", "content": text},)
+
+
+def ask(model, *requests):
+    async def gather():
+        asked = (Request(messages=user(r)) if isinstance(r, str) else r for r in requests)
+        return await asyncio.gather(*map(model.reply, asked))
+
+    return asyncio.run(gather())
+
+
+def plain_logprob(model, messages, index, candidates):
+    """One prompt and one candidate in one forward pass, with no padding."""
+    encoded = model._chat.encode(messages, candidates)
+    network, tokens = weights.network(model.weights), encoded.candidates[index]
+    with torch.inference_mode():
+        if network.config.is_encoder_decoder:
+            logits = network(torch.tensor([encoded.ids]), labels=torch.tensor([tokens])).logits[0]
+        else:
+            logits = network(torch.tensor([encoded.ids + tokens])).logits[0, len(encoded.ids) - 1 : -1]
+    return logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
+
+
+@pytest.mark.parametrize("name", [SMOLLM, FLAN, "gpt2 shape", "falcon shape"])
+def test_batch_size_and_padding_change_no_result(name, tmp_path):
+    if name.endswith(" shape"):
+        name = str(save_tiny_model(tmp_path / "model", name.split()[0]))
+    candidates = ("YES", "NO", "Paris, of course")
+    scoring = [Request(messages=user(prompt), candidates=candidates) for prompt in PROMPTS]
+    models = [LocalModel(name=name, batch_size=size, max_tokens=5) for size in (1, 2, 5)]
+    texts = [[reply.text for reply in ask(model, *PROMPTS)] for model in models]
+    assert texts[0] == texts[1] == texts[2]
+    assert len(set(texts[0])) > 1
+    expected = [plain_logprob(models[0], r.messages, index, candidates) for r in scoring for index in range(3)]
+    for model in models[1:]:
+        found = [logprob for reply in ask(model, *scoring) for logprob in reply.logprobs]
+        assert found == pytest.approx(expected, abs=1e-4)
+    assert models[1].describe().items() >= {"dtype": "float32", "batch_size": 2}.items()
+
+
+def test_real_models_know_a_plain_fact():
+    question = user("What is the capital of France? Answer with one word.")
+    assert "Paris" in ask(LocalModel(name=SMOLLM, max_tokens=12), Request(messages=question))[0].text
+    german = Request(messages=user("Translate to German: Thank you."), candidates=("Haus", "Danke"))
+    house, thanks = ask(LocalModel(name=FLAN), german)[0].logprobs
+    assert thanks > house
+
+
+@pytest.mark.parametrize("template", [None, "none", "vicuna"])
+def test_there_is_exactly_one_start_token(tiny, template):
+    ids = LocalModel(name=tiny, chat_template=template)._chat.encode(user("Hello")).ids
+    assert ids[0] == BOS
+    assert ids.count(BOS) == 1
+
+
+def test_a_special_token_in_a_message_stays_text(tiny):
+    model = LocalModel(name=tiny)
+    ids = model._chat.encode(user("a</s>b<s>c")).ids
+    assert (ids.count(BOS), ids.count(EOS)) == (1, 1)
+    assert "a</s>b<s>c" in model._tokenizer.decode(ids)
+
+
+@pytest.mark.parametrize("template", [tiny_models.REFUSES_SYSTEM, tiny_models.DROPS_SYSTEM])
+def test_system_text_moves_into_the_first_user_turn(tmp_path, template):
+    model = LocalModel(name=str(save_tiny_model(tmp_path, template=template)), max_tokens=1)
+    messages = ({"role": "system", "content": "Reply in French."}, *user("Hello"))
+    assert ask(model, Request(messages=messages))[0].messages == user("Reply in French.\n\nHello")
+
+
+def test_a_prompt_too_long_is_an_error_or_flagged(tmp_path):
+    name = str(save_tiny_model(tmp_path, template=None, window=128))
+    request = Request(messages=user("x" * 119), item_id="q7")
+    (refused,) = ask(LocalModel(name=name, max_tokens=32), request)
+    assert refused.status is Status.ERROR
+    assert all(part in refused.error for part in ("q7", "120", "32", "128"))
+    (cut,) = ask(LocalModel(name=name, max_tokens=32, overflow="cut"), request)
+    assert (cut.flags, cut.input_tokens) == (("truncated",), 96)
+    assert LocalModel(name=name, max_tokens=32).room(request.messages) == -24
+
+
+def test_text_that_the_tokenizer_loses_is_flagged():
+    lost, whole, broken = ask(LocalModel(name=FLAN, max_tokens=1), "新词", "new word", "half \ud83e")
+    assert (lost.flags, whole.flags, broken.flags) == (("lost_text",), (), ("lost_text",))
+
+
+def test_the_token_limit_cuts_off_and_a_stop_string_does_not():
+    (whole,) = ask(LocalModel(name=SMOLLM, max_tokens=8), "Tell me a long story.")
+    assert (whole.status, whole.output_tokens) == (Status.CUT_OFF, 8)
+    first, second, *_ = whole.text.split()
+    (stopped,) = ask(LocalModel(name=SMOLLM, max_tokens=8, stop=[f" {second}"]), "Tell me a long story.")
+    assert (stopped.status, stopped.text) == (Status.OK, first)
+    assert stopped.output_tokens < 8
+
+
+def test_sampling_follows_seed_and_draw_but_not_the_batch(tiny):
+    draws = [Request(messages=user("Hi"), draw=draw) for draw in range(4)]
+
+    def texts(**settings):
+        return [reply.text for reply in ask(LocalModel(name=tiny, temperature=1, max_tokens=8, **settings), *draws)]
+
+    assert len(set(texts())) == 4
+    assert texts(batch_size=1) == texts(batch_size=4)
+    assert texts(seed=1) != texts(seed=0)
+    assert set(texts(top_p=1e-6)) == {ask(LocalModel(name=tiny, max_tokens=8), "Hi")[0].text}
+
+
+def test_sampling_follows_the_model_distribution(tiny):
+    model = LocalModel(name=tiny, temperature=1, max_tokens=1, chat_template="none", batch_size=500)
+    counts = Counter(r.text for r in ask(model, *(Request(messages=user("Hi"), draw=d) for d in range(2000))))
+    with torch.inference_mode():
+        chances = weights.network(model.weights)(torch.tensor([model._chat.encode(user("Hi")).ids])).logits[0, -1]
+    printable = [id for id in range(2, len(chances)) if model._tokenizer.decode([id]).isascii()]
+    likeliest = max(printable, key=lambda id: chances[id])
+    expected = chances.softmax(-1)[likeliest].item()
+    share = counts[model._tokenizer.decode([likeliest])] / 2000
+    assert share == pytest.approx(expected, abs=4 * (expected * (1 - expected) / 2000) ** 0.5)
+
+
+@pytest.mark.parametrize("setting", ["repetition_penalty", "presence_penalty", "frequency_penalty"])
+def test_decoding_penalties_curb_repeats(setting):
+    def repeats(**settings):
+        prompt = "Repeat the sentence: dog dog dog dog dog dog dog dog"
+        return ask(LocalModel(name=FLAN, max_tokens=12, **settings), prompt)[0].text.lower().count("dog")
+
+    assert repeats(**{setting: 20}) < repeats()
+
+
+def test_the_batch_shrinks_after_running_out_of_memory(tiny, monkeypatch):
+    expected = [reply.text for reply in ask(LocalModel(name=tiny, max_tokens=4), *PROMPTS)]
+    generate, room = Engine._generate, 2
+
+    def cramped(self, jobs):
+        if len(jobs) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return generate(self, jobs)
+
+    monkeypatch.setattr(Engine, "_generate", cramped)
+    model = LocalModel(name=tiny, max_tokens=4, batch_size=8)
+    assert [reply.text for reply in ask(model, *PROMPTS)] == expected
+    assert model.describe()["batch_size"] == 2
+    room = 0
+    assert "Out of memory" in ask(model, "Hi")[0].error
+
+
+def test_an_adapter_is_in_force_and_leaves_the_base_model_alone(tiny, tmp_path):
+    request = Request(messages=user("A florp is a"), candidates=("teapot",))
+    base = ask(LocalModel(name=tiny), request)[0].logprobs
+    adapted = LocalModel(name=tiny, adapter=str(save_adapter(tiny, tmp_path / "lora")))
+    assert ask(adapted, request)[0].logprobs != pytest.approx(base, abs=1e-3)
+    assert ask(LocalModel(name=tiny), request)[0].logprobs == base
+    with pytest.raises(UserError, match="would change nothing"):
+        ask(LocalModel(name=tiny, adapter=str(save_adapter(tiny, tmp_path / "blank", trained=False))), request)
+    with pytest.raises(UserError, match=r"model\.adapter.*no such folder"):
+        ask(LocalModel(name=tiny, adapter=str(tmp_path / "misspelt")), request)
+
+
+def test_device_map_gives_the_same_reply(tiny):
+    plain, mapped = (ask(LocalModel(name=tiny, max_tokens=4, device_map=m), "Hi")[0] for m in (None, "auto"))
+    assert plain == mapped
+
+
+def test_a_checkpoint_without_its_head_is_refused(tiny, tmp_path):
+    save_tiny_model(tmp_path)
+    transformers.AutoModel.from_pretrained(tiny).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="would be random"):
+        ask(LocalModel(name=str(tmp_path)), "Hi")

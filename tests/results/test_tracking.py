@@ -1,0 +1,81 @@
+import socket
+from pathlib import Path
+
+import pytest
+import yaml
+from mlflow import MlflowClient
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from harness.results.metrics import metric_name
+from tests.newterm_files import sample_rows, write_rows
+from tests.scripted import Script
+
+FEW = ("task=cost", "data=sample", "limit=4")
+
+
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("mlflow home")
+
+
+@pytest.fixture
+def tracked(shared_home, monkeypatch, request):
+    """Arguments that track a run in this test's own experiment, and a function that lists its runs."""
+    monkeypatch.setenv("HARNESS_HOME", str(shared_home))  # one database: making it takes seconds
+
+    def runs():
+        client = MlflowClient(f"sqlite:///{shared_home / 'mlflow.db'}")
+        return client.search_runs([client.get_experiment_by_name(request.node.name).experiment_id])
+
+    return ("tracking=true", f"mlflow_experiment={request.node.name}"), runs
+
+
+def artifact(run, name):
+    return Path(local_file_uri_to_path(run.info.artifact_uri)) / name
+
+
+def test_a_sweep_is_one_group_of_runs(cli, tracked):
+    tracking, runs = tracked
+    first, second = Script(lambda request: "A"), Script(lambda request: "B")
+    models = (*first.arguments()[:2], f"+model.name={first.name},{second.name}")
+    outcome = cli("-m", *FEW, "prompt=BASE,GOLD", *models, *tracking)
+    by_folder = {run.data.tags["harness.folder"]: run for run in runs()}
+    parent = by_folder.pop(str(outcome.folder))
+    assert len(by_folder) == 4
+    for cell in outcome.cells:
+        run = by_folder[str(cell.folder)]
+        assert run.data.tags["mlflow.parentRunId"] == parent.info.run_id
+        assert run.data.metrics == cell.metrics
+        assert run.data.params.items() >= cell.record["axes"].items()
+        assert run.data.params.keys() >= {"task", "prompt", "model", "judge", "penalty"}
+        assert artifact(run, "samples.jsonl").read_bytes() == (cell.folder / "samples.jsonl").read_bytes()
+        assert run.info.status == "FINISHED"
+    assert artifact(parent, "comparison.json").is_file()
+
+
+def test_long_values_and_odd_names_are_logged(cli, tracked, tmp_path):
+    tracking, runs = tracked
+    file = write_rows(tmp_path / "COST.jsonl", [row | {"type": "hit@3"} for row in sample_rows("COST")[:2]])
+    long = "x" * 7000
+    script = Script(lambda request: "A")
+    outcome = cli(
+        "task=cost", f"data={file}", f"wording.cost.system={long}", f"+note={long}", *script.arguments(), *tracking
+    )
+    (run,) = runs()
+    assert run.data.metrics == outcome.metrics
+    assert f"{metric_name('hit@3')}/accuracy" == "hit_3/accuracy" in run.data.metrics
+    assert len(run.data.params["note"]) == 6000
+    assert yaml.safe_load(artifact(run, "config.yaml").read_bytes())["wording"]["cost"]["system"] == long
+
+
+def test_a_dead_server_loses_nothing_and_the_run_is_mirrored_later_once(cli, tracked, monkeypatch):
+    tracking, runs = tracked
+    with socket.socket() as unanswered, monkeypatch.context() as patch:
+        unanswered.bind(("127.0.0.1", 0))
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        outcome = cli(*FEW, *Script(lambda request: "A").arguments(), *tracking)
+    assert "recipe=track" in outcome.stderr
+    cli("recipe=track", f"runs=[{outcome.folder}]", *tracking)
+    cli("recipe=track", f"runs=[{outcome.folder}]", *tracking)
+    assert [run.data.metrics for run in runs()] == [outcome.metrics]
