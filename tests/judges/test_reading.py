@@ -63,7 +63,8 @@ def test_published_and_careful_reading_of_verdicts(reply, published, careful):
 CHOICES = {
     "A": [
         "A", "a.", "A Rain", "A, because it is wet", "A because it is wet", "The answer is A.", "Option A makes sense",
-        "A is correct; B is not.", "A\n\nExplanation: B needs sun, and C is dry.", "I think it's A", "I'm not sure, but I'd say A.", "I'm not sure, but probably A.", "Rain, not fog",
+        "A is correct; B is not.", "A\n\nExplanation: B needs sun, and C is dry.", "I think it's A",
+        "I'm not sure, but I'd say A.", "I'm not sure, but probably A.", "Rain, not fog",
     ],
     "B": [
         "I pick (B), since (A) and (C) are too narrow.", "<think>Answer: A?</think>Answer: B", "Answer: A?</think>B",
@@ -116,7 +117,8 @@ def test_options_that_overlap_with_labels_or_each_other(reply, options, label):
 
 VERDICTS = {
     True: [
-        "**Yes**", "Yes, no problem there.", "There is no doubt: yes.", "It is not incorrect.", "verdict:\u200b correct",
+        "**Yes**", "Yes, no problem there.", "There is no doubt: yes.", "It is not incorrect.",
+        "verdict:\u200b correct",
         "YES or NO? YES", "The correct answer is YES", "<think>no</think>yes", "No. Wait, actually yes.",
         "Yes. The reference answer is no, and the candidate agrees.", "Verdict: yes\nThe reference answer: no",
         "The sentence makes sense.", "Acceptable\n\nIt would be unacceptable in a formal text.",
