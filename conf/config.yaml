@@ -26,6 +26,8 @@ budget:  # caps on what this command spends, over all its models and cells
   tokens: null
   cost: null  # in the currency of the models' prices
   share: 1.0  # the part of each cap that is this command's, as for one job of an array
+shards: 1  # split each run into this many cells, and merge them afterwards
+shard: null  # set for each of those cells
 tracking: true
 mlflow_experiment: harness
 

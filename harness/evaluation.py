@@ -22,6 +22,7 @@ from harness.records import Dataset, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_run
+from harness.shards import is_shard, shard_of
 from harness.spending import accounted
 
 Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
@@ -38,27 +39,44 @@ def evaluate(run: Run) -> None:
 
 def evaluate_after(preparation: Preparation | None, run: Run) -> None:
     parts = assemble(run.config)
+    require(
+        not is_shard(run) or (parts.task.divisible() and not parts.recorded),
+        "A run that stops early, or that scores recorded replies, cannot be split. Leave out shards.",
+    )
     if separate := parts.task.separate_runs():
         _evaluate_each(run, separate)
         return
+    dataset = load(run, parts)
+    if run.config["dry_run"]:
+        dry_run(run, parts, dataset)
+        return
+    if is_shard(run):
+        run.recipe = "shard"
+        dataset.items = [item for item in dataset.items if shard_of(item, run.config["shards"]) == run.config["shard"]]
+    release_other_weights(parts)
+    asyncio.run(_play(run, parts, dataset, preparation))
+    if not is_shard(run):  # a shard has no scores of its own
+        conclude(run, parts, dataset)
+    if parts.switch.reason == INTERRUPTED and run.parent:
+        raise KeyboardInterrupt  # the rest of the sweep stops too
+
+
+def load(run: Run, parts: Parts) -> Dataset:
     dataset = parts.judge.select(parts.task.load())
     require(len(dataset.items), f"There is nothing to evaluate in {dataset.description}.")
     if not parts.recorded:
         parts.prompt.check(dataset.items)
     _describe(run, parts, dataset)
-    if run.config["dry_run"]:
-        dry_run(run, parts, dataset)
-        return
-    release_other_weights(parts)
-    asyncio.run(_play(run, parts, dataset, preparation))
+    return dataset
+
+
+def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
     add_metrics(run)
     run.metrics |= dataset.counts
     _account_for_failures(run, parts)
     parts.task.conclude(run)
     parts.judge.conclude(run)
     present_run(run)
-    if parts.switch.reason == INTERRUPTED and run.parent:
-        raise KeyboardInterrupt  # the rest of the sweep stops too
 
 
 @asynccontextmanager

@@ -12,16 +12,16 @@ from harness.results.present import present_group
 from harness.serial import digest
 
 
-def run_inside(group: Run, config: Config, name: str, recipe: Callable[[Run], None]) -> Path:
+def run_inside(group: Run, config: Config, name: str, recipe: Callable[[Run], None], position: int = 0) -> Path:
     """A failure is recorded in the run's own folder, and does not stop the group."""
     settings = {key: value for key, value in config.items() if key != "out"}
     place = group.folder / "_".join(filter(None, [name, digest(settings, length=6)]))
     try:
-        with folder.running(config, place, parent=group) as run:
+        with folder.running(config, place, group, position) as run:
             recipe(run)
     except UserError as error:
         print(f"{place.name} failed: {error}", file=sys.stderr)
-    except (Exception, SystemExit):
+    except Exception:
         traceback.print_exc()
     return place
 

@@ -121,6 +121,10 @@ class Task(ABC):
     def load(self) -> Dataset:
         """Read and check the items. Called before any model loads."""
 
+    def divisible(self) -> bool:
+        """False if which items are played depends on other items' results, so that shards cannot work."""
+        return True
+
     def separate_runs(self) -> Sequence[Mapping[str, Any]]:
         """If the data holds several recorded runs: the task settings that pick out each."""
         return ()

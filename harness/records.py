@@ -165,6 +165,7 @@ class Run:
     recipe: str
     started: str
     parent: str = ""  # the id of the sweep or recipe that this run belongs to
+    position: int = 0  # among the parent's runs, which as jobs may start in any order
     state: State = State.RUNNING
     problem: str = ""  # why the run is not complete
     seconds: float = 0.0

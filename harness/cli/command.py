@@ -14,10 +14,13 @@ from harness import paths
 from harness.cli.sweep import Sweep
 from harness.instantiate import check_type
 from harness.models.local import weights
+from harness.parts import require
 from harness.recipes import run_recipe
 from harness.records import Run, State
 from harness.results import folder, tracking
 from harness.results.track import TRACKED_INSTEAD
+
+MAX_SHARDS = 1000
 
 
 class Command:
@@ -32,10 +35,12 @@ class Command:
             if grid:
                 overrides = grid + overrides
                 tree = configs.compose_tree(_first_cell(overrides))
-            self.sweep = Sweep(overrides) if multirun or grid else None
         self.config = configs.resolved(tree, tree.hydra)
         for name, annotation in (("tracking", bool), ("out", str | None), ("mlflow_experiment", str)):
             check_type(self.config[name], annotation, name)
+        shards = self._shards(overrides)
+        as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
+        self.sweep = Sweep(overrides + shards, config_dir, as_jobs) if multirun or grid or shards or as_jobs else None
 
     def show(self) -> int:
         shown = {name: value for name, value in self.config.items() if name not in ("axes", "wording")}
@@ -63,6 +68,19 @@ class Command:
         if run.state is not State.COMPLETE:
             print(f"Incomplete: {run.problem}", file=sys.stderr)
         return 0 if run.state is State.COMPLETE else 1
+
+    def _shards(self, overrides: Sequence[str]) -> list[str]:
+        """The override that makes one cell of each shard."""
+        shards = self.config["shards"]
+        check_type(shards, int, "shards")
+        require(1 <= shards <= MAX_SHARDS, f"shards must be from 1 to {MAX_SHARDS:,}.")
+        require(self.config["shard"] is None, "Leave out shard: shards=N runs each of them.")
+        swept = (grammar.key_of(override) for override in overrides if len(grammar.choices(override)) > 1)
+        require("shards" not in swept, "shards takes one number.")
+        if shards == 1 or self.config["dry_run"]:
+            return []
+        require(self.config["recipe"]["name"] == "evaluate", "Only an evaluation can be split into shards.")
+        return [f"shard=range({shards})"]
 
     def _folder(self) -> Path:
         if self.config["out"]:

@@ -1,5 +1,6 @@
-"""A sweep: Hydra launches the cells, and each leaves a run folder inside the sweep's."""
+"""A sweep: Hydra launches the cells, here or as jobs, and each leaves a run folder inside the sweep's."""
 
+import math
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -7,64 +8,60 @@ from pathlib import Path
 from unittest.mock import patch
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
 
 from harness import config as configs
 from harness import overrides as grammar
 from harness import paths
+from harness.cli.cell import Cell
 from harness.errors import UserError
-from harness.groups import finish_group, run_inside
-from harness.recipes import run_recipe
+from harness.gather import gather_sweep
 from harness.records import Run
 from harness.results import folder
 
 _MODEL_KEYS = ("model", *configs.SECOND_MODELS)
 # Settings of a model that decide which weights are in memory.
-_WEIGHT_SETTINGS = ("", "name", "revision", "adapter", "dtype", "device")
+_WEIGHT_SETTINGS = ("", "name", "revision", "adapter", "dtype", "bits", "device")
 
 
 class Sweep:
-    def __init__(self, overrides: Sequence[str]) -> None:
+    def __init__(self, overrides: Sequence[str], config_dir: Path | None, as_jobs: bool) -> None:
         # Hydra varies the first key slowest, so each model's cells run together and it loads once.
         self._overrides = sorted(overrides, key=_loads_weights, reverse=True)
-        self._swept = {grammar.key_of(o): o.partition("=")[2] for o in overrides if len(grammar.choices(o)) > 1}
+        self._config_dir = config_dir
+        self._as_jobs = as_jobs
+        choices = {override: grammar.choices(override) for override in overrides}
+        for override, values in choices.items():
+            if len(set(values)) < len(values):
+                raise UserError(f"{override} names a value twice.")
+        self._cells = math.prod(map(len, choices.values()))
+        self._swept = {grammar.key_of(o): o.partition("=")[2] for o, values in choices.items() if len(values) > 1}
+        self._swept.pop("shard", None)
 
     def run(self, group: Run, on_cell: Callable[[Path], None] | None) -> None:
         fixed = {axis: value for axis, value in group.axes.items() if axis not in self._swept}
         group.recipe, group.axes = "sweep", fixed | self._swept
-        group.extras["swept"] = list(self._swept)
+        group.extras |= {"swept": list(self._swept), "cells": self._cells}
+        if self._as_jobs:
+            group.extras["jobs"] = self._cells
+            again = f"python -m harness recipe=gather runs=[{paths.shown(group.folder)}]"
+            print(f"Starting {self._cells} jobs. If this command ends before they do, then run:\n  {again}", flush=True)
         folder.save(group)
+        try:
+            # Jobs write only files of their own; MLflow hears of them from this process.
+            self._launch(Cell(group, self._config_dir, None if self._as_jobs else on_cell), group.folder)
+        except Exception as error:
+            if not self._as_jobs or isinstance(error, UserError):
+                raise
+            cause = str(error).strip().partition("\n")[0]
+            group.fall_short(f"The launcher gave up: {cause}\nOther jobs may be running. After them, run: {again}")
+        gather_sweep(group)
 
-        def cell(tree: DictConfig) -> None:
-            job = HydraConfig.get()
-            values = dict(override.lstrip("+").partition("=")[::2] for override in job.overrides.task)
-            name = folder.folder_name(*(values[key].strip("'\"") for key in self._swept))
-            try:
-                config = configs.resolved(tree, job)
-            except UserError as error:
-                group.fall_short(f"{name} failed: {error}")
-                return
-            place = run_inside(group, config, name, run_recipe)
-            if on_cell:
-                on_cell(place)
-
-        sweep_dir = f"hydra.sweep.dir={grammar.quoted(str(group.folder))}"
-        argv = [
-            "harness",
-            "--multirun",
-            sweep_dir,
-            "hydra.sweeper.params=null",
-            *self._overrides,
-        ]
+    def _launch(self, cell: Cell, place: Path) -> None:
+        sweep_dir = f"hydra.sweep.dir={grammar.quoted(str(place))}"
+        argv = ["harness", "--multirun", sweep_dir, "hydra.sweeper.params=null", *self._overrides]
         # hydra.main takes its arguments only from sys.argv, and re-raises errors only under this variable.
-        with (
-            patch.object(sys, "argv", argv),
-            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-            configs.explained(),
-        ):
-            hydra.main(str(paths.CONF), "config", version_base="1.3")(cell)()
-        finish_group(group)
+        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"), configs.explained():
+            hydra.main(str(paths.CONF), "config", version_base="1.3")(cell.run)()
 
 
 def _loads_weights(override: str) -> bool:

@@ -48,13 +48,14 @@ def new_folder(*words: object) -> Path:
 
 
 @contextmanager
-def running(config: Config, folder: Path, parent: Run | None = None) -> Iterator[Run]:
+def running(config: Config, folder: Path, parent: Run | None = None, position: int = 0) -> Iterator[Run]:
     """A run in this folder, recorded when it starts and when it ends, however it ends."""
     run = Run(
         folder=folder,
         config=config,
         id=uuid.uuid4().hex,
         parent=parent.id if parent else "",
+        position=position,
         recipe=config["recipe"]["name"],
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         axes=dict(config["axes"]),
@@ -129,10 +130,10 @@ def read_rows(folder: Path) -> Iterator[Row]:
 
 
 def children(run: Run, rows: bool = True) -> list[Run]:
-    """The runs that a sweep or recipe made inside its folder, in the order in which they started."""
+    """The runs that a sweep or recipe made inside its folder, by position and then as they started."""
     configs = sorted(run.folder.glob(f"*/{CONFIG}"), key=lambda path: path.stat().st_mtime_ns)
     found = (load(path.parent, rows=False) for path in configs if path.with_name(RECORD).is_file())
-    own = sorted((child for child in found if child.parent == run.id), key=lambda child: child.started)
+    own = sorted((child for child in found if child.parent == run.id), key=lambda child: child.position)
     return [load(child.folder) for child in own] if rows else own
 
 
@@ -159,6 +160,8 @@ def _make_room(folder: Path) -> Path | None:
 
 def _has_results(run: Run) -> bool:
     samples = run.folder / SAMPLES
+    if "jobs" in run.extras:  # they may be waiting in a queue
+        return True
     return bool(run.metrics or run.outputs or (samples.exists() and samples.stat().st_size) or children(run, False))
 
 

@@ -11,6 +11,7 @@ from harness.records import Run, State
 from harness.results import folder
 from harness.results.figures import part_prefixes
 from harness.serial import digest
+from harness.shards import is_shard
 
 _BARE_AXES = ("model", "prompt", "task", "year", "data")  # their values explain themselves
 _NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs")
@@ -60,7 +61,8 @@ def leaves(run: Run) -> Iterator[Run]:
     if not inside:
         yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
     for child in inside:
-        yield from leaves(child)
+        if not is_shard(child):
+            yield from leaves(child)
 
 
 def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:

@@ -81,6 +81,9 @@ class QuaCer(Task):
     def forms(self) -> frozenset[Form]:
         return frozenset({Form.OPEN if self.free_text else Form.CHOICE})
 
+    def divisible(self) -> bool:
+        return self.gate is None
+
     def load(self) -> Dataset:
         named = "the bundled sample (an invented world)" if self.data == "sample" else paths.shown(self._source.folder)
         notes = list(self._source.caveats)

@@ -1,0 +1,78 @@
+"""Gathering what a sweep's jobs wrote: shards are merged, and the runs compared. Safe to repeat."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from harness import evaluation, paths
+from harness.assembly import assemble
+from harness.groups import finish_group, run_inside
+from harness.parts import require
+from harness.records import Run, State
+from harness.results import folder
+from harness.results.track import TRACKED_INSTEAD
+from harness.serial import digest
+from harness.shards import is_shard, merged_rows
+
+_ENDED = (State.COMPLETE, State.INCOMPLETE)
+
+
+def gather(run: Run) -> None:
+    """recipe=gather: for sweeps whose own command ended before their jobs did."""
+    named = run.config["runs"]
+    for name in [named] if isinstance(named, str) else named:
+        sweep = folder.load(paths.user_path(name), rows=False)
+        require("cells" in sweep.extras, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
+        sweep.state, sweep.problem = State.COMPLETE, ""
+        gather_sweep(sweep)
+        folder.save(sweep)
+        if sweep.problem:
+            run.fall_short(sweep.problem)
+        run.extras.setdefault(TRACKED_INSTEAD, []).append(str(sweep.folder))
+
+
+def gather_sweep(sweep: Run) -> None:
+    runs = folder.children(sweep, rows=False)
+    already_merged = [run.extras["shards"] for run in runs if "shards" in run.extras and run.state in _ENDED]
+    if missing := sweep.extras["cells"] - sum("shards" not in run.extras for run in runs):
+        sweep.fall_short(f"{missing} of {sweep.extras['cells']} cells have not started.")
+    sets: dict[str, list[Run]] = defaultdict(list)
+    for shard in sorted(filter(is_shard, runs), key=lambda run: run.config["shard"]):
+        if shard.state in _ENDED:
+            sets[digest(shard.config | {"shard": None})].append(shard)
+    for shards in sets.values():
+        if len(shards) == shards[0].config["shards"] and [shard.id for shard in shards] not in already_merged:
+            name = re.sub(r"_?shard\d+_\w+$", "", shards[0].folder.name)
+            run_inside(sweep, shards[0].config | {"shard": None, "shards": 1}, name, partial(_merge, shards), shards[0].position)
+    finish_group(sweep)
+
+
+def _merge(shards: Sequence[Run], run: Run) -> None:
+    run.extras["shards"] = [shard.id for shard in shards]
+    parts = assemble(run.config)
+    dataset = evaluation.load(run, parts)
+    for shard in shards:
+        require(shard.data_hashes == run.data_hashes, f"The data has changed since {shard.folder} ran.")
+    for role in shards[0].models:
+        run.models[role] = _joined(role, shards)
+    with (run.folder / folder.SAMPLES).open("wb") as samples:
+        for row in merged_rows(dataset.items, shards):
+            folder.append_row(run, samples, row)
+    spent: Counter[str] = Counter()
+    for shard in shards:
+        spent.update(shard.metrics)
+    run.metrics |= spent
+    evaluation.conclude(run, parts, dataset)
+
+
+def _joined(role: str, shards: Sequence[Run]) -> dict[str, object]:
+    """One record of a model from the shards' records."""
+    records = [shard.models[role] for shard in shards]
+    require(
+        len({record["store"] for record in records if "store" in record}) <= 1,
+        f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
+    )
+    joined = {name: value for record in records for name, value in record.items()}
+    counts = (name for name, value in joined.items() if type(value) in (int, float) and name != "batch_size")
+    return joined | {name: sum(record.get(name, 0) for record in records) for name in counts}
