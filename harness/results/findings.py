@@ -31,7 +31,8 @@ def comparison_finding(comparison: Comparison) -> list[str]:
     ranked = [board for board in boards(comparison) if figure(board.entries[0].run, board.headline)]
     if not ranked:
         finished = sum(not entry.mark for entry in comparison.entries)
-        return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare."]
+        see = ["Each has its results in its own folder."] if finished else []
+        return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare.", *see]
     if not comparison.main:
         scores = [f"{board.entries[0].label} scores {_leading_score(board)}" for board in ranked]
         reasons = dict.fromkeys(comparison.untested.values())

@@ -66,11 +66,11 @@ def estimate_metrics(name: str, found: Estimate) -> dict[str, float]:
 
 
 def _estimates(rows: Sequence[Row], measures: Sequence[Measure], prefix: str) -> dict[str, float]:
-    metrics: dict[str, float] = {f"{prefix}n": sum(row.score is not None for row in rows)}
+    metrics: dict[str, float] = {}  # the headline comes first, since MLflow plots the first metric
     for measure in measures:
         if found := estimate(rows, measure):
             metrics |= estimate_metrics(prefix + metric_name(measure.name), found)
-    return metrics
+    return metrics | {f"{prefix}n": sum(row.score is not None for row in rows)}
 
 
 def _grouped(rows: Iterable[Row]) -> dict[str, dict[str, list[Row]]]:

@@ -41,6 +41,7 @@ def _download(client: Any, logged: Any, place: Path) -> Path:
         if artifact.path in (folder.RECORD, folder.CONFIG, folder.SAMPLES, folder.METRICS):
             client.download_artifacts(run_id, artifact.path, str(place))
     inside = f"tags.`mlflow.parentRunId` = '{run_id}'"
-    for child in client.search_runs([logged.info.experiment_id], inside, order_by=["start_time ASC"]):
+    order = ["start_time ASC", "tags.`harness.folder` ASC"]
+    for child in client.search_runs([logged.info.experiment_id], inside, order_by=order):
         _download(client, child, place / folder.folder_name(child.info.run_id))
     return place
