@@ -53,7 +53,7 @@ def _one_difference(found: Difference) -> str:
     sign, (lower, higher) = (1, (found.a, found.b)) if contrast.difference >= 0 else (-1, (found.b, found.a))
     ends = sorted(sign * end for end in (contrast.low, contrast.high) if end is not None)
     interval = f"95% interval {' to '.join(number(end, measure) for end in ends)}, " if ends else ""
-    evidence = f"({interval}p {'= ' * (contrast.p >= 0.001)}{p_value(contrast.p).replace('<', '< ')})"
+    evidence = f"({interval}p={p_value(contrast.p)})".replace("=<", "<")
     gap = f"{higher.label} is {_gap(found)} above {lower.label} in {words(measure.name)}"
     if found.clear:
         return f"{gap}, which is more than noise {evidence}."

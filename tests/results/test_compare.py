@@ -30,13 +30,13 @@ def test_two_runs_are_paired_by_item(cli, tmp_path):
     assert (row["metric"], row["pairs"], row["difference"], row["a_value"]) == ("accuracy", 40, 0.3, 0.5)
     assert row["p"] == row["p_adjusted"] == pytest.approx(stats.binomtest(14, 16).pvalue)
     assert 0 < row["low"] < 0.3 < row["high"]
-    assert (row["a"], row["b"]) == ("a.jsonl", "b.jsonl")
-    assert "b.jsonl is 30.0 points above a.jsonl in accuracy, which is more than noise" in said(outcome)
+    assert (row["a"], row["b"]) == ("a", "b")
+    assert "b is 30.0 points above a in accuracy, which is more than noise" in said(outcome)
 
 
 def test_a_small_gap_is_called_unclear_with_what_could_have_shown(cli, tmp_path):
     a, b = (recorded(cli, tmp_path, f"r{k}", [question(n, right=n < k) for n in range(40)]) for k in (22, 20))
-    assert "No clear difference: r22.jsonl is 5.0 points above" in said(outcome := compared(cli, a, b))
+    assert "No clear difference: r22 is 5.0 points above" in said(outcome := compared(cli, a, b))
     assert "could have shown a gap of" in said(outcome)
 
 
@@ -77,7 +77,7 @@ def test_an_incomplete_run_is_marked_and_its_errors_are_not_paired(cli, tmp_path
     (row,) = outcome.json("comparison.json")
     assert (row["pairs"], row["difference"], row["complete"]) == (9, 0, False)
     for text in (said(outcome), *((outcome.folder / f"comparison.{kind}").read_text() for kind in ("md", "tex"))):
-        assert "b.jsonl (incomplete)" in text
+        assert "b (incomplete)" in text
 
 
 def test_a_sweep_ends_as_a_comparison_of_its_folder_does(cli):

@@ -58,7 +58,7 @@ def test_a_comparison_shows_where_two_runs_disagree_and_saves_safe_cells(cli, tm
         expect(page.locator("figure", has_text="Differences in accuracy").locator(".bar")).to_have_count(1)
         page.select_option("#filter", "the two runs disagree")
         counted(page, "11 of 40")
-        page.select_option("#filter", "only a.jsonl is right")
+        page.select_option("#filter", "only a is right")
         counted(page, "1 of 40")
         expect(first_sample(page).locator(".own .verbatim")).to_have_text(["A", "=HYPERLINK(1)"])
         with page.expect_download() as download:

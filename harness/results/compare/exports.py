@@ -17,7 +17,7 @@ def export(group: Run, comparison: Comparison) -> None:
     records = [difference.record() for difference in comparison.differences]
     write_json(group.folder / "comparison.json", records)
     write_csv(group.output("leaderboard.csv"), _leaderboard(comparison))
-    tables = [board.table() for board in boards(comparison)]
+    ranked, tables = boards(comparison), []
     if paper := newterm_table(comparison.scored):
         tables.append(paper)
     if paper := newterm_table(comparison.scored, full_names=True):
@@ -28,10 +28,11 @@ def export(group: Run, comparison: Comparison) -> None:
     markdown = [
         f"# {markdown_text(comparison.heading)}",
         markdown_text(" ".join(comparison_finding(comparison))),
-        *(table.markdown() for table in tables),
+        *(table.markdown() for table in [*(board.table() for board in ranked), *tables]),
         "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison)),
     ]
-    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in tables)]
+    narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
+    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in [*narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 
