@@ -94,7 +94,7 @@ def _account_for_failures(run: Run, name: str, result: Judged, cases: Cases) -> 
     if failures > result.judge.max_failure_share * len(cases.pairs):
         run.fall_short(f"{name} gave no verdict on {failures} of {len(cases.pairs)} pairs.")
     if lacking := len(cases.pairs) - len(result.verdicts):
-        run.notes.append(f"{name} has no verdict on {lacking} pairs, which are left out for it.")
+        run.notes.append(f"Pairs without a verdict from {name}, left out for it: {lacking}.")
 
 
 def _finding(run: Run, names: list[str]) -> str:
