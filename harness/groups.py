@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.dry_run import present_total
 from harness.errors import UserError
 from harness.records import Config, Run, State
 from harness.results import folder
@@ -30,4 +31,4 @@ def finish_group(group: Run) -> None:
     for run in folder.children(group, rows=False):
         if run.state is not State.COMPLETE:
             group.fall_short(f"{run.folder.name} is {run.state}: {run.problem}")
-    present_group(group)
+    (present_total if group.config["dry_run"] else present_group)(group)

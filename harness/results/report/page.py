@@ -69,7 +69,7 @@ def write_report(run: Run) -> None:
     """The page of one run. A recipe with no rows gets its metrics, notes and `extras["tables"]`."""
     axes = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
     own = [
-        Table(table["title"], table["header"], [list(map(str, row)) for row in table["rows"]])
+        Table(**table | {"rows": [list(map(str, row)) for row in table["rows"]]})
         for table in run.extras.get("tables", [])
     ]
     finding = run.extras.get("finding") or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
@@ -146,8 +146,11 @@ def _scores(run: Run) -> list[Section]:
         for plot in plotted(breakdown_title(run, name), headline, lines)
     ]
     table = scores_table(run)
+    lead = f"{INTERVALS} {table.note}"
+    if not breakdowns:
+        return [Section("Scores", lead, overall, folded=[table])]
     return [
-        Section("Scores", f"{INTERVALS} {table.note}", overall),
+        Section("Scores", lead, overall),
         Section(f"Breakdowns of {words(headline.name)}", plots=breakdowns, folded=[table]),
     ]
 
