@@ -10,6 +10,25 @@ en:
     Message: {{ turn }}
 
     Is the message related to the task?
+  classify: |
+    Types of message:
+    1: confirms a whole plan
+    2: asks about a detail of the task
+    3: asks about another detail
+    4: repeats an earlier question
+    5: off topic
+    6: vague
+
+    Task: {{ goal }}.
+    Message: {{ turn }}
+    Which type is the message?
+  repeat: |
+    Question: {{ turn }}
+
+    Text: {% for line in history.splitlines() if line.startswith("Jax: ") %}{{ line[5:] }} {% endfor %}
+
+
+    Does the text give a specific answer to the question?
   answers: |
     Question: {{ turn }}
 

@@ -140,6 +140,8 @@ class ClarQ(Task):
         sizes = run.breakdowns.get(BY_SIZE, {})
         run.breakdowns[BY_SIZE] = {name: sizes[name] for name in sorted(sizes, key=lambda name: (len(name), name))}
         run.notes += [note.format(run.metrics[flag]) for flag, note in FLAG_NOTES.items() if flag in run.metrics]
+        if run.metrics.get("facts_obtained") == 0 and not self.recorded:
+            run.notes.append("No fact was given in any dialogue. A weak provider causes this too: read a few of them.")
 
     def _provider_model(self) -> tuple[Model, bool]:
         if self.provider is None:

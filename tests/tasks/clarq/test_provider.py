@@ -128,6 +128,7 @@ def test_a_guess_that_the_provider_echoes_earns_nothing(cli, tmp_path):
     run = play(cli, forging, jax(classify=1, affirm="Yes, alpha is the road!"), quest_file(tmp_path, facts=[ALPHA]))
     assert turns(run.rows[0])[4] == f"Jax: {EN['withheld']}"
     assert (run.metrics["facts_obtained"], run.metrics["leak_blocked"]) == (0, 1)
+    assert "No fact was given" in run.stdout
 
 
 BAD_REPLIES = ["Type two.", '{"type": 7}', '{"type": true}', '{"kind": 2}', Reply(text="{", status=Status.CUT_OFF)]
