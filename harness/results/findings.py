@@ -31,7 +31,8 @@ def comparison_finding(comparison: Comparison) -> list[str]:
     ranked = [board for board in boards(comparison) if figure(board.entries[0].run, board.headline)]
     if not ranked:
         finished = sum(not entry.mark for entry in comparison.entries)
-        return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare."]
+        see = ["Each has its results in its own folder."] if finished else []
+        return [f"{finished} of {len(comparison.entries)} runs finished, with no overall scores to compare.", *see]
     if not comparison.main:
         scores = [f"{board.entries[0].label} scores {_leading_score(board)}" for board in ranked]
         reasons = dict.fromkeys(comparison.untested.values())
@@ -52,7 +53,7 @@ def _one_difference(found: Difference) -> str:
     sign, (lower, higher) = (1, (found.a, found.b)) if contrast.difference >= 0 else (-1, (found.b, found.a))
     ends = sorted(sign * end for end in (contrast.low, contrast.high) if end is not None)
     interval = f"95% interval {' to '.join(number(end, measure) for end in ends)}, " if ends else ""
-    evidence = f"({interval}p {'= ' * (contrast.p >= 0.001)}{p_value(contrast.p).replace('<', '< ')})"
+    evidence = f"({interval}p={p_value(contrast.p)})".replace("=<", "<")
     gap = f"{higher.label} is {_gap(found)} above {lower.label} in {words(measure.name)}"
     if found.clear:
         return f"{gap}, which is more than noise {evidence}."
