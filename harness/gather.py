@@ -44,7 +44,13 @@ def gather_sweep(sweep: Run) -> None:
     for shards in sets.values():
         if len(shards) == shards[0].config["shards"] and [shard.id for shard in shards] not in already_merged:
             name = re.sub(r"_?shard\d+_\w+$", "", shards[0].folder.name)
-            run_inside(sweep, shards[0].config | {"shard": None, "shards": 1}, name, partial(_merge, shards), shards[0].position)
+            run_inside(
+                sweep,
+                shards[0].config | {"shard": None, "shards": 1},
+                name,
+                partial(_merge, shards),
+                shards[0].position,
+            )
     finish_group(sweep)
 
 

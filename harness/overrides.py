@@ -9,7 +9,9 @@ from hydra.errors import HydraException
 from harness.errors import UserError
 
 # Values of these keys are paths or names: always text, whatever they look like.
-_TEXT_KEYS = re.compile(r"data|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)")
+_TEXT_KEYS = re.compile(
+    r"data|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
+)
 SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|token|secret|password|authorization)")
 SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
 _SECRET_ENTRY = re.compile(r"(?i)[{,]\s*[\w-]*(api[_-]?key|authorization)\s*:")

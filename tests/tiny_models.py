@@ -49,7 +49,11 @@ def save_tiny_model(folder, architecture="llama", template=TEMPLATE, window=2048
     else:
         # Large weights, so that the output really depends on the prompt.
         config = transformers.AutoConfig.for_model(
-            architecture, **tokens, **_SHAPES[architecture] | changes, max_position_embeddings=window, initializer_range=0.3
+            architecture,
+            **tokens,
+            **_SHAPES[architecture] | changes,
+            max_position_embeddings=window,
+            initializer_range=0.3,
         )
         network = transformers.AutoModelForCausalLM.from_config(config)
     network.save_pretrained(folder)

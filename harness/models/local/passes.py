@@ -99,7 +99,9 @@ class Padded(Pass):
         options = {"logits_to_keep": kept} if "logits_to_keep" in inspect.signature(network.forward).parameters else {}
         logits = network(input_ids=ids, attention_mask=mask, use_cache=False, **options).logits[:, -kept:]
         spans = zip(row_of, pairs, strict=True)
-        return torch.cat([logits[row, len(prompt) - shortest :][: len(candidate)] for row, (prompt, candidate) in spans])
+        return torch.cat(
+            [logits[row, len(prompt) - shortest :][: len(candidate)] for row, (prompt, candidate) in spans]
+        )
 
     def write(self, network: Any, writers: Sequence[Writer]) -> None:
         # A network that cannot be told its positions, as a recurrent one, may be misled by padding on the left.

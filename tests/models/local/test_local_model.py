@@ -12,7 +12,13 @@ from harness.records import Request, Status
 from tests import tiny_models
 from tests.tiny_models import BOS, EOS, FLAN, SMOLLM, ask, save_adapter, save_tiny_model, user
 
-PROMPTS = ["Hi", "Name a colour.", "Count: one, two, three, " * 8, "What is the capital of France?", "Is ice cold? " * 3]
+PROMPTS = [
+    "Hi",
+    "Name a colour.",
+    "Count: one, two, three, " * 8,
+    "What is the capital of France?",
+    "Is ice cold? " * 3,
+]
 
 
 @pytest.fixture(scope="module")
