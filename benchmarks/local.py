@@ -8,7 +8,6 @@ Our time includes writing the prompts, applying the chat template and judging. l
 
 import argparse
 import asyncio
-import os
 import subprocess
 import sys
 import sysconfig
@@ -16,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -123,8 +123,12 @@ class Case:
         return answer
 
     def distinct_tokens(self) -> int:
-        ordered = sorted(encoded.ids for encoded in self.encoded)
-        return sum(len(b) - len(os.path.commonprefix([a, b])) for a, b in zip([[], *ordered], ordered, strict=False))
+        nodes: dict[tuple[int, int], int] = {}
+        for encoded in self.encoded:
+            node = -1
+            for token in encoded.ids:
+                node = nodes.setdefault((node, token), len(nodes))
+        return len(nodes)
 
 
 def measure(arguments: list[str], mode: str) -> None:
@@ -136,7 +140,7 @@ def measure(arguments: list[str], mode: str) -> None:
         case.ours(1 if table else 3)  # warms up both sides
         rivals[sizes[0]](1)
         seconds, replies = timed(case.ours)
-        rival_seconds, size, theirs = min((t, s, r) for s in sizes for t, r in [timed(lambda s=s: rivals[s](None))])
+        rival_seconds, theirs, size = min((*timed(partial(rival, None)), size) for size, rival in rivals.items())
         same = sum(ours.strip() == other.strip() for ours, other in zip(replies, theirs, strict=True))
         tokens = sum(len(encoded.ids) for encoded in case.encoded)
         table.append([setting, tokens, case.distinct_tokens(), rival_seconds, seconds, size, f"{same}/{len(replies)}"])

@@ -62,9 +62,13 @@ class Command:
             raise
         finally:
             weights.release()
+        places = [Path(place) for place in run.extras.get(TRACKED_INSTEAD, [run.folder])]
+        if tracker:
+            for place in places:
+                tracker.mirror(place)
         print(f"\nResults: {paths.shown(run.folder)}", flush=True)
         if tracker:
-            self._mirror(tracker, run)
+            self._await_mirror(tracker, run, places)
         if run.state is not State.COMPLETE:
             print(f"Incomplete: {run.problem}", file=sys.stderr)
         return 0 if run.state is State.COMPLETE else 1
@@ -89,12 +93,9 @@ class Command:
         axes = self.config["axes"]
         return folder.new_folder(*([axes["task"], axes["prompt"], axes["model"]] if recipe == "evaluate" else [recipe]))
 
-    def _mirror(self, tracker: tracking.Tracker, run: Run) -> None:
-        places = run.extras.get(TRACKED_INSTEAD, [run.folder])
-        for place in places:
-            tracker.mirror(Path(place))
+    def _await_mirror(self, tracker: tracking.Tracker, run: Run, places: Sequence[Path]) -> None:
         if problem := tracker.finish():
-            again = shlex.quote(f"runs=[{','.join(paths.shown(Path(place)) for place in places)}]")
+            again = shlex.quote(f"runs=[{','.join(map(paths.shown, places))}]")
             print(
                 f"Warning: MLflow did not get this run ({problem}).\n"
                 f"The files are whole. To try again: python -m harness recipe=track {again}",
