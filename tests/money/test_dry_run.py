@@ -53,3 +53,7 @@ def test_multikey_checks_no_key(cli):
     with Loopback() as server:
         assert "Nothing was called" in cli("recipe=multikey", *questions(2), *server.arguments(), "dry_run=true").stdout
     assert not server.calls
+
+
+def test_other_recipes_are_refused(cli):
+    assert "works with recipe=evaluate" in cli.refused("recipe=track", "runs=[anywhere]", "dry_run=true")
