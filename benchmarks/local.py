@@ -8,6 +8,7 @@ Our time includes writing the prompts, applying the chat template and judging. l
 
 import argparse
 import asyncio
+import logging
 import subprocess
 import sys
 import sysconfig
@@ -167,6 +168,7 @@ def main() -> int:
     options = parser.parse_args()
     if find_spec("lm_eval") is None:
         return rerun_with_lm_eval(options.environment)
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         if options.shape:
             arguments = [*random_llama(folder, options), "task=newterm", f"limit={options.limit or 'null'}"]
