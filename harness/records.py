@@ -6,6 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
+
 Config = dict[str, Any]
 AnswerMode = Literal["generate", "letter", "likelihood"]
 
@@ -186,6 +188,10 @@ class Run:
         """Where to write a further file or folder, which then counts as part of the run."""
         if name not in self.outputs:
             self.outputs.append(name)
+            if (self.folder / name).exists():  # not this run's, so set aside rather than overwritten
+                aside = self.folder / EARLIER / f"before_{self.id[:6]}" / name
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / name).replace(aside)
         return self.folder / name
 
     def fall_short(self, problem: str) -> None:

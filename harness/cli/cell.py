@@ -36,7 +36,7 @@ class Cell:
         try:
             config = configs.resolved(tree, job)
             if job.runtime.choices["hydra/launcher"] == "gpus":
-                _claim_gpu(self.group.id, job.launcher.n_jobs)
+                _claim_gpu(self.group.id)
         except UserError as error:
             print(f"{name} could not start: {error}", file=sys.stderr)
             return
@@ -48,13 +48,20 @@ class Cell:
 
 
 @cache
-def _claim_gpu(sweep_id: str, workers: int) -> BaseFileLock:
-    """Give this worker a GPU that no other has, before torch starts. The cache keeps the lock held."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    for number, device in enumerate(visible.split(",") if visible else map(str, range(workers))):
+def _claim_gpu(sweep_id: str) -> BaseFileLock:
+    """Give this worker a GPU that no other has, before CUDA starts. The cache keeps the lock held."""
+    for number, device in enumerate(_gpus()):
         lock = FileLock(Path(tempfile.gettempdir()) / f"harness-{sweep_id}-{number}.lock")
         with suppress(Timeout):
             lock.acquire(blocking=False)
             os.environ["CUDA_VISIBLE_DEVICES"] = device
             return lock
     raise UserError("There is no GPU left for this worker. Set hydra.launcher.n_jobs to the number of GPUs.")
+
+
+def _gpus() -> list[str]:
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return visible.split(",")
+    import torch
+
+    return [str(number) for number in range(torch.cuda.device_count())]  # counts without starting CUDA

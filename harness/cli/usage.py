@@ -12,6 +12,8 @@ Does a language model understand what it was never taught, and how sure is that 
   python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3
   python -m harness task=newterm data=sample model=hf model.name=gpt2 prompt.answer=letter
   python -m harness -m task=newterm year=2022,2023 prompt=BASE,GOLD model=llama3,mistral
+  python -m harness task=choice data=mine.csv model=openai model.name=NAME model.base_url=URL
+  python -m harness recipe=compare runs=[DIR_A,DIR_B]
 """
 
 SETTINGS = """\
@@ -21,6 +23,9 @@ SETTINGS = """\
   model@ROLE      a second model, as grader, provider or teacher; then grader.name=...
   limit, seed     a seeded subset of the items; the seed of all randomness
   out             the run's folder; by default a new one under HARNESS_HOME (./outputs)
+  dry_run         true shows prompts and an estimate, and calls nothing
+  budget.tokens   a cap for the whole command; also budget.cost
+  shards          split each run into so many cells; hydra/launcher=slurm runs cells as jobs
   resume          false asks the model again instead of reusing stored replies
   tracking        false turns MLflow off
 

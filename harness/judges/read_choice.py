@@ -19,7 +19,8 @@ _OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
 _CLOSE = r"[\"')\].]* ?"
 _REJECTED_BEFORE = re.compile(
     r"(?:(?:\bnot|n't|\bcannot|\bnever)(?: (?:be|pick|choose|select|say|think(?: it's| it is)?))?"
-    rf"|\b(?:neither|nor|than|instead of|except|unlike|rules? out|ruling out|eliminat\w+)|不是|不选|排除) ?{_OPEN}",
+    r"|\b(?:neither|nor|than|instead of|except|unlike|rules? out|ruling out|eliminat\w+"
+    rf"|(?:wrong|incorrect) \w+(?::| is))|不是|不选|排除) ?{_OPEN}",
     re.I,
 )
 _REJECTED_AFTER = re.compile(
@@ -37,6 +38,7 @@ _CHOSEN_BEFORE = re.compile(
 _CHOSEN_AFTER = re.compile(
     rf"{_CLOSE}(?:(?:is|seems|would be) (?:the )?(?:correct|right|best|(?:my )?answer|most)\b|fits\b)", re.I
 )
+_SUPPOSED = re.compile(r"\b(?:if|otherwise|unless)\b[^.!?\n]*$", re.I)
 _JOINED = re.compile(r"[\s\"'()\[\]]*(?:,? ?(?:and|or|nor)|[,/&、或和])(?: option)?[\s\"'()\[\]]*", re.I)
 _LABEL_TO_TEXT = re.compile(r"[ \"'()\[\].:,-]*")
 # At the start of a sentence, "A" or "I" before a word is a label only if that word can follow a label.
@@ -85,6 +87,7 @@ def _read(text: str, options: dict[str, str]) -> str | None:
         for mention in _mentions(text, options)
         if not (before(mention, _REJECTED_BEFORE) or _REJECTED_AFTER.match(text, mention.end))
     ]
+    mentions = [mention for mention in mentions if not before(mention, _SUPPOSED)] or mentions
     if marked := [mention for mention in mentions if before(mention, AFTER_MARKER)]:
         return _only(marked[-1:])
     labelled = [mention for mention in mentions if mention.by_label]

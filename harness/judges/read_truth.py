@@ -8,7 +8,7 @@ from harness.judges.reading import AFTER_MARKER, REACH, WORD_END, WORD_START, an
 
 _WORDS = {
     **dict.fromkeys(("yes", "true", "correct", "acceptable", "sensible", "make sense", "makes sense"), True),
-    **dict.fromkeys(("no", "false", "incorrect", "unacceptable", "nonsensical", "makes no sense"), False),
+    **dict.fromkeys(("no", "false", "incorrect", "unacceptable", "wrong", "nonsensical", "makes no sense"), False),
 }
 # A grader may cite the answers that it compares, and a verdict that one of them holds.
 _QUOTED = re.compile(
@@ -19,8 +19,13 @@ _QUOTED = re.compile(
 _PARTLY = re.compile(r"\b(?:partially|partly|half|somewhat)[ -]$", re.I)
 _CONTRAST = re.compile(r"(?s).*\b(?:but|however|therefore|so)\b", re.I)
 _NEGATED = re.compile(
-    r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor)(?: (?:\w+ly|be|quite|considered|an?))* \"?$", re.I
+    r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bnothing|\bhardly)"
+    r"(?: (?:\w+ly|be|is|quite|very|at all|considered|an?|seem|appear|sound|look|to|say|call|it|it's|this|that))* \"?$",
+    re.I,
 )
+# A negation that is too far from the word to be sure of.
+_CLOUDED = re.compile(r"(?:\bnot|n't|\bcannot|\bnever)\b(?:(?!\b(?:but|so|and)\b)[^.,;:!\n])*$", re.I)
+_FIELD = re.compile(r"\"? ?[:=] ?\"?(?:yes|no|true|false)\b", re.I)
 _DOUBTED = re.compile(r"\b(?:if|whether|not sure|unsure|n't (?:think|know)|not (?:think|know))\b[^.,;:!\n]*$", re.I)
 _EITHER = re.compile(r"[\"' ]*(?:or|/|and|nor)[\"' ]*", re.I)
 # "no idea" and "the correct answer" use these words without giving a verdict.
@@ -56,11 +61,18 @@ def _read(text: str, words: dict[str, bool]) -> bool | None:
             or _DOUBTED.search(head)
             or _PARTLY.search(head)
             or _ATTRIBUTE.match(text, match.end())
+            or _FIELD.match(text, match.end())
+            or (head.lower().endswith("the ") and re.match(r" \w", text[match.end() :]))
+            or (_CLOUDED.search(head) and not _NEGATED.search(head))
             or text.startswith("?", match.end())
             or (word == "no" and not _NO_AS_VERDICT.match(text, match.end()))
         ):
             continue
-        verdict = words[word] != bool(_NEGATED.search(head))
+        field = re.search(rf"\b({pattern})\"? ?[:=] ?\"?$", head, re.I)  # "Incorrect: no" means correct
+        inverted = (
+            field is not None and word in ("yes", "no", "true", "false") and not words.get(field[1].casefold(), True)
+        )
+        verdict = words[word] != (inverted or bool(_NEGATED.search(head)))
         verdicts[match.start()] = verdict
         if AFTER_MARKER.search(head):
             marked.append(verdict)

@@ -19,15 +19,19 @@ LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 WORD_START = rf"(?<!{LETTER})(?<!{LETTER}['-])"
 WORD_END = rf"(?!{LETTER})(?!['-]{LETTER})"
 
-MARKER = r"(?:\b(?:answer|verdict|judge?ment|label|(?:final|correct|right|best|my) (?:option|choice))\b|答案|回答)"
+MARKER = (
+    r"(?:\b(?<!wrong )(?<!incorrect )"
+    r"(?:answer|verdict|judge?ment|label|(?:final|correct|right|best|my) (?:option|choice))\b|答案|回答)"
+)
 _IS = r"(?:is|was|would be|should be|must be|will be|remains|[:=-]|是|为)"
 AFTER_MARKER = re.compile(
-    rf"{MARKER}(?: here| to (?:this|the) \w+)?[\"'\s]*(?:{_IS}\s*)*"
+    rf"{MARKER}(?: here| to (?:this|the) \w+)?[\"'\s]*(?:{_IS}\s*)+"
     r"(?:(?:clearly|probably|definitely|likely|therefore|thus|option|choice|letter|number)\s+)*[\s\"'(\[<{]*$",
     re.I,
 )
 _LAST_MARKER = re.compile(rf"(?s).*{MARKER}\s*:", re.I)
-_RETRACTION = re.compile(r"(?s).*\b(?:wait(?=[,.!:])|actually(?=,)|on second thoughts?|correction(?=:))", re.I)
+_RETRACTION = re.compile(r"(?s).*\b(?:wait(?=[,.!:])|actually(?=,.{0,25}$)|on second thoughts?|correction(?=:))", re.I)
+_RUNNING_ON = re.compile(r"\n(?:Question|Q|Exercise|User|Human) ?:")
 _UNSURE = re.compile(
     r"\b(?:do(?:n't| not) know|not sure|unsure|no idea|can(?:'t|not| not) (?:say|tell)|i (?:pass|abstain))\b"
     r"|^\W*(?:pass|abstain|idk|unknown)\W*$|不知道",
@@ -53,6 +57,10 @@ def answer_text(reply: str) -> str:
 
 def last_word(text: str, read: Callable[[str], T | None]) -> T | None:
     """Read a reply so that a change of mind, or a later `Answer:`, overrules what came before."""
+    # A base model may go on to make up the next question, and answer that too.
+    own_turn = _RUNNING_ON.split(text, maxsplit=1)[0]
+    if own_turn != text and (answer := last_word(own_turn, read)) is not None:
+        return answer
     if (retraction := _RETRACTION.match(text)) and (answer := read(text[retraction.end() :])) is not None:
         return answer
     if marker := _LAST_MARKER.match(text):

@@ -99,6 +99,7 @@ class StoredModel(Model):
         self._seed = seed
         self._resume = resume
         self._fresh: set[str] = set()
+        self._mistake: UserError | None = None
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
         if isinstance(model, HostedModel):
             self.meter, model.attempt = model.meter, self._attempt
@@ -120,7 +121,9 @@ class StoredModel(Model):
 
     async def reply(self, request: Request) -> Reply:
         key = self.key(request)
-        if (self._resume or key in self._fresh) and self.model.storable and (stored := self.store.get(key)):
+        with self._failing_once():
+            stored = (self._resume or key in self._fresh) and self.model.storable and self.store.get(key)
+        if stored:
             self.usage.from_store += key not in self._fresh
             self.meter.use(key, stored)
             return stored
@@ -166,7 +169,7 @@ class StoredModel(Model):
             self.store.close()
 
     async def _call(self, key: str, request: Request) -> Reply:
-        with self._switch.halting():
+        with self._switch.halting(), self._failing_once():
             if isinstance(self.model, HostedModel):  # meters each of its own attempts
                 reply = await self.model.reply(request)
             else:
@@ -176,6 +179,17 @@ class StoredModel(Model):
             self.keep(key, reply)
             return reply
         return NOT_ASKED
+
+    @contextmanager
+    def _failing_once(self) -> Iterator[None]:
+        """A model that cannot be found or loaded is not tried again for each item in flight."""
+        if self._mistake:
+            raise UserError(str(self._mistake))
+        try:
+            yield
+        except UserError as mistake:
+            self._mistake = mistake
+            raise
 
     @asynccontextmanager
     async def _attempt(self, request: Request) -> AsyncIterator[Charge]:

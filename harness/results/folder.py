@@ -18,13 +18,12 @@ import yaml
 
 from harness import __version__, paths
 from harness.errors import UserError
-from harness.records import Config, Measure, Row, Run, State, Status
+from harness.records import EARLIER, Config, Measure, Row, Run, State, Status
 from harness.serial import json_line, utf8, write_json, write_whole
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SAMPLES, METRICS = "run.json", "config.yaml", "samples.jsonl", "metrics.json"
 USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")
-EARLIER = "earlier"
 _KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
 _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
 

@@ -66,6 +66,8 @@ class Mirror:
         hidden = run.config if run.recipe == "sweep" else ("wording", "axes", "out")
         settings = {name: value for name, value in run.config.items() if name not in hidden}
         params = dict(_flat(settings)) | run.axes | {"recipe": run.recipe}
+        if run.state is State.RUNNING:  # its axes may yet change, and MLflow's parameters cannot
+            params = {}
         tags = {"harness.folder": str(run.folder), "harness.state": run.state, "harness.data": run.data}
         tags |= dict(_flat(run.models, "harness.")) | {"harness.problem": run.problem}
         self._client.log_batch(

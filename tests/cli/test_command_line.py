@@ -72,6 +72,7 @@ def test_no_arguments_is_the_quick_start_and_any_argument_is_not(monkeypatch):
         (["data=nowhere"], "no such file or folder"),
         (["model=recorded"], "data="),
         (["penalty=confidence", "penalty.threshold=1"], "below 1"),
+        (["penalty=length", "penalty.per_token=-1"], "cannot be negative"),
         (["grader.name=x"], "model@grader"),
         (["-m", "prompt=BASE,NONSENSE"], "NONSENSE"),
         (["data=sample", "limit=1", "model=flan-t5-small", "model.device=nonsense"], "nonsense"),
@@ -85,7 +86,13 @@ def test_a_mistake_gets_a_few_lines(cli, arguments, words):
 
 @pytest.mark.parametrize(
     "argument",
-    ["+model.api_key=test-key-123", "model.base_url=http://me:test-key-123@127.0.0.1:1", "OPENAI_API_KEY=test-key-123"],
+    [
+        "+model.api_key=test-key-123",
+        "model.base_url=http://me:test-key-123@127.0.0.1:1",
+        "OPENAI_API_KEY=test-key-123",
+        "model.key_file=test-key-123",
+        "model.key_env=test-key-123",
+    ],
 )
 def test_a_key_on_the_command_line_is_refused_and_goes_nowhere(cli, tmp_path, argument):
     assert "test-key-123" not in cli.refused("-m", argument)
@@ -126,6 +133,12 @@ def test_out_never_overwrites(cli, model, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     assert "not from a run" in cli.refused(*FEW, *model, f"out={tmp_path}")
     assert (tmp_path / "config.yaml").read_text() == "mine"
+
+
+def test_a_users_file_with_the_name_of_an_export_is_set_aside(cli, model, tmp_path):
+    (tmp_path / "comparison.tex").write_text("mine")
+    cli("-m", *FEW, *model, "prompt=BASE,GOLD", f"out={tmp_path}")
+    assert [path.read_text() for path in tmp_path.glob("earlier/*/comparison.tex")] == ["mine"]
 
 
 def test_a_mistake_leaves_an_earlier_result_in_place(cli, model):

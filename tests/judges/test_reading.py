@@ -71,6 +71,9 @@ CHOICES = {
         "B. Rainbow. A rainbow follows rain.", "b) rainbow", "Ｂ", "The correct option is B, not C.", "Answer:\nB",
         "A. Rain: no.\nB. Rainbow: fits.\nC. Fog: no.\nSo B.", "Answer: B. The answer is not A.", '{"answer": "B"}',
         "I would go with B rather than D", "Answer: B\nA is tempting, though.", "It is a rainbow.",
+        "Answer: B\n\nAnswer A describes something else.", "Correct answer: B\nWrong answer: A",
+        "Answer: B. If it were colder the answer would be D.", "C. Actually, B.",
+        "The answer is B. Actually, fog can do it too, but rarely.", "B. Rainbow\n\nQuestion: Why?\nAnswer: A",
         "Answer: B\n\nWhy not the others? Answer A is too wet.", "B\nA is too wet.",
     ],
     "C": [
@@ -121,13 +124,18 @@ VERDICTS = {
         "verdict:\u200b correct",
         "YES or NO? YES", "The correct answer is YES", "<think>no</think>yes", "No. Wait, actually yes.",
         "Yes. The reference answer is no, and the candidate agrees.", "Verdict: yes\nThe reference answer: no",
-        "The sentence makes sense.", "Acceptable\n\nIt would be unacceptable in a formal text.",
+        "There is nothing wrong with it.", "The sentence makes sense.",
+        "Acceptable\n\nIt would be unacceptable in a formal text.",
     ],
     False: [
         "No, the sentence is grammatically correct but absurd.", "INCORRECT", "It isn't acceptable.", "NO",
         "I nearly wrote Verdict: correct. Verdict: incorrect", "The correct answer is NO.", "Not acceptable",
         "No, the answer is true but the candidate said false", "Yes... Answer: No",
         "The answer says 'Verdict: yes', which I ignore. It is incorrect.",
+        '{"correct": false}', "Correct: No", "**Acceptable:** No", "Makes sense: no", "It doesn't seem correct.",
+        "It does not seem to make sense.", "The sentence is not at all acceptable.", "Incorrect: yes",
+        "I would not say it is acceptable.", "Wrong. The correct date is 1969.",
+        "The candidate answer is wrong. The correct year is 1969.",
         "It does not make sense.", "No it is not", "It is neither correct nor acceptable.",
         "The sentence is grammatically correct but makes no sense.",
         "The sentence is grammatically correct, but it is not sensible.",
@@ -135,6 +143,7 @@ VERDICTS = {
     None: [
         "", "Hmm.", "No idea", "Yesterday in Reno", "YES or NO", "Correct/Incorrect", "I don't know if it is correct.",
         "The answer is partially correct.",
+        "I would not go as far as calling it correct.",
         "<think>Yes, unless", "It is true in one sense and false in another.", "Is it correct?", "Nothing",
     ],
 }  # fmt: skip

@@ -7,7 +7,7 @@ import torch
 
 from harness.models.local.jobs import Job
 from harness.records import Reply, Status
-from harness.thinking import stop_position
+from harness.thinking import CLOSE, OPEN, stop_position
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +57,9 @@ class Writer:
 
     def reply(self) -> Reply:
         text = self._decode(self.tokens)
+        unfinished_thought = self.job.prompt.thinking and CLOSE not in text
         return Reply(
-            text=text[: self._stop(text)],
+            text=OPEN + text if unfinished_thought else text[: self._stop(text)],
             status=Status.OK if self._ended else Status.CUT_OFF,
             input_tokens=len(self.job.prompt.ids),
             output_tokens=len(self.tokens),

@@ -99,6 +99,11 @@ class LocalModel(Model):
 
     async def reply(self, request: Request) -> Reply:
         prompt = self._chat.encode(request.messages, request.candidates)
+        require(
+            not (prompt.thinking and request.candidates),
+            "This chat template opens a thought, so what follows it is no answer to score. "
+            "Use prompt.answer=generate, or turn thinking off in model.chat_options.",
+        )
         flags = ["lost_text"] if prompt.lost_text else []
         reserved = self._reserved(prompt.candidates)
         if self._window is not None and len(prompt.ids) + reserved > self._window:
@@ -145,6 +150,11 @@ class LocalModel(Model):
     def _window(self) -> int | None:
         positions = getattr(self._config.get_text_config(), "max_position_embeddings", None)
         stated = self._tokenizer.model_max_length
+        learned = positions and not getattr(self._config.get_text_config(), "rope_parameters", None)
+        require(
+            not (learned and self.window and self.window > positions),
+            f"model.window cannot be above the {positions} positions that this model has.",
+        )
         return self.window or positions or (stated if stated < _NO_STATED_LENGTH else None)
 
     @cached_property

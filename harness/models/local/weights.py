@@ -60,6 +60,8 @@ def best_dtype(device: str) -> str:
         return "float32"
     import torch
 
+    if not torch.cuda.is_available():
+        raise UserError(f"model.device={device}: torch finds no CUDA GPU here. Leave model.device out.")
     return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
@@ -127,6 +129,7 @@ def _quantisation(weights: Weights) -> dict[str, Any]:
 @contextmanager
 def _explained(checkpoint: Checkpoint) -> Iterator[None]:
     import torch
+    from safetensors import SafetensorError
 
     try:
         yield
@@ -134,7 +137,7 @@ def _explained(checkpoint: Checkpoint) -> Iterator[None]:
         raise UserError(
             f"{checkpoint.location} does not fit in memory. Spread it out with model.device_map=auto."
         ) from error
-    except (OSError, ValueError, RuntimeError, ImportError) as error:
+    except (OSError, ValueError, RuntimeError, ImportError, AssertionError, SafetensorError) as error:
         if "trust_remote_code" in str(error):
             raise UserError(
                 f"{checkpoint.location} comes with code of its own, which is not run unless you ask. "

@@ -36,6 +36,6 @@ def _located(name: str, comparison: Run) -> Run:
     found = folder.load(path.parent if path.is_file() else path, rows=False)
     require(
         found.id != comparison.id,
-        f"out= names {name}, a run to compare, whose files are now under {name}/{folder.EARLIER}/. Use another out=.",
+        f"out= names {name}, a run to compare. Use another out=.",
     )
     return found

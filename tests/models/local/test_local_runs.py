@@ -171,3 +171,28 @@ def test_a_gated_or_missing_model_says_what_to_do(cli, tmp_path, model, advice):
     assert advice in outcome.stderr
     assert "HF_TOKEN" in outcome.stderr
     assert "Traceback" not in outcome.stderr
+
+
+def test_a_model_that_cannot_load_is_tried_once(cli, tmp_path):
+    folder = save_tiny_model(tmp_path / "model")
+    (folder / "model.safetensors").write_bytes(b"half a download")
+    assert cli.refused(*SMALL, "model=hf", f"model.name={folder}").count("Loading /") == 1
+
+
+def test_a_sweep_sets_the_base_model_against_its_adapter(cli, tmp_path):
+    base = save_tiny_model(tmp_path / "base")
+    adapters = f"model.adapter=null,{save_adapter(base, tmp_path / 'lora')}"
+    first, second = cli("-m", *SMALL, "model=hf", f"model.name={base}", adapters, "prompt.answer=letter").cells
+    assert first.rows[0]["details"]["logprobs"] != second.rows[0]["details"]["logprobs"]
+
+
+def test_a_thought_that_the_template_opens_is_never_the_answer(cli, tmp_path):
+    folder = save_tiny_model(tmp_path / "model", template=TEMPLATE + "<think>")
+    arguments = (*SMALL, "model=hf", f"model.name={folder}", "model.max_tokens=3")
+    assert "opens a thought" in cli.refused(*arguments, "prompt.answer=letter")
+    assert all(row["reply"].startswith("<think>") for row in cli(*arguments).rows)
+
+
+def test_a_window_beyond_learned_positions_is_refused(cli, tmp_path):
+    folder = save_tiny_model(tmp_path / "model", "gpt2", window=16)
+    assert "16 positions" in cli.refused(*SMALL, "model=hf", f"model.name={folder}", "model.window=2048")
