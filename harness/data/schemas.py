@@ -15,7 +15,21 @@ from harness import paths
 def _validator(name: str) -> Draft202012Validator:
     file, _, definition = name.partition("#")
     schema = json.loads((paths.DATA / "schemas" / f"{file}.json").read_bytes())
-    return Draft202012Validator({**schema, "$ref": f"#/$defs/{definition}"} if definition else schema)
+    definitions = schema.pop("$defs", {})
+    return Draft202012Validator(_inlined(definitions[definition] if definition else schema, definitions))
+
+
+def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+    """Following a `$ref` for each row takes most of the time of checking a file. None of ours is recursive."""
+    if isinstance(node, list):
+        return [_inlined(element, definitions) for element in node]
+    if not isinstance(node, dict):
+        return node
+    own = {key: _inlined(value, definitions) for key, value in node.items() if key != "$ref"}
+    if "$ref" not in node:
+        return own
+    named = _inlined(definitions[node["$ref"].removeprefix("#/$defs/")], definitions)
+    return {**own, "allOf": [named, *own.get("allOf", [])]} if own else named
 
 
 def schema_problem(value: Any, schema: str) -> str | None:

@@ -1,5 +1,6 @@
 """The tracker's helper process: reads run folders' paths from standard input and logs them to MLflow."""
 
+import gc
 import json
 import os
 import re
@@ -150,6 +151,7 @@ def main(experiment: str) -> int:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # importing MLflow makes many objects and little garbage
     status = main(sys.argv[1])
     sys.stdout.flush()
     os._exit(status)  # everything is committed, and unloading MLflow would keep the user waiting
