@@ -150,9 +150,9 @@ class LocalModel(Model):
     def _window(self) -> int | None:
         positions = getattr(self._config.get_text_config(), "max_position_embeddings", None)
         stated = self._tokenizer.model_max_length
-        learned = positions and not getattr(self._config.get_text_config(), "rope_parameters", None)
+        learned = not getattr(self._config.get_text_config(), "rope_parameters", None)
         require(
-            not (learned and self.window and self.window > positions),
+            not (learned and positions and self.window and self.window > positions),
             f"model.window cannot be above the {positions} positions that this model has.",
         )
         return self.window or positions or (stated if stated < _NO_STATED_LENGTH else None)
