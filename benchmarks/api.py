@@ -32,7 +32,7 @@ from harness.tasks.newterm.files import published_files
 from tests.loopback import Call, Fail, Loopback, RateLimit
 
 LATENCY = 0.2
-KEY_LIMIT = (10, 0.8)  # a burst of 10 requests, refilled at 12.5 a second
+KEY_LIMIT = (10, 0.4)  # a burst of 10 requests, refilled at 25 a second
 Line = list[str]
 
 
