@@ -20,8 +20,7 @@ _ENDED = (State.COMPLETE, State.INCOMPLETE)
 
 def gather(run: Run) -> None:
     """recipe=gather: for sweeps whose own command ended before their jobs did."""
-    named = run.config["runs"]
-    for name in [named] if isinstance(named, str) else named:
+    for name in folder.named_runs(run.config):
         sweep = folder.load(paths.user_path(name), rows=False)
         require("cells" in sweep.extras, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
         sweep.state, sweep.problem = State.COMPLETE, ""

@@ -63,9 +63,8 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
 
 
 def _judged_rows(run: Run) -> list[Row]:
-    named = run.config["runs"]
-    check_type(named, list[str] | str, "runs")
-    places = [named] if isinstance(named, str) else named
+    check_type(run.config["runs"], list[str] | str, "runs")
+    places = folder.named_runs(run.config)
     require(len(places) == 1, "recipe=corrected takes one run: runs=[DIR].")
     judged = folder.load(paths.user_path(places[0]))
     require(judged.rows, f"{places[0]} holds no scored rows. Of a sweep, name one run's folder.")

@@ -34,8 +34,8 @@ Identity = dict[str, Any]
 
 
 def export_store(run: Run) -> None:
-    named, given = run.config["runs"], run.config["archive"]
-    identities = _identities([named] if isinstance(named, str) else named)
+    given = run.config["archive"]
+    identities = _identities(folder.named_runs(run.config))
     path = paths.user_path(str(given)) if given else run.output(DEFAULT_NAME)
     require(not path.exists() or _is_archive(path), f"{paths.shown(path)} exists and is no archive. Name another.")
     path.parent.mkdir(parents=True, exist_ok=True)

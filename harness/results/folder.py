@@ -115,6 +115,12 @@ def load(folder: Path, rows: bool = True) -> Run:
     return run
 
 
+def named_runs(config: Config) -> list[str]:
+    """What `runs=` names, be it one or a list."""
+    given = config["runs"]
+    return [str(name) for name in (given if isinstance(given, list) else [given])]
+
+
 def read_rows(folder: Path) -> Iterator[Row]:
     """The run's rows with their messages, one at a time."""
     if not (folder / SAMPLES).is_file():

@@ -17,6 +17,7 @@ from filelock import FileLock
 from harness import paths
 from harness.records import Run, State
 from harness.results import folder, tracking
+from harness.serial import utf8
 
 MAX_VALUE_LENGTH = 6000
 _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
@@ -130,7 +131,7 @@ def _key(name: str) -> str:
 
 
 def _value(value: Any) -> str:
-    text = str(value).encode("utf-8", "backslashreplace").decode()
+    text = utf8(str(value)).decode()
     note = "… (whole in the run's files)"
     return text if len(text) <= MAX_VALUE_LENGTH else text[: MAX_VALUE_LENGTH - len(note)] + note
 

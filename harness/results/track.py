@@ -11,6 +11,5 @@ TRACKED_INSTEAD = "tracked"
 
 def track(run: Run) -> None:
     require(run.config["tracking"], "recipe=track does nothing with tracking=false.")
-    named = run.config["runs"]
-    runs = [folder.load(paths.user_path(name), rows=False) for name in ([named] if isinstance(named, str) else named)]
+    runs = [folder.load(paths.user_path(name), rows=False) for name in folder.named_runs(run.config)]
     run.extras[TRACKED_INSTEAD] = [str(other.folder) for other in runs]

@@ -14,8 +14,7 @@ from harness.results.present import present_comparison
 
 
 def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
-    given = run.config["runs"]
-    named = [_located(str(name), run) for name in (given if isinstance(given, list) else [given])]
+    named = [_located(name, run) for name in folder.named_runs(run.config)]
     runs = list({leaf.id: leaf for own in named for leaf in leaves(own)}.values())
     entries = entries_of(runs, [key for own in named for key in own.extras.get("swept", [])])
     require(
