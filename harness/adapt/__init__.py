@@ -1,0 +1,1 @@
+"""Teaching a model new terms, and measuring what each remedy is worth."""
