@@ -1,0 +1,150 @@
+"""Texts as unit vectors: from a sentence-transformers model, or from OpenAI's protocol as `openai:MODEL`."""
+
+import asyncio
+import base64
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.errors import UserError
+from harness.extras import require_extra
+from harness.models.hosted.model import Body, token_count
+from harness.models.hosted.openai_model import OpenAIModel
+from harness.models.local.checkpoint import Checkpoint, locate
+from harness.models.store import ReplyStore
+from harness.models.stored import StoredModel, Switch
+from harness.parts import require
+from harness.records import Config, Message, Reply, Request, Status
+from harness.serial import digest, utf8
+
+HOSTED = "openai:"
+TEXTS_PER_CALL = 128
+_TEXTS_WORTH_A_BAR = 2000
+
+Vectors = NDArray[np.float32]
+Accounting = Callable[[StoredModel], AbstractContextManager[object]]
+
+
+def embed(
+    name: str, texts: Sequence[str], prices: Config | None = None, accounting: Accounting = nullcontext
+) -> Vectors:
+    """One unit row for each text; a blank text's is zero. `accounting` surrounds a hosted model's calls."""
+    distinct = [text for text in dict.fromkeys(texts) if text.strip()]
+    if not distinct:  # with no text to go by, the width is unknown
+        return np.zeros((len(texts), 1), np.float32)
+    sent = [encodable(text) for text in distinct]
+    if name.startswith(HOSTED):
+        found = _hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting)
+    else:
+        encoder = local_encoder("SentenceTransformer", _checkpoint(name))
+        found = encoder.encode(sent, show_progress_bar=len(sent) >= _TEXTS_WORTH_A_BAR)
+    found = np.asarray(found, np.float32)
+    units = found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-12)
+    rows = {text: row for row, text in enumerate(distinct)}
+    return np.vstack([units, np.zeros_like(units[:1])])[[rows.get(text, -1) for text in texts]]
+
+
+def embedding_version(name: str) -> str:
+    """What can change the vectors besides the name. Loads no weights."""
+    return _model(name.removeprefix(HOSTED), {}).endpoint if name.startswith(HOSTED) else _checkpoint(name).version
+
+
+def encodable(text: str) -> str:
+    """Tokenizers refuse a lone surrogate."""
+    return utf8(text).decode()
+
+
+@cache
+def local_encoder(kind: str, checkpoint: Checkpoint) -> Any:
+    """A SentenceTransformer or a CrossEncoder, loaded once for the process."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import sentence_transformers
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    print(f"Loading {checkpoint.location}", file=sys.stderr)
+    try:
+        return getattr(sentence_transformers, kind)(checkpoint.location, revision=checkpoint.commit)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(f"Could not load {checkpoint.location}: {' '.join(str(error).split())[:400]}") from error
+
+
+def _checkpoint(name: str) -> Checkpoint:
+    require_extra("adapt", f"The embedding model {name}")
+    return locate(name, None, "config.json", "embeddings")
+
+
+@dataclass(kw_only=True)
+class _EmbeddingModel(OpenAIModel):
+    """A request's messages are the texts. They are stored one by one, so that any later batch finds them."""
+
+    path = "/embeddings"
+    storable = False
+
+    def body(self, request: Request) -> Body:
+        texts = [message["content"] for message in request.messages]
+        return {"model": self.name, "input": texts, "encoding_format": "base64"}
+
+    def read(self, answer: Body, request: Request) -> Reply:
+        by_index = {entry["index"]: _packed(entry["embedding"]) for entry in answer["data"]}
+        vectors = [by_index[index] for index in range(len(request.messages))]
+        tokens = token_count(answer.get("usage"), "prompt_tokens")
+        return Reply(input_tokens=tokens, output_tokens=0, details={"vectors": vectors})
+
+
+def _model(name: str, prices: Config) -> _EmbeddingModel:
+    require(name, f"Name the embedding model after the colon, as in {HOSTED}text-embedding-3-small.")
+    return _EmbeddingModel(name=name, key_env="OPENAI_API_KEY", max_tokens=1, concurrency=4, prices=prices)
+
+
+def _hosted(name: str, texts: Sequence[str], prices: Config, accounting: Accounting) -> list[Vectors]:
+    model, switch = _model(name, prices), Switch()
+    counted = StoredModel(model, {}, switch, seed=0, resume=True)
+    store = ReplyStore({"name": name, "kind": "embeddings"} | model.fingerprint())
+    missing = [text for text in texts if store.get(digest(text)) is None]
+
+    async def fetch(batch: Sequence[str]) -> None:
+        reply = await counted.reply(Request(messages=tuple(Message(role="user", content=text) for text in batch)))
+        if reply.status is not Status.OK:
+            switch.halt(reply.error)
+        for text, vector in zip(batch, reply.details.get("vectors", ()), strict=False):
+            store.put(digest(text), Reply(text=vector))
+
+    async def fetch_all() -> None:
+        try:
+            starts = range(0, len(missing), TEXTS_PER_CALL)
+            await asyncio.gather(*(fetch(missing[start : start + TEXTS_PER_CALL]) for start in starts))
+        finally:
+            await counted.close()
+            store.close()
+
+    with accounting(counted):
+        asyncio.run(fetch_all())
+    require(
+        not switch.reason,
+        f"Embedding with {name} stopped. {switch.reason}\n"
+        "The vectors so far are kept: the same command asks only for the rest.",
+    )
+    vectors = [_unpacked(reply.text) for text in texts if (reply := store.get(digest(text)))]
+    require(len(set(map(len, vectors))) == 1, f"{name} gave vectors of several sizes. Delete {store.folder}.")
+    return vectors
+
+
+def _packed(vector: str | list[float]) -> str:
+    """Compatible servers may ignore the format that was asked for."""
+    numbers = _unpacked(vector) if isinstance(vector, str) else np.asarray(vector, "<f4")
+    if numbers.ndim != 1 or not numbers.size or not np.isfinite(numbers).all():
+        raise ValueError("not a vector")
+    return base64.b64encode(numbers.tobytes()).decode()
+
+
+def _unpacked(text: str) -> Vectors:
+    return np.frombuffer(base64.b64decode(text, validate=True), "<f4")
