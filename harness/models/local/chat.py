@@ -16,6 +16,7 @@ from harness.records import Message
 _HIDDEN = "\U000f0000{}\U000f0001"
 _HIDDEN_PATTERN = re.compile(_HIDDEN.format(r"(\d+)"))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ENDING = 64  # characters of a prompt, more than can affect how the text after it is split into tokens
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class ChatFormat:
             roles = ", ".join(message["role"] for message in messages)
             raise UserError(f"The chat template refuses these turns: {roles}. Set model.chat_template.")
         ids = self._ids(text, whole=True)
-        continuations = [self._continuation(text, ids, self._hide(candidate)) for candidate in candidates]
+        continuations = [self._continuation(text[-_ENDING:], self._hide(candidate)) for candidate in candidates]
         unknown = self._tokenizer.unk_token_id
         # GPT-2 and its kin give their end token as the unknown one, and never lose text.
         lossy = unknown not in (self._tokenizer.eos_token_id, self._tokenizer.bos_token_id)
@@ -110,9 +111,9 @@ class ChatFormat:
         answered = self._render([*asked, Message(role="assistant", content="A")], open_reply=False) or ""
         return " " if answered.removeprefix(prompt).startswith(" A") else ""
 
-    def _continuation(self, text: str, ids: list[int], candidate: str) -> list[int]:
+    def _continuation(self, ending: str, candidate: str) -> list[int]:
         if not self._seq2seq:
-            joint = self._ids(text + self._gap + candidate, whole=True)
+            ids, joint = (self._ids(text, whole=False) for text in (ending, ending + self._gap + candidate))
             if joint[: len(ids)] == ids and len(joint) > len(ids):
                 return joint[len(ids) :]
         return self._ids(candidate, whole=False)

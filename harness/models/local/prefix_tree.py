@@ -3,17 +3,23 @@
 The sequences are merged into a tree with one node per token. Nodes go through the network in one
 unpadded row, a chunk at a time. A chunk attends only to its own ancestors, whose keys and values
 wait in a pool. So the mask stays small however little is shared, and nothing is computed twice.
+
+On a CPU two chunks run at once, each on half of the threads and a layer apart. The small steps
+between matrix products divide badly among threads, and this way they overlap the other chunk's products.
 """
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import DynamicCache
+
+from harness.models.local.node_pool import ChunkCache, NodePool
 
 # These take explicit positions and a 4D mask, and are tested against a plain forward pass.
 _ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "falcon", "gpt2")
@@ -36,7 +42,7 @@ def supports(config: Any) -> bool:
 
 class PrefixTree:
     def __init__(self) -> None:
-        self._pool = _Pool()
+        self._pool = NodePool()
         self._children: dict[tuple[int, int], int] = {}  # (parent, token) → node
         self._tokens: list[int] = []
         self._places: list[tuple[Path, int]] = []  # for each node: a path through it, and its depth
@@ -56,9 +62,14 @@ class PrefixTree:
         """The next-token logits at these nodes, one row each. Computes all nodes added since the last call."""
         wanted = set(nodes)
         pending = sorted(wanted.union(range(self._computed, len(self._tokens))))
-        chunks = math.ceil(len(pending) / (CHUNK_ON_CPU if network.device.type == "cpu" else CHUNK_ON_GPU))
+        size = CHUNK_ON_CPU if network.device.type == "cpu" else CHUNK_ON_GPU
+        lanes = 2 if len(pending) > size and _takes_two_threads(network) else 1
         self._pool.reserve(len(self._tokens))
-        found = [self._forward(network, chunk.tolist(), wanted) for chunk in np.array_split(pending, chunks)]
+        passes, cache = [], None
+        for chunk in np.array_split(pending, lanes * math.ceil(len(pending) / size / lanes)):
+            cache = ChunkCache(self._pool, before=cache)
+            passes.append(partial(self._forward, network, chunk.tolist(), wanted, cache))
+        found = _in_two_lanes(passes) if lanes == 2 else [forward() for forward in passes]
         self._computed = len(self._tokens)
         return torch.cat(found)[np.searchsorted(sorted(wanted), nodes)]
 
@@ -69,22 +80,26 @@ class PrefixTree:
         self._children, self._tokens, self._places = {}, [], []
         self._computed = len(self.extend([], tokens))
 
-    def _forward(self, network: Any, chunk: list[int], wanted: set[int]) -> torch.Tensor:
-        visible, mask = self._ancestry(chunk)
-        device = network.device
-        self._pool.select(written=torch.tensor(chunk, device=device), visible=torch.from_numpy(visible).to(device))
-        # Additive, because eager attention would silently misread a boolean mask.
-        bias = torch.zeros(mask.shape, dtype=network.dtype, device=device)
-        bias.masked_fill_(torch.from_numpy(~mask).to(device), torch.finfo(network.dtype).min)
-        read = [row for row, node in enumerate(chunk) if node in wanted]
-        return network(
-            input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
-            position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
-            attention_mask=bias[None, None],
-            logits_to_keep=torch.tensor(read or [0], device=device),
-            use_cache=True,
-            **cache_argument(network, self._pool),
-        ).logits[0, : len(read)]
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    def _forward(self, network: Any, chunk: list[int], wanted: set[int], cache: ChunkCache) -> torch.Tensor:
+        try:
+            visible, mask = self._ancestry(chunk)
+            device = network.device
+            cache.select(written=torch.tensor(chunk, device=device), visible=torch.from_numpy(visible).to(device))
+            # Additive, because eager attention would silently misread a boolean mask.
+            bias = torch.zeros(mask.shape, dtype=network.dtype, device=device)
+            bias.masked_fill_(torch.from_numpy(~mask).to(device), torch.finfo(network.dtype).min)
+            read = [row for row, node in enumerate(chunk) if node in wanted]
+            return network(
+                input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
+                position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
+                attention_mask=bias[None, None],
+                logits_to_keep=torch.tensor(read or [0], device=device),
+                use_cache=True,
+                **cache_argument(network, cache),
+            ).logits[0, : len(read)]
+        finally:
+            cache.finish()
 
     def _ancestry(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """The nodes that the chunk can see, and which of them each of its nodes does."""
@@ -106,33 +121,22 @@ def cache_argument(network: Any, cache: Any) -> dict[str, Any]:
     return {"cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values": cache}
 
 
-class _Pool(DynamicCache):  # type: ignore[misc]
-    """Keys and values by node. To the network it is a cache that holds just the visible nodes."""
+def _takes_two_threads(network: Any) -> bool:
+    """Quantised and offloaded layers change their own state as they run."""
+    stateful = getattr(network, "is_quantized", False) or hasattr(network, "_hf_hook")
+    return network.device.type == "cpu" and torch.get_num_threads() % 2 == 0 and not stateful
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._states: dict[tuple[int, int], torch.Tensor] = {}  # (layer, 0 for keys or 1 for values)
-        self._capacity = 0
 
-    def reserve(self, nodes: int) -> None:
-        if nodes > self._capacity:
-            self._capacity = nodes + nodes // 4
+def _in_two_lanes(passes: Sequence[Callable[[], torch.Tensor]]) -> list[torch.Tensor]:
+    threads = torch.get_num_threads()
 
-    def select(self, written: torch.Tensor, visible: torch.Tensor) -> None:
-        self._written, self._visible = written, visible
+    def take_half() -> None:
+        torch.get_num_threads()  # a thread's first question resets its count, so it is asked before
+        torch.set_num_threads(threads // 2)
 
-    def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
-        return self._exchange((layer, 0), keys), self._exchange((layer, 1), values)
-
-    def compact(self, nodes: Path) -> None:
-        kept = torch.tensor(nodes)
-        for states in self._states.values():
-            states[:, :, : len(nodes)] = states.index_select(2, kept.to(states.device))
-
-    def _exchange(self, slot: tuple[int, int], new: torch.Tensor) -> torch.Tensor:
-        states = self._states.get(slot, new[:, :, :0])
-        if states.shape[2] < self._capacity:
-            spare = new.new_empty(*new.shape[:2], self._capacity - states.shape[2], new.shape[3])
-            states = self._states[slot] = torch.cat([states, spare], dim=2)
-        states.index_copy_(2, self._written.to(new.device), new)
-        return states.index_select(2, self._visible.to(new.device))
+    try:
+        with ThreadPoolExecutor(2, initializer=take_half) as lanes:
+            started = [lanes.submit(forward) for forward in passes]  # none is cancelled: the next one waits for it
+        return [future.result() for future in started]
+    finally:
+        torch.set_num_threads(threads)  # the count that new threads start with
