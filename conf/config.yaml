@@ -5,6 +5,7 @@ defaults:
   - model@grader: null
   - model@provider: null
   - model@teacher: null
+  - model@guesser: null
   - wording: newterm
   - prompt: BASE
   - judge: careful
@@ -34,6 +35,7 @@ mlflow_experiment: harness
 grader: null
 provider: null
 teacher: null
+guesser: null
 
 hydra:
   output_subdir: null

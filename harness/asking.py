@@ -1,16 +1,14 @@
 """Model calls that a recipe makes outside an evaluation. They are stored, budgeted and counted all the same."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from tqdm import tqdm
-
 from harness.assembly import build_models
 from harness.errors import UserError
-from harness.evaluation import calling
+from harness.evaluation import INTERRUPTED, calling
 from harness.models.stored import StoredModel, Switch
+from harness.progress import progress
 from harness.records import Config, Reply, Request, Run, Status
 from harness.runner import WINDOW
 
@@ -28,6 +26,8 @@ def with_models(run: Run, config: Config, work: Callable[[Mapping[str, StoredMod
             return await work(models)
 
     result = asyncio.run(surrounded())
+    if switch.reason == INTERRUPTED:
+        raise KeyboardInterrupt
     if switch.reason:
         raise UserError(f"{switch.reason}\nAll replies so far are kept: the same command goes on from here.")
     return result
@@ -36,7 +36,7 @@ def with_models(run: Run, config: Config, work: Callable[[Mapping[str, StoredMod
 async def each(label: str, work: Callable[[T], Awaitable[R]], subjects: Sequence[T]) -> list[R]:
     """The work on all subjects, many at once, under a progress bar. Results come in order."""
     window = asyncio.Semaphore(WINDOW)
-    with tqdm(total=len(subjects), desc=label, mininterval=0.1 if sys.stderr.isatty() else 30) as bar:
+    with progress(label, len(subjects)) as bar:
 
         async def one(subject: T) -> R:
             async with window:

@@ -52,7 +52,8 @@ def assemble(config: Config) -> Parts:
     models = build_models(config, switch)
     recorded = isinstance(models["model"].model, RecordedModel)
     person = isinstance(models["model"].model, HumanModel)
-    offered = offered_to_parts(config, models) | {"recorded": recorded, "person": person}
+    of_the_model = {"recorded": recorded, "person": person, "room": models["model"].room}
+    offered = offered_to_parts(config, models) | of_the_model
     parts = Parts(
         task=build_part(config, "task", Task, offered),
         prompt=build_part(config, "prompt", Prompt, offered),

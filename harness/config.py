@@ -22,7 +22,7 @@ from harness.errors import UserError
 from harness.records import Config
 
 AXES = ("task", "prompt", "model", "judge", "penalty")
-SECOND_MODELS = ("grader", "provider", "teacher")
+SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 
 
 def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:

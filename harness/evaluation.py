@@ -3,14 +3,11 @@
 import asyncio
 import copy
 import signal
-import sys
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
-
-from tqdm import tqdm
 
 from harness.assembly import Parts, assemble, release_other_weights
 from harness.dry_run import dry_run
@@ -18,26 +15,30 @@ from harness.first_pass import fetch_batches
 from harness.groups import finish_group, run_inside
 from harness.models.stored import StoredModel, Switch
 from harness.parts import require
-from harness.records import Dataset, Measure, Run, Status
+from harness.progress import progress
+from harness.records import Dataset, Item, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_run
-from harness.shards import is_shard, shard_of
+from harness.shards import is_dealt_to, is_shard
 from harness.spending import accounted
 
 Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
+Selection = Callable[[Run, Item], bool]
 INTERRUPTED = "Interrupted."
 FLAG_NOTES = {
     "truncated": "{} prompts were cut at the start to fit the model's window (flag `truncated`).",
     "lost_text": "{} prompts hold text that the model's tokenizer cannot represent (flag `lost_text`).",
+    "passages_cut": "{} prompts lost their last passages to fit the model's window (flag `passages_cut`).",
 }
 
 
 def evaluate(run: Run) -> None:
-    evaluate_after(None, run)
+    evaluate_with(run)
 
 
-def evaluate_after(preparation: Preparation | None, run: Run) -> None:
+def evaluate_with(run: Run, preparation: Preparation | None = None, selection: Selection = is_dealt_to) -> None:
+    """`preparation` is awaited before the first call. `selection` says which items are a shard's."""
     parts = assemble(run.config)
     require(
         not is_shard(run) or (parts.task.divisible() and not parts.recorded),
@@ -52,7 +53,7 @@ def evaluate_after(preparation: Preparation | None, run: Run) -> None:
         return
     if is_shard(run):
         run.recipe = "shard"
-        dataset.items = [item for item in dataset.items if shard_of(item, run.config["shards"]) == run.config["shard"]]
+        dataset.items = [item for item in dataset.items if selection(run, item)]
     release_other_weights(parts)
     asyncio.run(_play(run, parts, dataset, preparation))
     if not is_shard(run):  # a shard has no scores of its own
@@ -65,7 +66,7 @@ def load(run: Run, parts: Parts) -> Dataset:
     dataset = parts.judge.select(parts.task.load())
     require(len(dataset.items), f"There is nothing to evaluate in {dataset.description}.")
     if not parts.recorded:
-        parts.prompt.check(dataset.items)
+        parts.prompt.check(dataset.examined)
     _describe(run, parts, dataset)
     return dataset
 
@@ -117,20 +118,18 @@ def _describe(run: Run, parts: Parts, dataset: Dataset) -> None:
     run.axes |= dataset.axes
     run.data, run.data_hashes = dataset.description, dataset.files
     run.notes += dataset.notes
-    examined = dataset.items if isinstance(dataset.items, list) else [dataset.items[0]]
-    run.measures = [*parts.task.measures, Measure("score", (min(map(parts.penalty.floor, examined)), 1.0))]
+    floor = min(map(parts.penalty.floor, dataset.examined))
+    run.measures = [*parts.task.measures, Measure("score", (floor, 1.0))]
 
 
 async def _play(run: Run, parts: Parts, dataset: Dataset, preparation: Preparation | None) -> None:
-    label = " ".join(run.axes[axis] for axis in ("task", "prompt", "model"))
-    # In a log file, a bar that redraws ten times a second is only noise.
-    redraw = 0.1 if sys.stderr.isatty() else 30
+    label = " ".join(dict.fromkeys(filter(None, map(run.axes.get, ("task", "prompt", "model", "remedy")))))
     async with calling(run, parts.models, parts.switch):
         if preparation:
             await parts.switch.attend(preparation(parts))
         await fetch_batches(parts, dataset)
         with (
-            tqdm(total=len(dataset.items), desc=label, unit="item", mininterval=redraw, smoothing=0.02) as bar,
+            progress(label, len(dataset.items), unit="item", smoothing=0.02) as bar,
             (run.folder / folder.SAMPLES).open("wb") as samples,
         ):
             async with aclosing(parts.task.conduct(dataset.items, parts.runner(bar.update).rows)) as rows:

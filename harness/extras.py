@@ -22,7 +22,9 @@ def has_extra(extra: str) -> bool:
 def require_extra(extra: str, purpose: str) -> None:
     """`purpose` opens the message, as in "model.bits"."""
     if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
-        raise UserError(f"{purpose} needs {missing[0]}, from the extra '{extra}'. Install it with:\n  {_install(extra)}")
+        raise UserError(
+            f"{purpose} needs {missing[0]}, from the extra '{extra}'. Install it with:\n  {_install(extra)}"
+        )
 
 
 def _install(extra: str) -> str:

@@ -47,13 +47,23 @@ def gather_sweep(sweep: Run) -> None:
                 sweep,
                 shards[0].config | {"shard": None, "shards": 1},
                 name,
-                partial(_merge, shards),
+                partial(_merge_alike, shards),
                 shards[0].position,
             )
     finish_group(sweep)
 
 
-def _merge(shards: Sequence[Run], run: Run) -> None:
+def _merge_alike(shards: Sequence[Run], run: Run) -> None:
+    for role in shards[0].models:
+        require(
+            len({shard.models[role].get("store") for shard in shards} - {None}) <= 1,
+            f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
+        )
+    merge(shards, run)
+
+
+def merge(shards: Sequence[Run], run: Run) -> None:
+    """Make `run` the whole of these shards."""
     run.extras["shards"] = [shard.id for shard in shards]
     parts = assemble(run.config)
     dataset = evaluation.load(run, parts)
@@ -74,10 +84,6 @@ def _merge(shards: Sequence[Run], run: Run) -> None:
 def _joined(role: str, shards: Sequence[Run]) -> dict[str, object]:
     """One record of a model from the shards' records."""
     records = [shard.models[role] for shard in shards]
-    require(
-        len({record["store"] for record in records if "store" in record}) <= 1,
-        f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
-    )
     joined = {name: value for record in records for name, value in record.items()}
     counts = (name for name, value in joined.items() if type(value) in (int, float) and name != "batch_size")
     return joined | {name: sum(record.get(name, 0) for record in records) for name in counts}

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from harness.assembly import Parts
 from harness.errors import Halt
-from harness.evaluation import evaluate_after
+from harness.evaluation import evaluate_with
 from harness.models.hosted.faults import Fault
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
@@ -19,7 +19,7 @@ PROBE = Request(messages=(Message(role="user", content="Reply with OK."),))
 
 
 def multikey(run: Run) -> None:
-    evaluate_after(_check_keys, run)
+    evaluate_with(run, preparation=_check_keys)
     for role, model in run.models.items():
         if "keys" in model:
             table = key_table(role, model["keys"])

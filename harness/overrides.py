@@ -13,6 +13,7 @@ from harness.errors import UserError
 # Values of these keys are paths or names: always text, whatever they look like.
 _TEXT_KEYS = re.compile(
     r"data|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
+    r"|.+\.(edits|corpus|corpus_column|embedder|sentences)|forgetting\.(text|questions)"
 )
 SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
 SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")

@@ -2,7 +2,7 @@
 
 A constructor's parameters are the YAML's keys. It may also ask, by parameter name, for the run's
 `seed`, `limit`, `data`, `year`, `wording`, `recorded`, `person` (true under model=human),
-or a second model (`grader`, `provider`, `teacher`).
+the model's `room` function, or a second model (`grader`, `provider`, `teacher`, `guesser`).
 """
 
 import inspect

@@ -65,6 +65,11 @@ class Dataset:
     counts: dict[str, int] = field(default_factory=dict)  # join the metrics
     axes: dict[str, str] = field(default_factory=dict)  # what the data says of the run, as its edition
 
+    @property
+    def examined(self) -> Sequence[Item]:
+        """The items to check before a run. Those made on demand are all of a kind, so the first stands for them."""
+        return self.items if isinstance(self.items, list) else [self.items[0]]
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Request:

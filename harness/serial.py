@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,14 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_whole(path, utf8(json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"))
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted names, as on the command line."""
+    flat = {}
+    for name, value in tree.items():
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
 
 
 def digest(*values: Any, length: int = 32) -> str:

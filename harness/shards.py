@@ -12,16 +12,23 @@ def is_shard(run: Run) -> bool:
     return run.config.get("shard") is not None
 
 
-def shard_of(item: Item, shards: int) -> int:
+def is_dealt_to(shard: Run, item: Item) -> bool:
     """A cluster stays together, since its prompts have the most in common."""
-    return int(digest(item.cluster or item.id, length=8), 16) % shards
+    return int(digest(item.cluster or item.id, length=8), 16) % shard.config["shards"] == shard.config["shard"]
 
 
 def merged_rows(items: Sequence[Item], shards: Sequence[Run]) -> Iterator[Row]:
-    rows = [folder.read_rows(shard.folder) for shard in shards]
+    upcoming: dict[str, tuple[Row, Iterator[Row]]] = {}  # each shard's next row, by its id
+
+    def advance(rows: Iterator[Row]) -> None:
+        if row := next(rows, None):
+            upcoming[row.id] = row, rows
+
+    for shard in shards:
+        advance(folder.read_rows(shard.folder))
     for item in items:
-        number = shard_of(item, len(shards))
-        row = next(rows[number], None)
-        if row is None or row.id != item.id:
-            raise UserError(f"{shards[number].folder} lacks the row of {item.id}. Repeat the sweep.")
+        if item.id not in upcoming:
+            raise UserError(f"The shards in {shards[0].folder.parent} lack the row of {item.id}. Repeat the command.")
+        row, rows = upcoming.pop(item.id)
         yield row
+        advance(rows)

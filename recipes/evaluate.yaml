@@ -3,3 +3,4 @@
 recipe:
   name: evaluate
   _target_: harness.evaluation.evaluate
+  dry_run: true  # it can do one

@@ -5,3 +5,4 @@
 recipe:
   name: multikey
   _target_: harness.multikey.multikey
+  dry_run: true  # it can do one

@@ -4,6 +4,7 @@ task:
   _target_: harness.tasks.newterm.task.NewTerm
   subtasks: [coma, cost, csj]
   templates: [0, 1, 2]  # each item is asked once in each
+  terms: null  # ask only about these terms, or about a seeded choice of this many
   unfiltered: false  # true reads COMA.jsonl even where there is a COMA_clean.jsonl
   skip_broken: false  # true names and skips broken rows in your files instead of stopping
   shuffle: false  # reorder each item's options, by the seed

@@ -20,7 +20,7 @@ SETTINGS = """\
   data            unset: the published data; sample: the bundled set; or a file or folder
   year            NewTerm edition: 2022, 2023, 2024, multilingual
   prompt.answer   generate, letter (likeliest label), likelihood (likeliest option text)
-  model@ROLE      a second model, as grader, provider or teacher; then grader.name=...
+  model@ROLE      a second model, as grader, provider, teacher or guesser; then grader.name=...
   limit, seed     a seeded subset of the items; the seed of all randomness
   out             the run's folder; by default a new one under HARNESS_HOME (./outputs)
   dry_run         true shows prompts and an estimate, and calls nothing

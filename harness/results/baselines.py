@@ -7,7 +7,6 @@ from harness.audit.rules import Question, Rule, applied, question_of
 from harness.records import Row, Run
 from harness.results.figures import metric_key, part_prefixes
 from harness.results.metrics import estimate_metrics, spread_of
-from harness.stats.intervals import Estimate
 from harness.stats.paired import bounded_contrast
 
 BASELINES = {"chance": "chance", "best_rule": "best rule"}
@@ -42,7 +41,7 @@ def add_baselines(run: Run) -> None:
     if not run.extras.get("stopped_early") and (sample := spread_of(leads, run.measures[0])):
         lead = bounded_contrast(sample, 1.0)
         run.metrics["over_best_rule_p"] = lead.p
-        run.metrics |= estimate_metrics("over_best_rule", Estimate(lead.difference, lead.low, lead.high))
+        run.metrics |= estimate_metrics("over_best_rule", lead.estimate)
 
 
 def rules_note(run: Run) -> str:

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from filelock import FileLock
 from harness import paths
 from harness.records import Run, State
 from harness.results import folder, tracking
-from harness.serial import utf8
+from harness.serial import flattened, utf8
 
 MAX_VALUE_LENGTH = 6000
 _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
@@ -56,8 +55,8 @@ class Mirror:
             parent = folder.load(run.folder.parent, rows=False)
             if parent.id == run.parent:
                 tags["mlflow.parentRunId"] = self._mlflow_id(parent)
-        words = [run.axes[axis] for axis in ("task", "prompt", "model") if axis in run.axes]
-        name = " ".join(words if run.recipe == "evaluate" else [run.recipe, *words])
+        words = [run.axes[axis] for axis in ("task", "prompt", "model", "remedy") if axis in run.axes]
+        name = " ".join(dict.fromkeys(words if run.recipe == "evaluate" else [run.recipe, *words]))
         return self._client.create_run(self._experiment, _milliseconds(run), tags, run_name=name)
 
     def _log(self, run: Run, run_id: str) -> None:
@@ -67,16 +66,19 @@ class Mirror:
         # A sweep's config is only that of its first cell, and the wording is too long to read as parameters.
         hidden = run.config if run.recipe == "sweep" else ("wording", "axes", "out")
         settings = {name: value for name, value in run.config.items() if name not in hidden}
-        params = dict(_flat(settings)) | run.axes | {"recipe": run.recipe}
+        params = flattened(settings) | run.axes | {"recipe": run.recipe}
         if run.state is State.RUNNING:  # its axes may yet change, and MLflow's parameters cannot
             params = {}
         tags = {"harness.folder": str(run.folder), "harness.state": run.state, "harness.data": run.data}
-        tags |= dict(_flat(run.models, "harness.")) | {"harness.problem": run.problem}
+        tags |= flattened(run.models, "harness.") | {"harness.problem": run.problem}
+        series = {name: [(0, value)] for name, value in run.metrics.items()}
+        for curves in run.extras.get("curves", []):
+            series |= curves["series"]
         self._client.log_batch(
             run_id,
-            metrics=[Metric(_key(name), value, now, 0) for name, value in run.metrics.items()],
-            params=[Param(_key(name), _value(value)) for name, value in params.items()],
-            tags=[RunTag(_key(name), _value(value)) for name, value in tags.items() if value != ""],
+            metrics=[Metric(_key(name), y, now, int(x)) for name, points in series.items() for x, y in points],
+            params=[Param(_key(name), _value(value)) for name, value in params.items() if value is not None],
+            tags=[RunTag(_key(name), _value(value)) for name, value in tags.items() if value not in ("", None)],
         )
         for name in dict.fromkeys([*folder.USUAL_FILES, *run.outputs]):
             if (path := run.folder / name).is_dir():
@@ -116,14 +118,6 @@ def _embedded_database() -> str:
         MlflowClient(uri(partial)).search_experiments(max_results=1)
         partial.replace(database)
     return uri(database)
-
-
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
-        elif value is not None:
-            yield f"{prefix}{name}", value
 
 
 def _key(name: str) -> str:

@@ -1,5 +1,6 @@
 """What a finished run or comparison prints."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.records import Run
@@ -59,7 +60,19 @@ def scores_table(run: Run) -> Table:
     return Table(f"Scores{unit} [95% interval{levels}]", header, rows, rules_note(run))
 
 
-def comparison_summary(comparison: Comparison) -> str:
+def comparison_summary(group: Run, comparison: Comparison, own: Sequence[Table]) -> str:
+    notes = cautions(comparison, group)
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
+    return "\n" + _paragraphs(
+        wrapped(comparison.heading),
+        *(_shortened(table).terminal() for table in own or _usual_tables(comparison)),
+        wrapped("\n".join(notes)),
+        wrapped("\n".join(comparison_finding(comparison, group))),
+    )
+
+
+def _usual_tables(comparison: Comparison) -> list[Table]:
     tables = [_fitted(board) for board in boards(comparison)]
     paper = newterm_table(comparison.scored)
     if paper and len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in comparison.scored}) > 1:
@@ -68,15 +81,7 @@ def comparison_summary(comparison: Comparison) -> str:
         overall = [found for found in plain if not found.prefix]
         shown = next((some for some in (plain, overall) if 0 < len(some) <= MOST_DETAILED_LINES), comparison.main)
         tables.append(differences_table(shown or plain))
-    notes = cautions(comparison)
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
-    return "\n" + _paragraphs(
-        wrapped(comparison.heading),
-        *(_shortened(table).terminal() for table in tables),
-        wrapped("\n".join(notes)),
-        wrapped("\n".join(comparison_finding(comparison))),
-    )
+    return tables
 
 
 def _fitted(board: Board) -> Table:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from harness.stats.binomial import clopper_pearson
+
 ALPHA = 0.05
 
 
@@ -70,10 +72,10 @@ def effective_size(sample: Spread, row_variance: float, reach: float) -> float:
 def bounded_estimate(sample: Spread, lowest: float, highest: float) -> Estimate:
     """After Korn and Graubard: Clopper-Pearson at the sample size that the clustering leaves."""
     hits, misses = _effective_counts(sample, lowest, highest, lowest)
-    low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits else 0.0
+    low, _ = clopper_pearson(hits, hits + misses, ALPHA)
     hits, misses = _effective_counts(sample, lowest, highest, highest)
-    high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses else 1.0
-    return Estimate(sample.mean, *(lowest + (highest - lowest) * float(end) for end in (low, high)))
+    _, high = clopper_pearson(hits, hits + misses, ALPHA)
+    return Estimate(sample.mean, *(lowest + (highest - lowest) * end for end in (low, high)))
 
 
 def p_above(sample: Spread, rate: float) -> float:

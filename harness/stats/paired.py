@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from harness.stats.intervals import ALPHA, Spread, degrees_of_freedom, effective_size, t_quantile, unbounded_estimate
+from harness.stats.intervals import (
+    ALPHA,
+    Estimate,
+    Spread,
+    degrees_of_freedom,
+    effective_size,
+    t_quantile,
+    unbounded_estimate,
+)
 
 POWER = 0.8
 _QUANTILES = (np.arange(128) + 0.5) / 128
@@ -19,6 +27,10 @@ class Contrast:
     high: float | None
     p: float
     detectable: float | None  # the least true difference found with this POWER; None if there is none
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.difference, self.low, self.high)
 
 
 def bounded_contrast(differences: Spread, width: float) -> Contrast:

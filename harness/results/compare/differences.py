@@ -98,10 +98,11 @@ class Comparison:
         return [difference for difference in self.differences if difference.main]
 
 
-def compare(entries: list[Entry], pairing: Pairing = "auto") -> Comparison:
+def compare(entries: list[Entry], pairing: Pairing | list[tuple[Entry, Entry]] = "auto") -> Comparison:
     comparison = Comparison(entries)
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
-    chosen = list(_pairs(comparison.scored, pairing))
+    wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
+    chosen = [(a, b) for a, b in wanted if a.scored and b.scored]
     for a, b in chosen:
         if any(entry.run.extras.get("stopped_early") for entry in (a, b)):
             comparison.untested[a, b] = STOPPED_EARLY

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from harness.records import Run, State
 from harness.results import folder
 from harness.results.figures import part_prefixes
-from harness.serial import digest
+from harness.serial import digest, flattened
 from harness.shards import is_shard
 
-_BARE_AXES = ("model", "prompt", "task", "year", "data")  # their values explain themselves
+_BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
 _NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs")
 
 
@@ -51,7 +50,7 @@ class Entry:
 
 
 def named(settings: Mapping[str, str]) -> str:
-    bare = [settings[key] for key in _BARE_AXES if key in settings]
+    bare = dict.fromkeys(settings[key] for key in _BARE_AXES if key in settings)
     return " ".join([*bare, *(f"{key}={value}" for key, value in settings.items() if key not in _BARE_AXES)])
 
 
@@ -108,15 +107,9 @@ def _grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[
 
 
 def all_settings(run: Run) -> dict[str, str]:
-    config = {key: value for key, value in run.config.items() if key not in _NOT_SETTINGS}
-    return dict(_flat(config)) | run.axes
-
-
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in tree.items():
-        if name == "wording" and not prefix:
-            yield name, digest(value, length=6)
-        elif isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", "null" if value is None else str(value)
+    config = {
+        key: digest(value, length=6) if key == "wording" else value
+        for key, value in run.config.items()
+        if key not in _NOT_SETTINGS
+    }
+    return {key: "null" if value is None else str(value) for key, value in flattened(config).items()} | run.axes

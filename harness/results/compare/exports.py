@@ -1,5 +1,7 @@
 """A comparison's files: JSON and CSV with the figures unrounded, Markdown and LaTeX as they are shown."""
 
+from collections.abc import Sequence
+
 from harness.records import Run
 from harness.results.baselines import BASELINES
 from harness.results.compare.differences import Comparison
@@ -9,11 +11,11 @@ from harness.results.figures import failures, metric_key, shown_measures
 from harness.results.findings import comparison_finding
 from harness.results.metrics import metric_name
 from harness.results.spreadsheet import write_csv
-from harness.results.tables import markdown_text
+from harness.results.tables import Table, markdown_text
 from harness.serial import utf8, write_json, write_whole
 
 
-def export(group: Run, comparison: Comparison) -> None:
+def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
     records = [difference.record() for difference in comparison.differences]
     write_json(group.folder / "comparison.json", records)
     write_csv(group.output("leaderboard.csv"), _leaderboard(comparison))
@@ -27,12 +29,12 @@ def export(group: Run, comparison: Comparison) -> None:
         write_csv(group.output("comparison.csv"), [records[0].keys(), *(record.values() for record in records)])
     markdown = [
         f"# {markdown_text(comparison.heading)}",
-        markdown_text(" ".join(comparison_finding(comparison))),
-        *(table.markdown() for table in [*(board.table() for board in ranked), *tables]),
-        "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison)),
+        markdown_text(" ".join(comparison_finding(comparison, group))),
+        *(table.markdown() for table in [*own, *(board.table() for board in ranked), *tables]),
+        "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison, group)),
     ]
     narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
-    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in [*narrow, *tables])]
+    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in [*own, *narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.records import Measure
+from harness.records import Measure, Run
 from harness.results.baselines import BASELINES, rules_note
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
@@ -21,7 +21,6 @@ from harness.results.figures import (
 )
 from harness.results.metrics import STATUS_COUNTS
 from harness.results.tables import Table
-from harness.stats.intervals import Estimate
 from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
@@ -101,7 +100,7 @@ def differences_table(differences: Sequence[Difference]) -> Table:
                 "" if previous == (found.a, found.b) else found.label,
                 found.metric,
                 count(found.pairs),
-                with_interval(Estimate(contrast.difference, contrast.low, contrast.high), measure, signed=True),
+                with_interval(contrast.estimate, measure, signed=True),
                 p_value(contrast.p),
                 p_value(found.p_adjusted),
                 number(contrast.detectable, measure) or "none",
@@ -117,8 +116,9 @@ def differences_table(differences: Sequence[Difference]) -> Table:
     )
 
 
-def cautions(comparison: Comparison) -> list[str]:
-    notes = []
+def cautions(comparison: Comparison, group: Run) -> list[str]:
+    # A sweep's problems are those of its runs; a recipe may have its own.
+    notes = [*(group.problem.splitlines() if "finding" in group.extras else []), *group.notes]
     for entry in comparison.entries:
         if entry.mark:
             outcome = "" if entry.scored else " and is left out"
@@ -137,7 +137,8 @@ def cautions(comparison: Comparison) -> list[str]:
     said_by = defaultdict(list)
     for entry in comparison.scored:
         for note in entry.run.notes:
-            said_by[note].append(entry.name)
+            if note not in group.notes:
+                said_by[note].append(entry.name)
     everyone = len(comparison.scored)
     return notes + [note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()]
 

@@ -10,7 +10,7 @@ from harness.results.compare.leaderboard import Board, boards, cautions, differe
 from harness.results.compare.newterm_layout import WITHOUT_MEANING, newterm_table
 from harness.results.figures import breakdown_title, group_label, with_interval, words
 from harness.results.findings import comparison_finding
-from harness.results.report.page import INTERVALS, Page, Section, accounts
+from harness.results.report.page import INTERVALS, Page, Section, accounts, own_results
 from harness.results.report.plots import Line, Plot, plotted, score_line
 from harness.results.report.vocabulary import explained
 from harness.results.tables import Table
@@ -27,10 +27,11 @@ def write_comparison_report(group: Run, comparison: Comparison) -> None:
     paper = newterm_table(scored)
     Page(
         subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
-        finding=comparison_finding(comparison),
-        notes=cautions(comparison),
+        finding=comparison_finding(comparison, group),
+        notes=cautions(comparison, group),
         vocabulary=explained([entry.run for entry in scored]),
         sections=[
+            own_results(group),
             *(_scores(board, colours, alone=len(ranked) == 1) for board in ranked),
             _differences(comparison),
             *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),

@@ -11,17 +11,19 @@ import jinja2
 
 from harness.config import SECOND_MODELS
 from harness.money.prices import shown as money
-from harness.records import Run, State
+from harness.records import Measure, Run, State
 from harness.results.baselines import BASELINES
 from harness.results.compare.entries import all_settings
 from harness.results.figures import breakdown_title, count, failures, figure, group_label, shown_measures, words
 from harness.results.findings import run_finding
 from harness.results.report import samples
-from harness.results.report.plots import Plot, plotted, score_line
+from harness.results.report.curves import Curves
+from harness.results.report.plots import Line, Plot, plotted, score_line
 from harness.results.report.vocabulary import explained
 from harness.results.summary import scores_table
 from harness.results.tables import Table
 from harness.serial import utf8, write_whole
+from harness.stats.intervals import Estimate
 
 _HERE = Path(__file__).parent
 _USAGE = {"input_tokens": count, "output_tokens": count, "uncounted": count, "cost": money, "spent": money}
@@ -34,6 +36,7 @@ class Section:
     lead: str = ""
     plots: Sequence[Plot] = ()
     tables: Sequence[Table] = ()
+    curves: Sequence[Curves] = ()
     folded: Sequence[Table] = ()  # shown on a click
 
     @property
@@ -66,14 +69,10 @@ class Page:
 
 
 def write_report(run: Run) -> None:
-    """The page of one run. A recipe with no rows gets its metrics, notes and `extras["tables"]`."""
+    """The page of one run. A recipe with no rows gets its metrics, notes and own results."""
     axes = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
-    own = [
-        Table(**table | {"rows": [list(map(str, row)) for row in table["rows"]]})
-        for table in run.extras.get("tables", [])
-    ]
     finding = run.extras.get("finding") or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
-    sections = [Section("Results", tables=own)]
+    sections = [own_results(run)]
     if run.measures:
         sections = [*_scores(run), *sections, Section("Failures and cost", tables=accounts([("this run", run)]))]
     Page(
@@ -84,6 +83,20 @@ def write_report(run: Run) -> None:
         sections=[*sections, record(run)],
         browsed=[(run.axes.get("model", "this run"), run)] if run.rows else [],
     ).write(run)
+
+
+def own_results(run: Run) -> Section:
+    """What a recipe put into `extras`: `plots` of signed rates, `tables` and `curves`."""
+    plots = [
+        Plot(plot["title"], Measure(""), [Line(label, Estimate(**found)) for label, found in plot["lines"]], True)
+        for plot in run.extras.get("plots", [])
+    ]
+    tables = [
+        Table(**table | {"rows": [list(map(str, row)) for row in table["rows"]]})
+        for table in run.extras.get("tables", [])
+    ]
+    curves = [Curves(**curves) for curves in run.extras.get("curves", [])]
+    return Section("Results", plots=plots, tables=tables, curves=curves)
 
 
 def accounts(runs: Sequence[tuple[str, Run]]) -> list[Table]:

@@ -36,11 +36,7 @@ class Plot:
         values = [0.0, *([1.0] if is_rate(self.measure) and not self.signed else [])]
         for line in self.lines:
             values += [end for end in (line.estimate.low, line.estimate.value, line.estimate.high) if end is not None]
-        span = max(values) - min(values) or 1.0
-        power = 10 ** math.floor(math.log10(span / 4))
-        step = min(power * factor for factor in (1, 2, 2.5, 5, 10) if span / (power * factor) <= 4.001)
-        first, last = math.floor(min(values) / step + 1e-9), math.ceil(max(values) / step - 1e-9)
-        return [index * step for index in range(first, max(last, first + 1) + 1)]
+        return round_scale(values)
 
     def x(self, value: float) -> str:
         return f"{100 * (value - self.scale[0]) / (self.scale[-1] - self.scale[0]):.2f}%"
@@ -52,6 +48,15 @@ class Plot:
         """The figure, and what stands beside it in smaller type."""
         value, _, rest = (line.text or with_interval(line.estimate, self.measure, self.signed)).partition(" ")
         return value, rest
+
+
+def round_scale(values: Sequence[float]) -> list[float]:
+    """About five round ticks that span these values."""
+    span = max(values) - min(values) or 1.0
+    power = 10 ** math.floor(math.log10(span / 4))
+    step = min(power * factor for factor in (1, 2, 2.5, 5, 10) if span / (power * factor) <= 4.001)
+    first, last = math.floor(min(values) / step + 1e-9), math.ceil(max(values) / step - 1e-9)
+    return [index * step for index in range(first, max(last, first + 1) + 1)]
 
 
 def score_line(label: str, run: Run, measure: Measure, prefix: str = "", colour: int = 0) -> Line | None:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from harness import paths
 from harness.data import published
+from harness.data.card import read_card
 from harness.data.tables import read_records
 from harness.errors import UserError
+from harness.tasks.newterm.clean import check_export
 
 EDITIONS = {
     "2022": "benchmark_2022",
@@ -17,9 +19,18 @@ EDITIONS = {
     "multilingual": "multilingual_2024",
 }
 SAMPLE = paths.DATA / "samples" / "newterm"
+BUILT, GLOSSARY = "benchmark", "new_terms.jsonl"
 SETTINGS = {"_few_gold": "FEW_SHOT_GOLD", "_few": "FEW_SHOT", "_gold": "GOLD", "_rag": "RAG", "": "BASE"}
 
 Files = dict[str, Path]  # by subtask
+
+
+def benchmark_folder(data: str) -> Path:
+    """What `data=` names: the sample, a file, a folder, or the benchmark inside a build's run folder."""
+    path = SAMPLE if data == "sample" else paths.user_path(data)
+    if not path.exists():
+        raise UserError(f"data={data}: there is no such file or folder. Try data=sample.")
+    return path / BUILT if (path / BUILT).is_dir() and (path / "run.json").is_file() else path
 
 
 def published_files(year: str, subtasks: Sequence[str], unfiltered: bool) -> Files:
@@ -33,9 +44,14 @@ def published_files(year: str, subtasks: Sequence[str], unfiltered: bool) -> Fil
 def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Files:
     if path.is_file():
         return _single_file(path, subtasks)
+    if not unfiltered:
+        check_export(path)
     present = {file.name.lower(): file for file in path.iterdir()}
+    # A build may have filled only some of the tasks.
+    card = read_card(path)
+    filled = [subtask for subtask in subtasks if card and card["items"].get(subtask)]
     files = {}
-    for subtask in subtasks:
+    for subtask in filled or subtasks:
         names = _file_names(subtask, unfiltered)
         found = [present[name.lower()] for name in names if name.lower() in present]
         if not found:

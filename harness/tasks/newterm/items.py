@@ -16,12 +16,22 @@ TYPE_NAMES = {
 }
 
 
+def term_key(term: str) -> str:
+    return term.strip().casefold()
+
+
 def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
     term, meaning, question = (row[name].strip() for name in ("term", "meaning", "question"))
     fields = {"term": term, "meaning": meaning} | ({"split": row["split"]} if subtask == "coma" else {})
     options = () if subtask == "csj" else tuple(option.strip() for option in row["choices"])
     gold = LETTERS[int(row["gold"])] if options else row["gold"]
     term_type = (row.get("type") or "").strip()
+    groups = {"task": subtask} | ({"type": TYPE_NAMES.get(term_type, term_type)} if term_type else {})
+    # A model that merely favours the term gains on one side of each of these splits, and loses on the other.
+    if subtask == "cost":
+        groups["answer"] = "cost_term" if term_key(options[int(row["gold"])]) == term_key(term) else "cost_other"
+    elif subtask == "csj":
+        groups["answer"] = "csj_true" if gold else "csj_false"
     return Item(
         id=f"{subtask}-{digest(fields, question, options, gold, length=12)}",
         form=Form.CHOICE if options else Form.TRUTH,
@@ -31,9 +41,9 @@ def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
         labels=LETTERS[: len(options)],
         gold=gold,
         fields=fields,
-        cluster=term.casefold(),
+        cluster=term_key(term),
         part=subtask,
-        groups={"task": subtask} | ({"type": TYPE_NAMES.get(term_type, term_type)} if term_type else {}),
+        groups=groups,
     )
 
 

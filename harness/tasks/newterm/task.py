@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from harness import paths
 from harness.data import published
+from harness.data.card import read_card
+from harness.data.glossary import Sense, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.errors import UserError
@@ -13,7 +15,7 @@ from harness.parts import Task, require
 from harness.records import Dataset, Form, Item, Measure
 from harness.serial import file_sha256
 from harness.tasks.newterm import files
-from harness.tasks.newterm.items import in_template, item_of, with_placebos, with_response
+from harness.tasks.newterm.items import in_template, item_of, term_key, with_placebos, with_response
 from harness.tasks.options import arranged
 from harness.tasks.selection import numbered_repeats, subset
 
@@ -26,6 +28,7 @@ class NewTerm(Task):
 
     subtasks: list[Literal["coma", "cost", "csj"]]
     templates: list[int]
+    terms: int | list[str] | None = None
     unfiltered: bool = False
     skip_broken: bool = False
     shuffle: bool = False
@@ -41,6 +44,10 @@ class NewTerm(Task):
         require(str(self.year) in files.EDITIONS, f"year must be one of {', '.join(files.EDITIONS)}.")
         for name, values in (("subtasks", self.subtasks), ("templates", self.templates)):
             require(0 < len(values) == len(set(values)), f"task.{name} needs at least one entry, and none twice.")
+        require(
+            self.terms > 0 if isinstance(self.terms, int) else self.terms != [],
+            "task.terms takes a number of terms, or a list of them.",
+        )
         require(
             not (self.recorded and (self.shuffle or self.rotations)),
             "Recorded replies answer the options in their recorded order. Drop task.shuffle and task.rotations.",
@@ -61,11 +68,15 @@ class NewTerm(Task):
 
     def load(self) -> Dataset:
         found, dataset = self._recorded_run() if self.recorded else self._benchmark()
+        checked = {subtask: self.checked_rows(path, subtask, dataset) for subtask, path in found.items()}
+        terms = self._chosen_terms({term_key(row["term"]) for rows in checked.values() for row in rows})
         items: list[Item] = []
         for subtask in self.subtasks:
             if subtask in found:
-                rows = self._checked_rows(found[subtask], subtask, dataset)
-                items += self._answered(subtask, rows) if self.recorded else self._to_ask(subtask, rows)
+                select = self._answered if self.recorded else self._to_ask
+                if not (chosen := select(subtask, checked[subtask], terms)):
+                    dataset.notes.append(f"No {subtask.upper()} item is chosen, so the mean leaves that task out.")
+                items += chosen
             else:
                 dataset.notes.append(f"There is no {subtask.upper()} file, so the mean leaves that task out.")
         items, repeats = numbered_repeats(items)
@@ -74,10 +85,23 @@ class NewTerm(Task):
         dataset.items = list(arranged(items, shuffle=self.shuffle, rotations=self.rotations, seed=self.seed))
         return dataset
 
+    def glossary(self) -> list[Sense]:
+        """The benchmark's own list of senses; empty if it has none."""
+        if self.data is None:
+            name = f"newterm/{files.EDITIONS[str(self.year)]}/{files.GLOSSARY}"
+            return read_glossary(published.fetch(name)) if name in published.sources() else []
+        path = self._path() / files.GLOSSARY
+        return read_glossary(path) if path.is_file() else []
+
+    def _chosen_terms(self, present: set[str]) -> set[str]:
+        if not isinstance(self.terms, list):
+            return set(sorted(present, key=lambda term: digest(self.seed, term))[: self.terms])
+        for term in self.terms:
+            require(term_key(term) in present, f"task.terms: no item is about '{term}'.")
+        return set(map(term_key, self.terms))
+
     def _path(self) -> Path:
-        path = files.SAMPLE if self.data == "sample" else paths.user_path(self.data or "")
-        require(path.exists(), f"data={self.data}: there is no such file or folder. Try data=sample.")
-        return path
+        return files.benchmark_folder(self.data or "")
 
     def _benchmark(self) -> tuple[files.Files, Dataset]:
         if self.data is None:
@@ -85,7 +109,8 @@ class NewTerm(Task):
             name, axes = f"NewTerm {self.year}", {"data": "published", "year": str(self.year)}
         else:
             found = files.benchmark_files(self._path(), self.subtasks, self.unfiltered)
-            name, axes = self.data, {"data": self.data}
+            built = self._path().is_dir() and read_card(self._path())
+            name, axes = self.data + (" (model-written)" if built else ""), {"data": self.data}
         if self.data == "sample":
             return found, Dataset(items=[], description="the bundled sample (model-written)", axes=axes)
         kinds = {s.upper(): "clean" if "_clean" in path.name.lower() else "unfiltered" for s, path in found.items()}
@@ -101,7 +126,7 @@ class NewTerm(Task):
         axes = {"data": str(self.data), "model": model, "prompt": setting}
         return runs[name], Dataset(items=[], description=f"replies recorded in {self.data}", axes=axes)
 
-    def _checked_rows(self, path: Path, subtask: str, dataset: Dataset) -> list[dict[str, Any]]:
+    def checked_rows(self, path: Path, subtask: str, dataset: Dataset) -> list[dict[str, Any]]:
         dataset.files[path.name] = sha256 = file_sha256(path)
         rows, problems = [], []
         for line, row in read_records(path):
@@ -120,14 +145,16 @@ class NewTerm(Task):
         dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
         return rows
 
-    def _to_ask(self, subtask: str, rows: list[dict[str, Any]]) -> list[Item]:
+    def _to_ask(self, subtask: str, rows: list[dict[str, Any]], terms: set[str]) -> list[Item]:
         # Placebos come from the whole file, so that an item keeps its own under any limit.
         items = with_placebos([item_of(subtask, row) for row in rows], self.seed)
+        items = [item for item in items if item.cluster in terms]
         return [in_template(item, t) for item in subset(items, self.limit, self.seed) for t in self.templates]
 
-    def _answered(self, subtask: str, rows: list[dict[str, Any]]) -> list[Item]:
+    def _answered(self, subtask: str, rows: list[dict[str, Any]], terms: set[str]) -> list[Item]:
         items = [item_of(subtask, row) for row in rows]
-        chosen = {item.id for item in subset(list({i.id: i for i in items}.values()), self.limit, self.seed)}
+        distinct = {item.id: item for item in items if item.cluster in terms}
+        chosen = {item.id for item in subset(list(distinct.values()), self.limit, self.seed)}
         return [
             with_response(item, row)
             for item, row in zip(items, rows, strict=True)

@@ -1,0 +1,5 @@
+# What a remedy that changes weights is checked on. Each is sample, a file of yours, or null.
+_target_: harness.adapt.forgetting.Forgetting
+text: sample  # one passage to a line
+questions: sample  # as for task=choice
+limit: null  # of passages, and of questions

@@ -1,0 +1,101 @@
+"""What a change of weights costs on text and questions that have nothing to do with the terms."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import paths
+from harness.adapt.remedy import Treatment
+from harness.adapt.treating import treated
+from harness.asking import ask
+from harness.assembly import assemble
+from harness.config import compose
+from harness.data.tables import read_text
+from harness.evaluation import evaluate
+from harness.groups import run_inside
+from harness.parts import require
+from harness.records import Message, Request, Run
+from harness.results import folder
+from harness.results.compare.differences import compare
+from harness.results.compare.entries import Entry
+from harness.serial import json_line, write_whole
+from harness.stats.intervals import Estimate, spread, unbounded_estimate
+
+GENERAL = paths.DATA / "samples" / "general"
+OPENING_WORDS = 3  # of a passage are given, and the rest is scored
+MOST_PASSAGES, MOST_WORDS = 2000, 200
+_FROM_THE_COMMAND = ("model", "seed", "resume", "budget")
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    text: Estimate | None  # the rise in loss, as a share of the loss before
+    questions: Estimate | None  # the change in accuracy
+
+
+@dataclass(kw_only=True)
+class Forgetting:
+    run: Run
+    text: str | None = "sample"
+    questions: str | None = "sample"
+    limit: int | None = None
+    _losses: dict[str, list[float]] = field(default_factory=dict, init=False)
+    _answers: dict[str, Entry] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        require(self.limit is None or self.limit > 0, "forgetting.limit must be at least 1.")
+        self._passages = _passages(_located(self.text, "text.txt"))[: self.limit] if self.text else []
+        if self.questions:
+            own = self.run.config
+            self._quiz = compose(["task=choice"]) | {key: own[key] for key in _FROM_THE_COMMAND}
+            self._quiz |= {"data": str(_located(self.questions, "questions.csv")), "limit": self.limit}
+            self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
+            self._quiz["axes"]["model"] = own["axes"]["model"]
+            assemble(self._quiz).task.load()  # a broken file is found before the training, not after
+
+    def after(self, name: str, treatment: Treatment) -> Forgotten:
+        both = {"BASE": Treatment(), name: Treatment(model=treatment.model)}
+        return Forgotten(self._on_text(both) if self.text else None, self._on_quiz(both) if self.questions else None)
+
+    def _on_text(self, both: dict[str, Treatment]) -> Estimate:
+        requests = [
+            Request(messages=(Message(role="user", content=opening),), candidates=(rest,))
+            for opening, rest in self._passages
+        ]
+        for name, treatment in both.items():
+            if name not in self._losses:
+                plain = Treatment(model=treatment.model | {"chat_template": "none"})
+                replies = ask(self.run, treated(self.run.config, name, plain), "model", f"text {name}", requests)
+                self._losses[name] = [-reply.logprobs[0] for reply in replies]
+        lines = (
+            {"text": " ".join(passage), "loss": {name: losses[row] for name, losses in self._losses.items()}}
+            for row, passage in enumerate(self._passages)
+        )
+        write_whole(self.run.output("forgetting.jsonl"), b"".join(map(json_line, lines)))
+        before, after = (self._losses[name] for name in both)
+        scale = math.fsum(before) / len(before)
+        rises = [(later - earlier) / scale for earlier, later in zip(before, after, strict=True)]
+        return unbounded_estimate(spread(rises, range(len(rises)), [("", None)] * len(rises)))
+
+    def _on_quiz(self, both: dict[str, Treatment]) -> Estimate | None:
+        for name, treatment in both.items():
+            if name not in self._answers:
+                place = run_inside(self.run, treated(self._quiz, name, treatment), f"unrelated_{name}", evaluate)
+                self._answers[name] = entry = Entry(folder.load(place), {"remedy": name})
+                if entry.mark:
+                    self.run.fall_short(f"The unrelated questions under {entry.label}: {entry.run.problem}")
+        for difference in compare([self._answers[name] for name in both]).main:
+            return difference.contrast.estimate
+        return None
+
+
+def _located(setting: str, bundled: str) -> Path:
+    return GENERAL / bundled if setting == "sample" else paths.user_path(setting)
+
+
+def _passages(path: Path) -> list[tuple[str, str]]:
+    """One to a line, as its opening and its rest."""
+    lines = [words for line in read_text(path).splitlines() if len(words := line.split()) > OPENING_WORDS]
+    require(lines, f"forgetting.text: {path} has no line of more than {OPENING_WORDS} words.")
+    require(len(lines) <= MOST_PASSAGES, f"forgetting.text: {path} has more than {MOST_PASSAGES:,} passages.")
+    return [(" ".join(words[:OPENING_WORDS]), " ".join(words[OPENING_WORDS:MOST_WORDS])) for words in lines]

@@ -1,0 +1,11 @@
+# @package _global_
+# python -m harness recipe=rome task=newterm model=llama3
+# Writes each meaning into one layer, and compares the model before and after.
+defaults:
+  - /rome: default
+  - /forgetting: default
+
+recipe:
+  name: rome
+  _target_: harness.adapt.study.study
+  remedies: [rome]
