@@ -13,7 +13,7 @@ from harness.data.tables import read_records
 from harness.errors import UserError
 from harness.parts import Task, require
 from harness.records import Dataset, Form, Item, Measure
-from harness.serial import file_sha256
+from harness.serial import digest, file_sha256
 from harness.tasks.newterm import files
 from harness.tasks.newterm.items import in_template, item_of, term_key, with_placebos, with_response
 from harness.tasks.options import arranged
