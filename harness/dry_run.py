@@ -3,7 +3,7 @@
 import asyncio
 import textwrap
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,10 +25,10 @@ _planned: dict[str, set[tuple[str, str]]] = {}
 
 
 @dataclass
-class _Estimate:
+class Estimate:
     stored: StoredModel
     planned: set[tuple[str, str]]
-    plays_on: bool  # answers with a stand-in, so that the grader is asked
+    plays_on: bool = False  # answers with a stand-in, so that the grader is asked
     figures: Counter[str] = field(default_factory=Counter)
     first: Request | None = None
     last: Request | None = None
@@ -56,28 +56,39 @@ class _Estimate:
 
 
 def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
-    planned = _planned.setdefault(lineage(run)[0].id, set())
     dialogue = Form.DIALOGUE in parts.task.forms()
-    estimates = {
-        role: _Estimate(stored, planned, plays_on=role == "model" and not dialogue)
-        for role, stored in parts.models.items()
-    }
-    asyncio.run(first_pass(parts, dataset, {role: estimate.count for role, estimate in estimates.items()}))
+    estimates = estimating(run, parts.models)
+    estimates["model"].plays_on = not dialogue
+    asyncio.run(first_pass(parts, dataset, {}))
+    caveats = []
+    if dialogue:
+        caveats.append("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
+    elif type(parts.task).conduct is not Task.conduct:
+        caveats.append("If the task stops early, it makes fewer calls.")
+    if not dialogue and all(role in estimates and estimates[role].figures["calls"] for role in ("model", "grader")):
+        caveats.append(
+            "The grader's figures assume short replies, each of which needs grading and gets a readable verdict."
+        )
+    present_plan(run, estimates, caveats)
+
+
+def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimate]:
+    """From now on, a request whose reply is not stored is counted, and is answered with NOT_ASKED."""
+    planned = _planned.setdefault(lineage(run)[0].id, set())
+    estimates = {role: Estimate(stored, planned) for role, stored in models.items()}
+    for estimate in estimates.values():
+        estimate.stored.stand_in = estimate.count
+    return estimates
+
+
+def present_plan(run: Run, estimates: Mapping[str, Estimate], caveats: Sequence[str] = ()) -> None:
     run.extras["dry_run"] = plan = {role: estimate.totals() for role, estimate in estimates.items()}
     print(f"Dry run of {' '.join(f'{axis}={value}' for axis, value in run.axes.items())}\nData: {run.data}")
     for role, estimate in estimates.items():
         samples = [estimate.first] if run.parent or estimate.first is estimate.last else [estimate.first, estimate.last]
         for request in filter(None, samples):
             print(f"\nA prompt for the {role}:\n{_shown_request(request)}")
-    print(f"\n{_table(plan)}\n")
-    if dialogue:
-        print("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
-    elif type(parts.task).conduct is not Task.conduct:
-        print("If the task stops early, it makes fewer calls.")
-    if not dialogue and plan["model"]["calls"] and plan.get("grader", {}).get("calls"):
-        print("The grader's figures assume short replies, each of which needs grading and gets a readable verdict.")
-    if not run.parent:
-        print("Nothing was called.")
+    print("\n".join([f"\n{_table(plan)}\n", *caveats, *([] if run.parent else ["Nothing was called."])]))
 
 
 def present_total(group: Run) -> None:

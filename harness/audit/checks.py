@@ -1,12 +1,13 @@
 """Testing each rule against chance."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean
 
-from harness.audit.rules import Question, Rule, applied, by_markup, has_term
+from harness.audit.rules import Question, Rule, applied, by_markup, has_term, question_of
 from harness.records import Item, Measure
 from harness.results.metrics import spread_of
 from harness.stats.intervals import ALPHA, p_above
@@ -34,6 +35,15 @@ class Check:
     @property
     def credits(self) -> list[tuple[Item, float]]:
         return list(zip(self.items, self.rule.credits, strict=True))
+
+
+def by_part(items: Iterable[Item]) -> dict[str, Asked]:
+    """The choice and true/false questions among the items."""
+    parts = defaultdict(list)
+    for item in items:
+        if question := question_of(item, str(item.fields.get("term", ""))):
+            parts[item.part].append((item, question))
+    return dict(parts)
 
 
 def checked(parts: Mapping[str, Asked]) -> list[Check]:

@@ -7,10 +7,9 @@ from itertools import chain
 from statistics import fmean
 
 from harness.assembly import assemble
-from harness.audit.checks import ACCURACY, Asked, Check, checked
+from harness.audit.checks import ACCURACY, Asked, Check, by_part, checked
 from harness.audit.display import display
 from harness.audit.flaws import KINDS, SERIOUS, Flaw, flaws
-from harness.audit.rules import question_of
 from harness.parts import require
 from harness.records import Dataset, Form, Run
 from harness.results.figures import metric_key
@@ -24,10 +23,7 @@ _SETTINGS = {"skip_broken": True, "rotations": False}
 
 def audit(run: Run, strict: bool = False) -> None:
     dataset = _dataset(run)
-    parts = defaultdict(list)
-    for item in dataset.items:
-        if question := question_of(item, str(item.fields.get("term", ""))):
-            parts[item.part].append((item, question))
+    parts = by_part(dataset.items)
     require(parts, f"There is nothing to audit in {dataset.description}.")
     checks, found = checked(parts), list(flaws(dataset.items))
     _add_scores(run, parts, [check for check in checks if check.answers])
@@ -63,14 +59,14 @@ def _dataset(run: Run) -> Dataset:
 def _add_scores(run: Run, parts: Mapping[str, Asked], checks: Sequence[Check]) -> None:
     """Without a part in its name, a figure is the unweighted mean over the parts that it applies to."""
     for prefix, chosen in {"": list(parts), **{metric_name(part): [part] for part in parts if part}}.items():
-        by_part = [[check for check in checks if check.part == part] for part in chosen]
+        grouped = [[check for check in checks if check.part == part] for part in chosen]
         metrics = {
             "n": sum(len(parts[part]) for part in chosen),
-            "chance": fmean(own[0].chance for own in by_part),
-            "best_rule": fmean(max(check.rule.accuracy() for check in own) for own in by_part),
+            "chance": fmean(own[0].chance for own in grouped),
+            "best_rule": fmean(max(check.rule.accuracy() for check in own) for own in grouped),
         }
         by_rule = defaultdict(list)
-        for check in chain(*by_part):
+        for check in chain(*grouped):
             by_rule[check.rule.name].append(check)
         for name, own in by_rule.items():
             if sample := spread_of([credit for check in own for credit in check.credits], ACCURACY):

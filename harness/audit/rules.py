@@ -93,6 +93,11 @@ def has_term(question: Question) -> list[int]:
     return [2 if option == term else int(bool(term) and term in option) for option in map(_folded, question.options)]
 
 
+def merit_credit(rule: str, question: Question) -> float:
+    """What one of the rules that rank options, such as `overlap`, earns on this question."""
+    return _credit(_BY_MERIT[rule][1](question), question.gold)
+
+
 def _option_markup(choosing: Callable[[str, str, Merits, int], Rule], choices: Sequence[Question]) -> Rule:
     marked = {option for option in {o for question in choices for o in question.options} if marks(option)}
     variants = (

@@ -55,10 +55,20 @@ def find_term(term: str, sentence: str) -> tuple[int, int] | None:
     return None
 
 
+def count_term(term: str, text: str) -> int:
+    """Its uses as it is written."""
+    pattern = _pattern(term, False)
+    return len(pattern.findall(text)) if pattern else 0
+
+
+def without_qualifier(term: str) -> str:
+    """`ghost (slang)` is `ghost`, but `O(n)` stays."""
+    return regex.sub(r"\s+\([^()]*\)$|(?<=.)（[^（）]*）$", "", term.strip())
+
+
 def spellings(term: str) -> list[str]:
     """`blonde | blond` has two, and `to ghost (slang)` is spelt `ghost`."""
-    variants = (regex.sub(r"\s+\([^()]*\)$|（[^（）]*）$", "", variant.strip()) for variant in term.split(" | "))
-    return [variant.removeprefix("to ") for variant in variants if variant]
+    return [variant.removeprefix("to ") for variant in map(without_qualifier, term.split(" | ")) if variant]
 
 
 def word_count(text: str) -> int:

@@ -1,0 +1,118 @@
+# Jinja templates for recipe=build. Each can use term, meaning and language.
+# The JSON that each asks for is checked against data/schemas/build.json.
+
+system: You help to write a vocabulary test. Reply with one JSON object and nothing else.
+again: >-
+  {% if problem %}Your last reply fell short: {{ problem }}.{% else %}Your last reply had too few entries.{% endif %}
+  Write a new one, in exactly the JSON form shown.
+
+guess: |
+  Going by its spelling alone, guess what "{{ term }}" means. Give one sentence, even if you are unsure.
+  {% if language %}
+  Write in {{ language }}.
+  {% endif %}
+  JSON form: {"meaning": "..."}
+
+aspects: |
+  Meaning: {{ meaning }}
+  List 3 very simple words and 3 two-word phrases in {{ language or "the language of this meaning" }}. Each covers just one aspect of the meaning.
+  JSON form: {"terms": ["...", "...", "...", "...", "...", "..."]}
+synonyms: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  List 3 near-synonyms in {{ language or "the language of the meaning" }}: common, of the same part of speech, under five words each, and no abbreviations.
+  JSON form: {"terms": ["...", "...", "..."]}
+antonyms: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  List 3 opposites or contrasts in {{ language or "the language of the meaning" }}: common, of the same part of speech, under five words each, and no abbreviations.
+  JSON form: {"terms": ["...", "...", "..."]}
+lookalikes: |
+  Going by its spelling alone, guess what "{{ term }}" means. List 3 common words or short phrases in {{ language or "its language" }} that could replace it if your guess is right.
+  JSON form: {"terms": ["...", "...", "..."]}
+
+coma: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Write {{ count }} pairs of a premise and an ending in {{ language or "the language of the meaning" }}, each on another subject.
+  The premise is a sentence that states a fact, uses "{{ term }}" once and does not explain it.
+  The ending is a short clause that gives the premise's {{ split }}, as it would follow "{{ "because" if split == "cause" else "so" }}". It does not use the term.
+  It must follow from the meaning, and be wrong if the term were any of these: {{ related | join("; ") }}.
+  JSON form: {"items": [{"premise": "...", "ending": "..."}]}
+coma_endings: |
+  For each sentence, in order and in its language, write a clause that gives its {{ split }}, as it would follow "{{ "because" if split == "cause" else "so" }}".
+  A clause must depend on the words in which its sentence differs from the others, without repeating them. Word the clauses as differently as you can.
+  {% for premise, words in premises %}
+  {{ loop.index }}. {{ premise }} (about {{ words }} words)
+  {% endfor %}
+  JSON form: {"endings": ["...", "..."]}
+coma_lengths: |
+  Make each clause {{ "longer" if longer else "shorter" }}: about {{ words }} words. Keep their order, their language and what they say.
+  {% for ending in endings %}
+  {{ loop.index }}. {{ ending }}
+  {% endfor %}
+  JSON form: {"endings": ["...", "..."]}
+coma_filter: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Sentence: {{ question }}
+  {% for letter, option in options.items() %}
+  {{ letter }}. {{ option }}
+  {% endfor %}
+  Given the meaning, which option is the likeliest {{ split }} of the sentence? If others are about as likely, list them too.
+  JSON form: {"letters": ["..."]}
+
+cost: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Write {{ count }} sentences for a fill-the-blank test in {{ language or "the language of the meaning" }}, each on another subject.
+  Each uses "{{ term }}" once, in exactly that form, and not right after "a" or "an".
+  The rest of the sentence must call for that meaning, so that none of these could take its place: {{ related | join("; ") }}.
+  JSON form: {"sentences": ["...", "..."]}
+cost_related: |
+  Words: {{ answers | join("; ") }}
+  For each of these words, write {{ count }} sentence{{ "s" if count > 1 else "" }} for a fill-the-blank test, in the word's language.
+  Each uses its word once, in exactly that form, and not right after "a" or "an".
+  The rest of the sentence must call for that word, so that no other of these could take its place: {{ related | join("; ") }}.
+  JSON form: {"uses": [{"word": "...", "sentence": "..."}]}
+cost_filter: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Sentence: {{ question }}
+  {% for letter, option in options.items() %}
+  {{ letter }}. {{ option }}
+  {% endfor %}
+  Which option fills the blank best? If others fit about as well, list them too.
+  JSON form: {"letters": ["..."]}
+
+csj: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Write {{ count }} sensible sentences in {{ language or "the language of the meaning" }}, each on another subject.
+  Each uses "{{ term }}" once, in this meaning, and does not explain it.
+  {% if related %}
+  None of these should fit in its place: {{ related | join("; ") }}.
+  {% endif %}
+  JSON form: {"sentences": ["...", "..."]}
+csj_misuse: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  {% for sentence in sentences %}
+  {{ loop.index }}. {{ sentence }}
+  {% endfor %}
+  Rewrite each sentence as someone would who had taken "{{ term }}" to mean something else, a different thing each time.
+  Keep its language, subject, length and good grammar. Use the term once. To a reader who knows the true meaning, it must make no sense.
+  {% if other_meanings %}
+  The term also has these meanings, so avoid them: {{ other_meanings | join("; ") }}
+  {% endif %}
+  JSON form: {"misuses": [{"wrong_meaning": "...", "sentence": "..."}]}
+csj_filter: |
+  Term: {{ term }}
+  Meaning: {{ meaning }}
+  Sentence: {{ question }}
+  Given the meaning, how plausible is the sentence, from 0 (nonsense) to 10 (entirely sensible)?
+  JSON form: {"rating": a whole number}
+
+# What the scorer reads before the text whose perplexity is taken.
+scoring: >-
+  {% if task == "coma" %}{{ question.rstrip(".。") }}, {{ "because" if split == "cause" else "so" }}{% else %}Sentence:{% endif %}

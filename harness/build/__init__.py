@@ -1,0 +1,1 @@
+"""Building a NewTerm benchmark from a glossary."""

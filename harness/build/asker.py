@@ -1,0 +1,126 @@
+"""Asking for structured replies: each is checked against its schema, and asked for again a bounded number of times."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from harness.asking import each
+from harness.build.ledger import Ledger, Unusable, demand
+from harness.build.settings import Settings
+from harness.data.glossary import Sense
+from harness.data.schemas import schema_problem
+from harness.data.terms import spellings
+from harness.models.stored import NOT_ASKED, StoredModel, Switch
+from harness.parts import require
+from harness.prompts.jinja import render
+from harness.records import Message, Reply, Request, Status
+from harness.thinking import final_answer
+
+T = TypeVar("T")
+_MOST_OPENING_BRACES = 20
+_GOES_ON = "All replies so far are kept: the same command goes on from here."
+
+
+@dataclass(kw_only=True)
+class Ask(Generic[T]):
+    prompt: str  # its name in build.prompts
+    key: str  # the reply's one field, and the name of its schema in data/schemas/build.json
+    sense: Sense
+    read: Callable[[Any], T]  # one entry of that field; raises Unusable
+    stand_ins: Sequence[T]  # what a dry run goes on with; no more results than these are kept
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    enough: int = 1  # with fewer results, it is asked again
+    entries: Callable[[Any], Iterable[Any]] = lambda value: value if isinstance(value, list) else [value]
+    creative: bool = False
+    role: str = "model"
+
+
+@dataclass(kw_only=True)
+class Asker:
+    models: Mapping[str, StoredModel]
+    switch: Switch
+    settings: Settings
+    ledger: Ledger
+    pretending: bool = False  # in a dry run, from the first reply that is not stored
+
+    async def collect(self, stage: str, asks: Sequence[Ask[T]]) -> list[list[T]]:
+        """The distinct results of each. Attempts go in rounds, so that timing cannot change the ledger."""
+        results: list[list[T]] = [[] for _ in asks]
+        problems = dict.fromkeys(range(len(asks)), "")
+        for attempt in range(self.settings.attempts):
+            calls = [(asks[i].role, self._request(asks[i], attempt, problem)) for i, problem in problems.items()]
+            replies = await self.replies(f"{stage}, attempt {attempt + 1}" if attempt else stage, calls)
+            asked, problems = problems, {}
+            for i, reply in zip(asked, replies, strict=True):
+                if reply is NOT_ASKED:
+                    results[i] = list(asks[i].stand_ins)
+                    continue
+                problem = self._take(stage, asks[i], reply, results[i])
+                if len(results[i]) < asks[i].enough and reply.status is not Status.REFUSED:
+                    problems[i] = problem
+        return results
+
+    async def replies(self, label: str, calls: Sequence[tuple[str, Request]]) -> list[Reply]:
+        """A failed call ends the build, so that what is built never depends on an outage."""
+        replies = await each(label, lambda call: self.models[call[0]].reply(call[1]), calls) if calls else []
+        require(not self.switch.reason, f"{self.switch.reason}\n{_GOES_ON}")
+        self.pretending |= any(reply is NOT_ASKED for reply in replies)
+        failed = [
+            f"{request.item_id}: {reply.error}"
+            for (_, request), reply in zip(calls, replies, strict=True)
+            if reply.status is Status.ERROR and reply is not NOT_ASKED
+        ]
+        require(not failed, f"{len(failed)} of {len(calls)} calls failed ({label}). {''.join(failed[:1])}\n{_GOES_ON}")
+        return replies
+
+    def _request(self, ask: Ask[T], attempt: int, problem: str) -> Request:
+        prompts = self.settings.prompts
+        variables = {"term": spellings(ask.sense.term)[0], "meaning": ask.sense.meaning, **ask.variables}
+        text = render(prompts[ask.prompt], language=self.settings.language, **variables)
+        if attempt:
+            text += "\n\n" + render(prompts["again"], problem=problem)
+        return Request(
+            messages=(Message(role="system", content=render(prompts["system"])), Message(role="user", content=text)),
+            temperature=self.settings.temperature if ask.creative else 0.0,
+            draw=attempt,
+            item_id=ask.sense.term,
+        )
+
+    def _take(self, stage: str, ask: Ask[T], reply: Reply, results: list[T]) -> str:
+        """Adds what is usable to the results. Returns the last thing that was wrong, if any."""
+        try:
+            entries = list(ask.entries(_field_of(reply, ask.key)))
+        except Unusable as reason:
+            self.ledger.drop(stage, "replies", str(reason), ask.sense.term, reply.text)
+            return f"it {reason}"
+        problem = ""
+        for entry in entries:
+            if len(results) == len(ask.stand_ins):
+                break
+            try:
+                result = ask.read(entry)
+                demand(result not in results, "repeats another")
+                results.append(result)
+            except Unusable as reason:
+                self.ledger.drop(stage, "entries", str(reason), ask.sense.term, entry)
+                problem = f"an entry {reason}"
+        return problem
+
+
+def _field_of(reply: Reply, name: str) -> Any:
+    """Prose or a code fence around the object does no harm. Of several objects, the last is the answer."""
+    demand(reply.status is not Status.REFUSED, "was a refusal")
+    demand(reply.status is not Status.CUT_OFF, "hit the token limit")
+    text, objects, end = final_answer(reply.text), [], 0
+    for brace in islice(re.finditer(r'\{\s*"', text), _MOST_OPENING_BRACES):
+        if brace.start() >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = json.JSONDecoder().raw_decode(text, brace.start())
+                objects.append(found)
+    demand(objects, "held no JSON object")
+    demand(schema_problem(objects[-1], f"build#{name}") is None, "did not fit the JSON schema")
+    return objects[-1][name]

@@ -1,0 +1,142 @@
+"""The card: how a benchmark was made, what was dropped, and what the audit found.
+
+It holds nothing that differs between two runs of one command, such as a time or a number of calls.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from harness import __version__
+from harness.audit.checks import ACCURACY
+from harness.audit.flaws import KINDS
+from harness.build.difficulty import SCORER
+from harness.build.ledger import Ledger
+from harness.build.rows import Audited
+from harness.build.settings import Settings
+from harness.data.card import FORMAT_VERSION
+from harness.data.glossary import Sense
+from harness.records import Config, Run
+from harness.results.figures import number, p_value
+from harness.results.tables import Table, markdown_text
+from harness.serial import digest
+
+Card = dict[str, Any]
+ORIGIN = "The items are model-written and model-labelled. No person has checked them, except where a review says so."
+_MODEL_FACTS = ("name", "revision", "adapter", "max_tokens", "reasoning_effort")
+_TERMS_NAMED = 10
+
+
+def card_of(
+    run: Run, config: Config, settings: Settings, senses: Sequence[Sense], built: Audited, ledger: Ledger
+) -> Card:
+    covered = {(row["term"], row["meaning"]) for rows in built.rows.values() for row in rows}
+    bare = [sense.term for sense in senses if (sense.term, sense.meaning) not in covered]
+    own = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "harness": __version__,
+        "origin": ORIGIN,
+        "glossary": run.data_hashes,
+        "models": _models(run, config, settings),
+        "settings": {"seed": config["seed"], "limit": config["limit"], **own, "prompts": digest(settings.prompts)},
+        "terms": dict(Counter(sense.type for sense in senses)),
+        "terms_without_items": bare,
+        "candidates": {task: ledger.written[task] for task in settings.tasks},
+        "items": {task: len(built.rows.get(task, ())) for task in settings.tasks},
+        "dropped": [
+            {"stage": stage, "unit": unit, "reason": reason, "count": count}
+            for (stage, unit, reason), count in ledger.counts().items()
+        ],
+        "audit": {
+            "passed": built.passed,
+            "rules": [
+                {
+                    "task": check.part,
+                    "rule": check.rule.description,
+                    "accuracy": round(check.rule.accuracy(), 4),
+                    "chance": check.chance,
+                    "p": round(check.p_adjusted, 4),
+                }
+                for check in built.checks
+                if check.answers
+            ],
+            "flaws": dict(Counter(flaw.kind for flaw in built.flaws)),
+        },
+        "notes": [*_gaps(settings, built, bare), *ledger.notes],
+    }
+
+
+def finding(card: Card) -> list[str]:
+    terms = sum(card["terms"].values()) - len(card["terms_without_items"])
+    verdict = "They pass the audit." if card["audit"]["passed"] else "They do not pass the audit."
+    return [f"Built {sum(card['items'].values()):,} items on {terms:,} terms.", verdict, ORIGIN]
+
+
+def tables(card: Card) -> list[Table]:
+    """The first two are short enough for the terminal."""
+    made = [[task.upper(), f"{card['candidates'][task]:,}", f"{items:,}"] for task, items in card["items"].items()]
+    dropped = [[drop["stage"], drop["unit"], drop["reason"], f"{drop['count']:,}"] for drop in card["dropped"]]
+    rules = [
+        [r["task"].upper(), r["rule"], number(r["accuracy"], ACCURACY), number(r["chance"], ACCURACY), p_value(r["p"])]
+        for r in card["audit"]["rules"]
+    ]
+    flaws = " ".join(f"A row that {KINDS[kind]}: {count}." for kind, count in card["audit"]["flaws"].items())
+    models = [[role, _listed(facts)] for role, facts in card["models"].items()]
+    return [
+        Table("Items", ["task", "candidates", "items"], made),
+        Table(
+            "Dropped", ["stage", "what", "each", "number"], dropped, "An entry is one word or sentence of a reply.", 3
+        ),
+        Table(
+            "Audit: accuracy in % of rules with no model",
+            ["task", "rule", "accuracy", "chance", "Holm p"],
+            rules,
+            flaws,
+            2,
+        ),
+        Table("Terms", ["type", "terms"], [[name, f"{count:,}"] for name, count in card["terms"].items()]),
+        Table("Models", ["role", "model"], models, text_columns=2),
+    ]
+
+
+def markdown(card: Card) -> str:
+    given = {"glossary": card["glossary"], **card["settings"]}
+    settings = Table("Settings", ["setting", "value"], [[k, _listed(v)] for k, v in given.items()], text_columns=2)
+    notes = "\n".join(f"- {markdown_text(note)}" for note in card["notes"])
+    shown = (table.markdown() for table in (*tables(card), settings))
+    return "\n\n".join(filter(None, ["# Benchmark card", " ".join(finding(card)), notes, *shown])) + "\n"
+
+
+def _models(run: Run, config: Config, settings: Settings) -> dict[str, Any]:
+    def facts(role: str, node: Config) -> dict[str, Any]:
+        known = node | run.models.get(role, {})
+        return {name: known[name] for name in _MODEL_FACTS if known.get(name) is not None}
+
+    return {
+        "generator": facts("model", config["model"]),
+        "guesser": facts("guesser", config["guesser"]) if config["guesser"] else facts("model", config["model"]),
+        "embedder": {name: model for name in ("name", "coma") if (model := getattr(settings.embedder, name))} or None,
+        "scorer": facts(SCORER, settings.scorer) if settings.scorer.get("name") else None,
+    }
+
+
+def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:
+    notes = [
+        f"No {task.upper()} item was left, so it has no file." for task in settings.tasks if task not in built.rows
+    ]
+    if bare:
+        notes.append(
+            f"Terms with no item ({len(bare)}): {', '.join(bare[:_TERMS_NAMED])}{', ...' * (len(bare) > _TERMS_NAMED)}."
+        )
+    if not settings.embedder.name:
+        notes.append("Embeddings were skipped: related terms and options were thinned by spelling, not by meaning.")
+    if not settings.scorer.get("name"):
+        notes.append("Selection by perplexity was skipped: candidates were taken in the order written.")
+    return notes
+
+
+def _listed(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_listed(own)}" for name, own in value.items() if own is not None) or "none"
+    return ", ".join(value) or "none" if isinstance(value, list) else "none" if value is None else str(value)

@@ -1,0 +1,132 @@
+"""The settings in conf/build, checked before any model is called."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import date
+from itertools import product
+from typing import Any, Literal, NamedTuple
+
+from harness.errors import UserError
+from harness.extras import require_extra
+from harness.instantiate import check_type, instantiate
+from harness.models.embeddings import HOSTED
+from harness.parts import require
+from harness.records import Config
+
+MOST_ITEMS_PER_TERM = 20
+_CATEGORY = re.compile(r"(?:(new|rare|frequent)(?:ly)? )?(?:(word|phrase)s? )?(?:(not|partially|fully) deduced )?")
+_ALL_CATEGORIES = [
+    f"{band} {shape} {level} deduced"
+    for band, shape, level in product(("new", "rare", "frequent"), ("words", "phrases"), ("not", "partially", "fully"))
+]
+
+
+class Category(NamedTuple):
+    """A part that the name leaves out is None, and rules no term out."""
+
+    name: str
+    band: str | None
+    shape: str | None
+    level: str | None
+
+
+@dataclass(kw_only=True)
+class Frequency:
+    source: Literal["column", "corpus", "wordfreq", "search"] | None
+    new_up_to: int
+    cutoff: str | None
+    column: str
+    path: str | None
+    language: str
+    base_url: str
+    price: float | None
+
+    def __post_init__(self) -> None:
+        require(min(self.new_up_to, self.price or 0) >= 0, "build.frequency.new_up_to and .price cannot be negative.")
+        require(self.path or self.source != "corpus", "Name the corpus with build.frequency.path=FILE_OR_FOLDER.")
+        require(self.cutoff or self.source != "search", "A search needs a date, as build.frequency.cutoff=2023-03-31.")
+        try:
+            self.last_day = None if self.cutoff is None else date.fromisoformat(self.cutoff)
+        except ValueError:
+            raise UserError(f"build.frequency.cutoff must be a date like 2023-03-31, not {self.cutoff!r}.") from None
+
+
+@dataclass(kw_only=True)
+class Embedder:
+    name: str | None
+    coma: str | None
+    prices: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class Settings:
+    items_per_term: int
+    tasks: list[Literal["coma", "cost", "csj"]]
+    language: str | None
+    columns: dict[str, Any]
+    sheet: str | None
+    categories: list[str] | Literal["all"]
+    terms_per_category: int
+    frequency: Frequency
+    candidates_per_item: int
+    attempts: int
+    temperature: float
+    reply_tokens: int | None
+    embedder: Embedder
+    scorer: dict[str, Any]
+    skip_hardest: bool
+    top_up: bool
+    tolerance: float
+    prompts: dict[str, str]
+
+    def __post_init__(self) -> None:
+        for name in ("items_per_term", "terms_per_category", "candidates_per_item", "attempts", "reply_tokens"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"build.{name} must be at least 1.")
+        require(self.items_per_term <= MOST_ITEMS_PER_TERM, f"build.items_per_term is at most {MOST_ITEMS_PER_TERM}.")
+        require(self.temperature >= 0, "build.temperature cannot be negative.")
+        require(0 <= self.tolerance <= 1, "build.tolerance is a share, from 0 to 1.")
+        require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
+        names = _ALL_CATEGORIES if isinstance(self.categories, str) else dict.fromkeys(self.categories)
+        self.wanted = list(map(self._category, names))
+        self._require_libraries()
+
+    def candidates(self, share: float) -> int:
+        """How many to write for each term, of a kind that makes up this share of the items."""
+        return max(min(2, self.candidates_per_item), math.ceil(self.candidates_per_item * self.items_per_term * share))
+
+    def _category(self, name: str) -> Category:
+        if not (parts := _CATEGORY.fullmatch(" ".join(name.lower().split()) + " ")):
+            raise UserError(
+                f"build.categories: '{name}' is no category. Name one like 'new words not deduced': new, rare or "
+                "frequent; words or phrases; not, partially or fully deduced. Any of the three may be left out."
+            )
+        category = Category(name, *parts.groups())
+        require(
+            self.frequency.source or not category.band,
+            f"'{name}' needs counts. Set build.frequency.source to column, corpus, wordfreq or search.",
+        )
+        require(
+            self.embedder.name or not category.level,
+            f"'{name}' needs embeddings. Set build.embedder.name, which may be {HOSTED}text-embedding-3-small.",
+        )
+        return category
+
+    def _require_libraries(self) -> None:
+        try:
+            if any(name and not name.startswith(HOSTED) for name in (self.embedder.name, self.embedder.coma)):
+                require_extra("adapt", "build.embedder")
+            if self.scorer.get("name"):
+                require_extra("local", "build.scorer")
+        except UserError as error:
+            raise UserError(f"{error}\nOr add build=hosted, which runs no model on this machine.") from None
+
+
+def settings_of(config: Config) -> Settings:
+    node = config["build"]
+    require(isinstance(node, dict), "Choose a config for build: default, hosted or published.")
+    inner = {}
+    for name, kind in (("frequency", Frequency), ("embedder", Embedder)):
+        check_type(node[name], dict[str, Any], f"build.{name}")
+        inner[name] = instantiate({**node[name], "_target_": f"{__name__}.{kind.__name__}"}, f"build.{name}", {})
+    return instantiate(node | inner, "build", {})

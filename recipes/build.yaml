@@ -1,0 +1,11 @@
+# @package _global_
+# python -m harness recipe=build data=glossary.csv model=gpt-5.4-mini
+# Writes COMA, COST and CSJ items for a glossary's terms. Its settings are in conf/build.
+defaults:
+  - /build: default
+
+recipe:
+  name: build
+  _target_: harness.build.recipe.build
+  axes: [model, guesser]
+  dry_run: true

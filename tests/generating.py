@@ -1,0 +1,120 @@
+"""A scripted generator for recipe=build, which at times answers badly. It keeps no state: a prompt has one reply.
+
+    with Loopback(Generator()) as server:
+        cli("recipe=build", f"data={glossary(tmp_path)}", *server.arguments(), *QUICK)
+
+It reads the bundled prompts. What it writes is word salad, with signs by which it knows its own answers.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+
+from harness.records import Reply, Status
+from harness.serial import seeded
+from tests.loopback import Say
+
+QUICK = ["build=hosted", "build.items_per_term=2", "build.candidates_per_item=1"]
+RIGHT, MISUSED = "indeed", "backwards"  # in a right ending, and in a false sentence
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+
+
+def glossary(folder, count=4):
+    """A file of so many made-up terms, in the published lines."""
+    rng, path = seeded("glossary"), folder / "glossary.txt"
+    path.write_text("".join(f"{_word(rng, 3)}x\ta kind of {_words(rng, 4)}\n" for _ in range(count)), encoding="utf-8")
+    return path
+
+
+@dataclass
+class Generator:
+    badly: float = 0.2  # the share of first attempts that are unusable
+    cue: int = 0  # so many words longer than the wrong endings a right one is, whatever was asked for
+    mends: bool = True  # False ignores a request for another length
+    marks: bool = True  # leaves ** on false sentences, and a label on those whose answer is not the term
+
+    def __call__(self, call):
+        prompt = call.messages[-1]["content"]
+        rng = seeded(prompt)
+        key = re.search(r'JSON form: \{"(\w+)"', prompt)[1]
+        reply = json.dumps({key: getattr(self, f"_{key}")(prompt, rng)}, ensure_ascii=False)
+        if "Your last reply" not in prompt and rng.random() < self.badly:
+            unusable = ["Sure! Here they are.", reply[:-5], Say(reply[:20], "length"), json.dumps({key: {}}), "{}"]
+            return rng.choice(unusable)
+        return rng.choice([reply, f"Here it is:\n```json\n{reply}\n```", f"<think>Hmm.</think>{reply}"])
+
+    def _meaning(self, prompt, rng):
+        return f"something to do with {_term(prompt)}"
+
+    def _terms(self, prompt, rng):
+        return [_word(rng, rng.randint(2, 5)) for _ in range(3)]
+
+    def _items(self, prompt, rng):
+        return [
+            {"premise": _sentence(rng, _term(prompt)), "ending": f"because {RIGHT} {_words(rng, 6 + self.cue)}"}
+            for _ in range(_count(prompt))
+        ]
+
+    def _endings(self, prompt, rng):
+        lines = _numbered(prompt)
+        if not prompt.startswith("Make each clause"):
+            return [_words(rng, 7) + "." for _ in lines]
+        return [_words(rng, int(re.search(r"about (\d+)", prompt)[1])) for _ in lines] if self.mends else lines
+
+    def _sentences(self, prompt, rng):
+        term = _term(prompt)
+        return [f"{number + 1}. {_sentence(rng, term)}" for number in range(_count(prompt))]
+
+    def _uses(self, prompt, rng):
+        words, label = re.match(r"Words: (.*)", prompt)[1].split("; "), "Sentence: " * self.marks
+        return [{"word": word, "sentence": label + _sentence(rng, word)} for word in words * _count(prompt)]
+
+    def _misuses(self, prompt, rng):
+        stars = "**" * self.marks
+        sentences = [f"{stars}{_sentence(rng, f'{_term(prompt)} {MISUSED}')}" for _ in _numbered(prompt)]
+        return [{"wrong_meaning": _words(rng, 2), "sentence": sentence} for sentence in sentences]
+
+    def _letters(self, prompt, rng):
+        options, sentence = re.findall(r"(?m)^([A-F])\. (.*)", prompt), re.search(r"Sentence: (.*)", prompt)[1]
+        return [letter for letter, option in options if is_right(sentence, option)]
+
+    def _rating(self, prompt, rng):
+        return 1 if MISUSED in prompt else 9
+
+    def reply(self, request):
+        """For tests.scripted.Script, which is quicker than a server."""
+        said = self(request)
+        return Reply(text=said.text, status=Status.CUT_OFF) if isinstance(said, Say) else said
+
+
+def is_right(question, option):
+    """Whether this is the answer that the generator meant."""
+    return RIGHT in option.lower() or _sign(option) in question
+
+
+def _sign(word):
+    return _word(seeded(word.lower()), 4)
+
+
+def _sentence(rng, word):
+    return f"{_words(rng, rng.randint(2, 4)).capitalize()} {word} {_sign(word)} {_words(rng, rng.randint(1, 5))}."
+
+
+def _word(rng, syllables):
+    return "".join(rng.choices(_SYLLABLES, k=syllables))
+
+
+def _words(rng, count):
+    return " ".join(_word(rng, rng.randint(2, 3)) for _ in range(count))
+
+
+def _term(prompt):
+    return (re.search(r"Term: (.*)", prompt) or re.search(r'"(.*?)"', prompt))[1]
+
+
+def _count(prompt):
+    return int(re.search(r"[Ww]rite (\d+)", prompt)[1])
+
+
+def _numbered(prompt):
+    return re.findall(r"(?m)^\d+\. (.*)", prompt)
