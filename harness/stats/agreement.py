@@ -1,5 +1,6 @@
-"""How well a judge's verdicts agree with labels."""
+"""How well a judge's verdicts agree with labels, and raters with each other."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -38,6 +39,36 @@ def kappa_gain(counts: Floats, baseline: Floats, seed: int) -> Estimate | None:
     both = np.hstack([counts, baseline])
     value = gain(both.sum(axis=0))
     return _estimate(value, gain(_redrawn(both, seed))) if np.isfinite(value) else None
+
+
+def rater_agreement(
+    ratings: Sequence[Sequence[Hashable]], clusters: Sequence[Hashable], seed: int
+) -> dict[str, Estimate]:
+    """Krippendorff's alpha for categories, and Fleiss' kappa if each item has equally many ratings.
+
+    `ratings` holds each item's. Items with fewer than two are left out, and one category alone defines neither.
+    """
+    rated = [(Counter(own), cluster) for own, cluster in zip(ratings, clusters, strict=True) if len(own) > 1]
+    categories = list(dict.fromkeys(category for votes, _ in rated for category in votes))
+    if len(categories) < 2:
+        return {}
+    votes = np.array([[own[category] for category in categories] for own, _ in rated], dtype=float)
+    raters = votes.sum(axis=1)
+    # In items' worth of ratings, so that the bootstrap imagines half an item on which all disagree.
+    discord = (raters**2 - (votes**2).sum(axis=1)) / (raters - 1) / raters.mean()
+    rows = {cluster: row for row, cluster in enumerate(dict.fromkeys(cluster for _, cluster in rated))}
+    counts = np.zeros((len(rows), 1 + len(categories)))
+    np.add.at(counts, [rows[cluster] for _, cluster in rated], np.column_stack([discord, votes]))
+
+    def disagreement(totals: Floats) -> Floats:
+        """As a share of what chance would give."""
+        size = totals[..., 1:].sum(axis=-1)
+        return totals[..., 0] * raters.mean() * size / (size**2 - (totals[..., 1:] ** 2).sum(axis=-1))
+
+    observed, drawn = disagreement(counts.sum(axis=0)), disagreement(_redrawn(counts, seed))
+    # Alpha's chance draws two ratings without putting the first back.
+    factors = {"krippendorff_alpha": 1 - 1 / raters.sum()} | ({"fleiss_kappa": 1.0} if np.ptp(raters) == 0 else {})
+    return {name: _estimate(1 - by * observed, np.maximum(1 - by * drawn, -1)) for name, by in factors.items()}
 
 
 def kendall_tau(first: Sequence[float], second: Sequence[float]) -> float | None:

@@ -30,7 +30,11 @@ class ExportRecord:
 
 def fingerprint(path: Path) -> str:
     """Of the text, so that it survives a change of line ends on the way to a colleague."""
-    return digest(read_text(path, notes=[]).strip())
+    return text_fingerprint(read_text(path, notes=[]))
+
+
+def text_fingerprint(text: str) -> str:
+    return digest(text.strip())
 
 
 def clean_files(folder: Path) -> list[Path]:
@@ -58,8 +62,11 @@ def check_export(folder: Path) -> None:
         return
     mend = "Export again with recipe=review_export, or evaluate all items with task.unfiltered=true."
     require(record.complete, f"The export of the clean files in {paths.shown(folder)} was cut short.\n{mend}")
-    for name, exported in record.sources.items():
-        require(
-            not (folder / name).is_file() or fingerprint(folder / name) == exported,
-            f"{paths.shown(folder / name)} has changed since the clean files were exported.\n{mend}",
-        )
+    present = {path.name.lower(): path for path in folder.iterdir()}
+    for name in CLEAN_NAMES:
+        if source := present.get(name.replace("_clean", "")):
+            require(
+                fingerprint(source) == record.sources.get(source.name),
+                f"{paths.shown(source)} has changed since the clean files were exported.\n{mend}",
+            )
+            require(name in present, f"{paths.shown(source)} has lost its clean file, unlike the other tasks.\n{mend}")

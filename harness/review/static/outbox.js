@@ -1,0 +1,54 @@
+// Answers on their way to the server. They go one at a time, so the last one given is the one that stays,
+// and wait in the browser's storage until acknowledged, so an outage or a closed tab loses none.
+
+import { call, complain, kept } from "./shared.js";
+
+const RETRY_MS = 1500;
+
+export class Outbox {
+  constructor(reviewer, key, onChange) {
+    this.storage = kept(localStorage, `outbox/${reviewer}`);
+    this.waiting = new Map(JSON.parse(this.storage.get() ?? "[]"));
+    Object.assign(this, { key, onChange, sending: false, failing: false });
+  }
+
+  put(id, answer) {
+    this.waiting.set(id, answer);
+    this.changed();
+    this.send();
+  }
+
+  async send() {
+    if (this.sending) return;
+    this.sending = true;
+    while (this.waiting.size) {
+      const [[id, answer]] = this.waiting;
+      try {
+        await call("PUT", `answers/${id}`, this.key, answer);
+        this.settle(id, answer);
+      } catch (error) {
+        if (error.status) complain(`An answer was not saved. ${error.message}`);
+        if ([400, 404].includes(error.status)) {
+          this.settle(id, answer, true);
+        } else {
+          this.failing = true;
+          this.changed();
+          await new Promise((resume) => setTimeout(resume, RETRY_MS));
+        }
+      }
+    }
+    this.sending = false;
+  }
+
+  settle(id, answer, refused = false) {
+    if (this.waiting.get(id) === answer) this.waiting.delete(id);
+    if (this.failing && !refused) complain("");
+    this.failing = false;
+    this.changed(refused && id);
+  }
+
+  changed(refused) {
+    this.storage.set(this.waiting.size && JSON.stringify([...this.waiting]));
+    this.onChange(refused);
+  }
+}
