@@ -6,7 +6,8 @@ from pathlib import Path
 
 from harness import paths
 from harness.build.candidates import SHARES
-from harness.data.card import CARD, read_card
+from harness.data.card import read_card
+from harness.data.glossary import TERMS_FILE
 from harness.records import EARLIER, Run
 from harness.serial import write_whole
 from harness.tasks.newterm.files import BUILT
@@ -14,11 +15,11 @@ from harness.tasks.newterm.files import BUILT
 
 def take_back_earlier(run: Run) -> None:
     """A run begins by setting aside all that the last one in its folder made. The benchmark must not go."""
-    place = run.folder / BUILT
-    if (place / CARD).is_file():  # not listed by the last run, and so still here
+    place, earlier = run.folder / BUILT, list((run.folder / EARLIER).glob(f"*/{BUILT}/{TERMS_FILE}"))
+    if (place / TERMS_FILE).is_file():  # not listed by the last run, and so still here
         run.outputs.append(BUILT)
-    elif cards := sorted((run.folder / EARLIER).glob(f"*/{BUILT}/{CARD}"), key=lambda card: card.stat().st_mtime_ns):
-        cards[-1].parent.replace(run.output(BUILT))
+    elif earlier:
+        max(earlier, key=lambda path: path.stat().st_mtime_ns).parent.replace(run.output(BUILT))
     read_card(place)
 
 

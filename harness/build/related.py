@@ -10,7 +10,7 @@ from harness.build.ledger import demand
 from harness.build.similarity import pruned, similarities
 from harness.build.text import folded, plain
 from harness.data.glossary import Sense
-from harness.data.terms import find_term, word_count
+from harness.data.terms import find_term, spellings, word_count
 from harness.records import Run
 from harness.serial import digest
 
@@ -56,4 +56,4 @@ def _read(sense: Sense, entry: str) -> str:
     demand(folded(text) not in ("none", "na") and not regex.search(r"[:：.。(|_]", text), "is not a term")
     demand(word_count(text) <= _MOST_WORDS, f"has more than {_MOST_WORDS} words")
     demand(not find_term(sense.term, text) and folded(text) != folded(sense.term), "holds the term itself")
-    return text
+    return spellings(text)[0]

@@ -10,7 +10,7 @@ import regex
 
 from harness.build.asker import Ask, Asker
 from harness.build.frequency import counts_of
-from harness.build.ledger import Ledger, demand
+from harness.build.ledger import demand
 from harness.build.settings import Category
 from harness.build.similarity import similarities
 from harness.build.text import tidy
@@ -44,7 +44,7 @@ class Entry:
 async def selected(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sense]:
     """Each with its `type`: its category, or with no selection the glossary's own, or its shape."""
     settings, ledger = asker.settings, asker.ledger
-    entries = [Entry(sense) for sense in _usable(senses, run, ledger)]
+    entries = [Entry(sense) for sense in _usable(senses, run, asker)]
     if not settings.wanted:
         ledger.notes.append("Selection was skipped: no term was left out for its frequency or deducibility.")
         return [replace(entry.sense, type=entry.sense.type or f"{entry.shape}s") for entry in entries]
@@ -85,13 +85,14 @@ def set_bands(entries: Sequence[Entry], new_up_to: int, per_category: int) -> No
             entry.band = "frequent" if entry.count >= used[-reach] else None
 
 
-def _usable(senses: Sequence[Sense], run: Run, ledger: Ledger) -> list[Sense]:
+def _usable(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sense]:
+    ledger = asker.ledger
     usable: dict[tuple[str, str], Sense] = {}
     for given in senses:
         sense = replace(given, term=without_qualifier(tidy(given.term)), meaning=tidy(given.meaning))
         if not all(regex.search(r"[\p{L}\p{N}]", text) for text in (sense.term.partition(" | ")[0], sense.meaning)):
             ledger.drop(STAGE, "terms", "has no letter or digit in its term or meaning", given.term, given.meaning)
-        elif regex.search(r"\s\(|^\(", sense.term):
+        elif asker.settings.wanted and regex.search(r"\s\(|^\(", sense.term):
             ledger.drop(STAGE, "terms", "has brackets before its end", given.term, given.meaning)
         elif usable.setdefault((sense.term, sense.meaning), sense) is not sense:
             ledger.drop(STAGE, "terms", "repeats another", given.term, given.meaning)

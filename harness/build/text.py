@@ -34,7 +34,9 @@ def plain(text: str, term: str) -> str:
     """Without markup, labels or enclosing quotes."""
     demand(len(text) <= LONGEST_SENTENCE, "is too long")
     spelling = spellings(term)[0]
-    text = tidy(text).replace(_TERM, "").replace(spelling, _TERM)
+    text = tidy(text).replace(_TERM, "")
+    if regex.search(r"[*`~<&#_]", spelling):
+        text = text.replace(spelling, _TERM)
     text = _EMPHASIS.sub(r"\2", _ANYWHERE.sub("", regex.sub(r"&#?\w{2,6};", lambda m: html.unescape(m[0]), text)))
     for _ in range(2):  # the label may be inside the quotes, or before them
         text = _OPENING.sub("", text.strip())

@@ -26,4 +26,4 @@ def read_card(folder: Path) -> dict[str, Any] | None:
         )
         return {**card, "items": dict(card["items"])}
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UserError(f"{paths.shown(path)} is damaged ({error!r}). Build again, or delete that file.") from error
+        raise UserError(f"{paths.shown(path)} is damaged ({error!r}). Delete it; a new build restores it.") from error
