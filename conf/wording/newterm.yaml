@@ -6,6 +6,16 @@ coma:
     Reply with {{ "the letter of the best option" if options else "the answer" }} and nothing else.
   meaning: &meaning >-
     Here "{{ term }}" means: {{ meaning }}{{ "" if meaning[-1] in ".!?”。" else "." }}
+  # Opens the question under RAG, and with no passages under NAMED. `instruction` is the system text.
+  passages: &passages |
+    "{{ term }}" is a new term.
+    {% if passages %}
+    These passages may bear on it:
+    {% for passage in passages %}
+    - {{ passage.titled }}
+    {% endfor %}
+    {% endif %}
+    Keep the term "{{ term }}" in mind. {{ instruction }}
   templates:
     - question: |
         Exercise: finish the thought.
@@ -78,6 +88,7 @@ coma:
 cost:
   system: *choice_system
   meaning: *meaning
+  passages: *passages
   templates:
     - question: |
         {{ question }}
@@ -116,6 +127,7 @@ cost:
 csj:
   system: Reply with {{ labels[0] }} or {{ labels[1] }} and nothing else.
   meaning: *meaning
+  passages: *passages
   templates:
     - labels: ["YES", "NO"]
       question: |

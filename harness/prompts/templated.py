@@ -33,9 +33,7 @@ class TemplatedPrompt(Prompt):
         )
 
     def check(self, items: Sequence[Item]) -> None:
-        # A task that makes its items on demand has one kind, and need not make them all for this.
-        examined = items if isinstance(items, list) else [items[0]]
-        for item in {(item.kind, item.template): item for item in examined}.values():
+        for item in {(item.kind, item.template): item for item in items}.values():
             self._check_wording(item)
 
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:

@@ -1,0 +1,8 @@
+# Names the term and shows passages from a file, as recipe=rag writes one: prompt=RAG prompt.passages=FILE
+defaults:
+  - BASE
+  - _self_
+
+_target_: harness.prompts.retrieved.RetrievedPrompt
+name: RAG
+passages: ???

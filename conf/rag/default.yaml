@@ -1,0 +1,22 @@
+# The published sizes, with open models in place of OpenAI's embeddings and Cohere's reranker. Wants a GPU.
+_target_: harness.adapt.retrieval.remedy.Retrieval
+source: glossary  # glossary, documents, saved (search results), searxng or brave
+path: null  # a file, a folder or a list of them; for source=glossary, null is the benchmark's own
+chunk_tokens: 256  # estimated; a glossary entry is never split
+
+bm25: true
+embeddings: sentence-transformers/all-mpnet-base-v2  # an id or folder, openai:MODEL, or null
+embedding_price: null  # per million tokens, for openai:MODEL
+reranker: cross-encoder/ms-marco-MiniLM-L6-v2  # an id or folder, or null
+candidates: 500  # reranked for each search; most of the time goes here
+
+top: 5  # passages in the prompt
+show: question  # whose passages those are: the search by question, by term, or both in turn
+
+web:  # for source=searxng and source=brave
+  base_url: null  # SearXNG's address
+  hits: 10  # pages fetched for each query
+  timeout: 15  # seconds for a page, redirects included
+  max_bytes: 2000000  # for a page, after decompression
+  allow_private: []  # private networks that pages may come from, as [10.0.0.0/8]
+  refresh: none  # failed fetches the pages that failed again; all searches anew

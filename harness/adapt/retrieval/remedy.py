@@ -1,0 +1,172 @@
+"""Retrieval as a remedy: find passages for each question, and evaluate with a prompt that shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from time import monotonic
+from typing import Any, Literal
+
+import regex
+
+from harness.adapt.remedy import Lesson, Outcome, Question, Remedy, Treatment
+from harness.adapt.retrieval import sources
+from harness.adapt.retrieval.chunking import SMALLEST_CHUNK
+from harness.adapt.retrieval.corpus import Corpus
+from harness.adapt.retrieval.encoders import Reranker, vectors
+from harness.adapt.retrieval.quality import Scorer, report_quality
+from harness.adapt.retrieval.ranking import TRACKS, Ranker, Track, query_of
+from harness.adapt.retrieval.saved import query_key
+from harness.adapt.retrieval.stages import Stages
+from harness.extras import require_extra
+from harness.instantiate import instantiate
+from harness.models.embeddings import HOSTED, embedding_version
+from harness.parts import require
+from harness.progress import progress
+from harness.prompts.passages import SHOWN, Passage, write_passages
+from harness.web.recorded import Web
+from harness.web.search import SERVICES
+
+PASSAGES_FILE = "passages.jsonl"
+_PROMPT = {"_target_": "harness.prompts.retrieved.RetrievedPrompt", "meaning": "none"}
+
+
+@dataclass(kw_only=True)
+class Retrieval(Remedy):
+    name = "RAG"
+
+    source: sources.SourceName
+    path: str | list[str] | None
+    chunk_tokens: int
+    bm25: bool
+    embeddings: str | None
+    embedding_price: float | None
+    reranker: str | None
+    candidates: int
+    top: int
+    show: Literal["question", "term", "both"]
+    web: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        require(self.bm25 or self.embeddings, "Retrieval needs rag.bm25=true, or a model in rag.embeddings.")
+        require(self.top > 0, "rag.top must be at least 1.")
+        require(not self.reranker or self.candidates >= self.top, "rag.candidates cannot be below rag.top.")
+        require(self.chunk_tokens >= SMALLEST_CHUNK, f"rag.chunk_tokens must be at least {SMALLEST_CHUNK}.")
+        self._local = [name for name in (self.embeddings, self.reranker) if name and not name.startswith(HOSTED)]
+        if self._local:
+            require_extra("adapt", "Unlike rag=bm25 and rag=openai, retrieval with local models")
+        self._reranker = Reranker(self.reranker) if self.reranker else None
+        self._read: sources.Reading | None = None
+        self._web: Web | None = None
+        if self.source in SERVICES:
+            require(self.path is None, f"rag.source={self.source} reads no rag.path. For a file, use rag.source=saved.")
+            settings = self.web | {"_target_": "harness.web.recorded.Web"}
+            self._web = instantiate(settings, "rag.web", {"service": self.source, "where": "rag.web"})
+
+    def check(self, lesson: Lesson) -> None:
+        for kind in dict.fromkeys(question.kind for question in lesson.questions):
+            require(
+                "passages" in lesson.run.config["wording"].get(kind, {}),
+                f"RAG needs the key `passages` in wording.{kind}. Copy it from conf/wording/newterm.yaml.",
+            )
+        if self._web:
+            self._web.check(sources.queries_of(lesson))
+        else:
+            self._tracks(self._reading(lesson), lesson.questions)
+        self._check_models(lesson)
+
+    def adapt(self, lesson: Lesson) -> Outcome:
+        run, questions, reading = lesson.run, lesson.questions, self._reading(lesson)
+        start, stages = monotonic(), Stages()
+        ranker = self._ranker(lesson, reading.corpus, stages)
+        found: dict[str, list[list[Passage]]] = {
+            track: [
+                ranker.best(q, track) for q in progress(f"retrieving by {track}", len(questions), iterable=questions)
+            ]
+            for track in self._tracks(reading, questions)
+        }
+        if self.show == "both":
+            found["both"] = [self._in_turns(*lists) for lists in zip(*found.values(), strict=True)]
+        seconds = reading.seconds + monotonic() - start + stages.reused_seconds
+
+        path = sources.output_folder(run) / PASSAGES_FILE
+        named = {SHOWN: found[self.show]} | {f"by_{track}": found[track] for track in TRACKS if track in found}
+        rows = ((q.term, q.text, {name: lists[n] for name, lists in named.items()}) for n, q in enumerate(questions))
+        write_passages(path, rows)
+        searches = {name: list(zip(questions, lists, strict=True)) for name, lists in found.items()}
+        report_quality(run, reading.corpus, searches, self._scorer(), self.top)
+        run.metrics |= {"rag/passages": len(reading.corpus.passages), "rag/quoting": len(ranker.quoting)}
+        run.notes += reading.notes + self._cautions(questions, ranker, [t for t in TRACKS if t not in found])
+        return Outcome(
+            treatments=[Treatment(prompt=_PROMPT | {"name": "RAG", "passages": str(path)})],
+            controls={"NAMED": Treatment(prompt=_PROMPT | {"name": "NAMED", "passages": None})},
+            seconds=seconds,
+        )
+
+    def _reading(self, lesson: Lesson) -> sources.Reading:
+        if self._web:
+            return sources.search_web(self._web, lesson, self.chunk_tokens)
+        self._read = self._read or sources.read_source(self.source, self.path, lesson, self.chunk_tokens)
+        return self._read
+
+    def _check_models(self, lesson: Lesson) -> None:
+        hosted = (self.embeddings or "").startswith(HOSTED)
+        require(
+            not hosted or lesson.run.config["budget"]["cost"] is None or self.embedding_price is not None,
+            "budget.cost needs rag.embedding_price, per million tokens. Take it from your provider's price list.",
+        )
+        if self.embeddings:
+            embedding_version(self.embeddings)
+        if self._reranker:
+            self._reranker.check()
+
+    def _tracks(self, reading: sources.Reading, questions: Sequence[Question]) -> list[Track]:
+        """Those that the source has every search for. A search that was never made is not one without hits."""
+        made, tracks = reading.corpus.found_by, []
+        for track in TRACKS:
+            queries = dict.fromkeys(query_key(query_of(question, track)) for question in questions)
+            if made is None or not (missing := [query for query in queries if query not in made]):
+                tracks.append(track)
+                continue
+            require(
+                self.show not in (track, "both"),
+                f"rag.path lacks {len(missing)} of the {len(queries)} searches by {track}, such as {missing[0]!r}.\n"
+                "Add them (a row with only a query is a search without hits), or change rag.show or task.terms.",
+            )
+        return tracks
+
+    def _ranker(self, lesson: Lesson, corpus: Corpus, stages: Stages) -> Ranker:
+        asked = list(dict.fromkeys(question.text for question in lesson.questions))
+        of_passages, of_questions = None, {}
+        if self.embeddings and corpus.passages:
+            texts = [*(passage.titled for passage in corpus.passages), *asked]
+            rows = vectors(self.embeddings, texts, stages, lesson.run, self.embedding_price)
+            of_passages, of_questions = rows[: -len(asked)], dict(zip(asked, rows[-len(asked) :], strict=True))
+        return Ranker(
+            corpus=corpus,
+            bm25=self.bm25,
+            passage_vectors=of_passages,
+            question_vectors=of_questions,
+            reranker=self._reranker,
+            candidates=self.candidates,
+            top=self.top,
+            stages=stages,
+        )
+
+    def _in_turns(self, *lists: Sequence[Passage]) -> list[Passage]:
+        turns = (passage for turn in zip_longest(*lists) for passage in turn if passage)
+        return list({passage.titled: passage for passage in turns}.values())[: self.top]
+
+    def _scorer(self) -> Scorer:
+        return "relevance" if self.reranker else "cosine" if self.embeddings else "bm25"
+
+    def _cautions(self, questions: Sequence[Question], ranker: Ranker, unsearched: Sequence[Track]) -> list[str]:
+        notes = [f"rag.path lacks some searches by {track}, so those figures are withheld." for track in unsearched]
+        if ranker.quoting:
+            notes.append(f"{len(ranker.quoting)} passages quote a question, and were kept out of its prompt.")
+        foreign = sum(not regex.search(r"\p{Latin}+ \p{Latin}+", question.text) for question in questions)
+        if foreign and (doubtful := [name for name in self._local if "multilingual" not in name]):
+            notes.append(
+                f"{foreign} questions are not in Latin script. "
+                f"Unless {' and '.join(doubtful)} can read them, use rag=multilingual."
+            )
+        return notes

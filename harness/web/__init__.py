@@ -1,0 +1,1 @@
+"""Searching the web and fetching pages, within limits and on record."""

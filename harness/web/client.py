@@ -1,0 +1,101 @@
+"""HTTP GET with limits on time, size and address."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urljoin, urlsplit
+
+from harness import __version__
+from harness.web.addresses import may_connect
+
+MAX_REDIRECTS = 5
+CONCURRENCY = 16
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class FetchError(Exception):
+    """No whole response came. The message is the cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response:
+    url: str  # after any redirects
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    media_type: str
+    charset: str | None
+    content: bytes
+
+
+class Client:
+    """Use it under `async with`. `permits` is asked about each numeric address, just before connecting to it.
+
+    So neither a redirect nor a name that changes its address gets past it. No proxy is used, since a
+    proxy would connect on our behalf, unchecked.
+    """
+
+    def __init__(self, *, timeout: float, max_bytes: int, permits: Callable[[str], bool] = may_connect) -> None:
+        self._timeout = timeout
+        self._max_bytes = max_bytes
+        self._permits = permits
+        self._turns = asyncio.Semaphore(CONCURRENCY)
+
+    async def __aenter__(self) -> Self:
+        import aiohttp
+
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(socket_factory=self._socket),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": f"harness/{__version__}"},
+            timeout=aiohttp.ClientTimeout(total=None),
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Response:
+        """With headers, a redirect is returned and not followed, since it would take a key along."""
+        import aiohttp
+
+        try:
+            async with self._turns, asyncio.timeout(self._timeout):
+                for _ in range(MAX_REDIRECTS + 1):
+                    response = await self._once(url, headers)
+                    if headers or response.status not in _REDIRECTS or "location" not in response.headers:
+                        return response
+                    url = urljoin(url, response.headers["location"])
+        except TimeoutError:
+            raise FetchError(f"no whole response within {self._timeout:g} s") from None
+        except aiohttp.ClientConnectorError as error:
+            raise FetchError(f"no connection ({error.strerror or error.os_error})") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise FetchError(f"a broken address or response ({type(error).__name__})") from None
+        raise FetchError(f"more than {MAX_REDIRECTS} redirects")
+
+    async def _once(self, url: str, headers: Mapping[str, str] | None) -> Response:
+        if urlsplit(url).scheme not in ("http", "https"):
+            raise FetchError("not an http or https address")
+        async with self._session.get(url, headers=headers, allow_redirects=False) as response:
+            content = bytearray()
+            async for piece in response.content.iter_chunked(2**16):  # decompressed, so that is what counts
+                content += piece
+                if len(content) > self._max_bytes:
+                    raise FetchError(f"more than {self._max_bytes:,} bytes")
+            return Response(
+                url=url,
+                status=response.status,
+                headers={name.lower(): value for name, value in response.headers.items()},
+                media_type=response.content_type,
+                charset=response.charset,
+                content=bytes(content),
+            )
+
+    def _socket(self, address_info: tuple[Any, ...]) -> socket.socket:
+        family, kind, protocol, _, (address, *_) = address_info
+        if not self._permits(address):
+            raise PermissionError(errno.EACCES, "the address is private")
+        return socket.socket(family, kind, protocol)
