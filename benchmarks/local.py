@@ -19,6 +19,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from tabulate import tabulate
@@ -92,7 +93,7 @@ class Case:
         self.network = weights.network(self.model.weights)
         self.items = parts.task.load().items
         self.requests: list[Request] = [parts.prompt.request(item) for item in self.items]
-        self.encoded = [self.model._chat.encode(request.messages) for request in self.requests]
+        self.encoded = [self.model.chat.encode(request.messages) for request in self.requests]
         self._runner = replace(parts.runner(), model=self.model)
 
     def ours(self, count: int | None = None) -> list[str]:
@@ -140,8 +141,10 @@ def measure(arguments: list[str], mode: str) -> None:
         rivals = {size: case.rival(size) for size in sizes}
         case.ours(1 if table else 3)  # warms up both sides
         rivals[sizes[0]](1)
-        seconds, replies = timed(case.ours)
-        rival_seconds, theirs, size = min((*timed(partial(rival, None)), size) for size, rival in rivals.items())
+        # In turns, since a machine's speed drifts. Ours is the mean of its runs, and lm-eval's the better of its.
+        turns = [(timed(case.ours), (*timed(partial(rival, None)), size)) for size, rival in rivals.items()]
+        seconds, replies = fmean(ours[0] for ours, _ in turns), turns[0][0][1]
+        rival_seconds, theirs, size = min(rival for _, rival in turns)
         same = sum(ours.strip() == other.strip() for ours, other in zip(replies, theirs, strict=True))
         tokens = sum(len(encoded.ids) for encoded in case.encoded)
         table.append([setting, tokens, case.distinct_tokens(), rival_seconds, seconds, size, f"{same}/{len(replies)}"])

@@ -15,6 +15,7 @@ from harness.stats.intervals import Estimate
 from harness.stats.ratio import fieller
 
 BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
+SLIGHT_GAP = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,12 @@ class Standings:
 
     def helps(self, name: str, over: str = BASE) -> bool:
         return bool((found := self.gain(name, over)) and found.clear and found.contrast.difference > 0)
+
+    @property
+    def gap_is_slight(self) -> bool:
+        """Shown to be so, rather than merely not shown to be large."""
+        gap = self.gain(GOLD)
+        return bool(gap and gap.contrast.high is not None and gap.contrast.high < SLIGHT_GAP)
 
     def share(self, arm: Arm) -> Estimate | None:
         if arm.name in (BASE, GOLD) or not self.gain(arm.name):

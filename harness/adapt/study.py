@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.adapt.forgetting import Forgetting
 from harness.adapt.remedy import Lesson, Question, Remedy, Treatment
-from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm
+from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
 from harness.adapt.treating import evaluate_arm
 from harness.adapt.verdict import present_study
 from harness.assembly import Parts, assemble, build_part
@@ -14,7 +14,7 @@ from harness.errors import UserError
 from harness.evaluation import load
 from harness.instantiate import instantiate
 from harness.parts import require
-from harness.records import Run, State
+from harness.records import Config, Run, State
 from harness.tasks.newterm.items import term_key
 from harness.tasks.newterm.task import NewTerm
 
@@ -23,11 +23,14 @@ def study(run: Run, remedies: list[str]) -> None:
     present_study(run, try_remedies(run, remedies))
 
 
-def try_remedies(run: Run, names: Sequence[str]) -> list[Arm]:
+def try_remedies(run: Run, names: Sequence[str]) -> Standings:
     """`names` are config groups. The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
     parts = assemble(run.config)
     lesson = _lesson(run, parts)
-    remedies = _usable(names, lesson, parts)
+    remedies, obstacles = usable_remedies(run.config, names, parts)
+    run.notes += obstacles
+    for remedy in remedies:
+        remedy.check(lesson)
     forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run})
     base, placebo, gold = (_reference(run, name) for name in (BASE, PLACEBO, GOLD))
     arms = [base, placebo]
@@ -37,7 +40,21 @@ def try_remedies(run: Run, names: Sequence[str]) -> list[Arm]:
         except UserError as error:
             # The hours that the other remedies took are not lost with it.
             run.fall_short(f"{remedy.name} failed: {error}")
-    return [*arms, gold]
+    return Standings([*arms, gold])
+
+
+def usable_remedies(config: Config, names: Sequence[str], parts: Parts) -> tuple[list[Remedy], list[str]]:
+    """Those that the model can take, and why it cannot take the others."""
+    usable, obstacles = [], []
+    for name in dict.fromkeys(names):
+        require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
+        remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"]})
+        if obstacle := remedy.obstacle(parts.models["model"].model):
+            obstacles.append(f"{remedy.name} is left out. {obstacle}")
+        else:
+            usable.append(remedy)
+    require(usable, "\n".join(obstacles) or "recipe.remedies names no remedy.")
+    return usable, obstacles
 
 
 def _lesson(run: Run, parts: Parts) -> Lesson:
@@ -64,21 +81,6 @@ def _lesson(run: Run, parts: Parts) -> Lesson:
     senses = [sense for sense in glossary if everything or term_key(sense.term) in asked]
     run.metrics["terms"] = len(asked)
     return Lesson(run=run, senses=senses, glossary=glossary, questions=questions)
-
-
-def _usable(names: Sequence[str], lesson: Lesson, parts: Parts) -> list[Remedy]:
-    config, usable, obstacles = lesson.run.config, [], []
-    for name in dict.fromkeys(names):
-        require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
-        remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"]})
-        if obstacle := remedy.obstacle(parts.models["model"].model):
-            obstacles.append(f"{remedy.name} is left out. {obstacle}")
-        else:
-            remedy.check(lesson)
-            usable.append(remedy)
-    require(usable, "\n".join(obstacles) or "recipe.remedies names no remedy.")
-    lesson.run.notes += obstacles
-    return usable
 
 
 def _reference(run: Run, name: str) -> Arm:

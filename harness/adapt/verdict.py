@@ -23,18 +23,18 @@ SPLITS = {
 _SHARE = "Share of the gap from BASE to GOLD that is closed, in %"
 
 
-def present_study(run: Run, arms: Sequence[Arm], tables: Sequence[Table] = (), sentences: Sequence[str] = ()) -> None:
-    """`tables` and `sentences` are a larger recipe's own."""
-    standings = Standings(arms)
+def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), tables: Sequence[Table] = ()) -> None:
+    """`opening` and `tables` are a larger recipe's own."""
+    arms = standings.arms
     for arm in arms:
         run.metrics |= _metrics(standings, arm)
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
-    printed = [_gains(standings), _costs(standings), *tables, _splits(standings)]
+    printed = [*tables, _gains(standings), _costs(standings), _splits(standings)]
     run.extras["tables"] = [*map(asdict, printed), *run.extras.get("tables", [])]
     shares = [[standings.label(arm), asdict(share)] for arm in arms if (share := standings.share(arm))]
     run.extras["plots"] = [{"title": _SHARE, "lines": shares}] if shares else []
-    run.extras["finding"] = [*finding(standings), *sentences]
+    run.extras["finding"] = [*opening, *finding(standings)]
     present_comparison(run, standings.comparison, printed)
 
 
@@ -71,8 +71,8 @@ def _gap(standings: Standings) -> str:
     scores = f"the model scores {before}% without the meanings and {after}% with them, {_points(standings, GOLD)}"
     if standings.helps(GOLD):
         return f"There is a gap to close: {scores}."
-    if (gain := standings.gain(GOLD)) and gain.contrast.high is not None and gain.contrast.high < 0.05:
-        return f"The meanings add little or nothing: {scores}."
+    if standings.gap_is_slight:
+        return f"The meanings add little: {scores}."
     return f"There are too few items to tell whether the meanings help: {scores}."
 
 

@@ -42,12 +42,11 @@ class Command:
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
         self.sweep = Sweep(overrides + shards, config_dir, as_jobs) if multirun or grid or shards or as_jobs else None
 
-    def show(self) -> int:
+    def show(self) -> None:
         shown = {name: value for name, value in self.config.items() if name not in ("axes", "wording")}
         print(yaml.safe_dump(shown, allow_unicode=True, sort_keys=False))
-        return 0
 
-    def run(self) -> int:
+    def run(self) -> Run:
         tracked = self.config["tracking"] and not self.config.get("dry_run")
         tracker = tracking.Tracker(self.config["mlflow_experiment"]) if tracked else None
         try:
@@ -71,7 +70,7 @@ class Command:
             self._await_mirror(tracker, run, places)
         if run.state is not State.COMPLETE:
             print(f"Incomplete: {run.problem}", file=sys.stderr)
-        return 0 if run.state is State.COMPLETE else 1
+        return run
 
     def _shards(self, overrides: Sequence[str]) -> list[str]:
         """The override that makes one cell of each shard."""
@@ -103,6 +102,7 @@ class Command:
             )
             if TRACKED_INSTEAD in run.extras:
                 run.fall_short("Nothing was mirrored.")
+                folder.save(run)
         elif not os.environ.get("MLFLOW_TRACKING_URI"):
             print(
                 f"MLflow:  mlflow ui --backend-store-uri {shlex.quote(f'sqlite:///{paths.shown(tracking.database())}')}"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from harness import paths
 from harness.cli.usage import usage
 from harness.errors import UserError
+from harness.records import State
 
 QUICK_START = "experiment=quickstart"
 
@@ -26,7 +27,10 @@ def main(arguments: Sequence[str]) -> int:
 
     try:
         command = Command(flags.overrides, flags.multirun, flags.config_dir)
-        return command.show() if flags.cfg else command.run()
+        if flags.cfg:
+            command.show()
+            return 0
+        return 0 if command.run().state is State.COMPLETE else 1
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

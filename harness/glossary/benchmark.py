@@ -1,0 +1,81 @@
+"""From `data=` to a benchmark that is ready to be asked: built if need be, reviewed if wanted, and audited."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from harness import paths
+from harness.config import compose
+from harness.errors import UserError
+from harness.groups import run_inside
+from harness.parts import require
+from harness.recipes import run_recipe
+from harness.records import Config, Run, State
+from harness.results import folder
+from harness.review.benchmark import load_benchmark
+from harness.review.export import export, has_answers
+from harness.review.tally import Rule
+from harness.serial import digest, file_sha256
+from harness.tasks.newterm import files
+
+
+def has_items(data: str) -> bool:
+    place = files.benchmark_folder(data)
+    names = {path.name.lower() for path in place.iterdir()} if place.is_dir() else set()
+    return any(name.startswith(("coma", "cost", "csj")) and name.endswith(".jsonl") for name in names)
+
+
+def build(run: Run) -> Run:
+    config = run.config
+    require(
+        config["teacher"],
+        "Questions about these terms have to be written first. Name a capable model for that, "
+        "as in model@teacher=claude-sonnet-5-6. To see the recipe work without one, use data=sample.",
+    )
+    axes = config["axes"] | {"model": config["axes"]["teacher"]}
+    return _step(run, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes})
+
+
+def kept(built: Run) -> str:
+    """A copy that is named by its content, so that the same command finds it again, and its reviews with it."""
+    source = built.folder / files.BUILT
+    content = digest([file_sha256(path) for path in sorted(source.glob("*.jsonl"))], length=8)
+    place = paths.home() / "benchmarks" / folder.folder_name(Path(built.config["data"]).stem, content)
+    if not place.exists():
+        shutil.copytree(source, unfinished := place.with_name(f".{built.id}"))
+        unfinished.rename(place)
+    return paths.shown(place)
+
+
+def reviewed(run: Run, data: str, rule: Rule, unreviewed: bool) -> str | None:
+    """The folder of the items that passed. None, and the run pauses, if there is no answer yet."""
+    benchmark = load_benchmark(data)
+    if not has_answers(benchmark):
+        run.fall_short(
+            f"Paused for review. Start the site:\n  python -m harness recipe=review {shlex.quote(f'data={data}')}\n"
+            "When the reviewers have answered, repeat this command."
+        )
+        return None
+    done = export(benchmark, rule, unreviewed)
+    run.notes += done.notes
+    run.metrics |= {f"review/{name}": count for name, count in done.counts.items()}
+    return paths.shown(done.folder)
+
+
+def audit(run: Run) -> None:
+    audited = _step(run, "audit", {"teacher": None, "guesser": None})
+    run.metrics["audit/passed"] = passed = audited.metrics["passed"]
+    run.notes.append(
+        "The questions pass the audit for shortcuts."
+        if passed
+        else "Warning: the questions do not pass the audit, so a model may score without knowing the terms. "
+        f"See {audited.folder.name}/report.html."
+    )
+
+
+def _step(run: Run, recipe: str, changes: Config) -> Run:
+    config = run.config | changes | {"recipe": compose([f"recipe={recipe}"])["recipe"]}
+    step = folder.load(run_inside(run, config, recipe, run_recipe), rows=False)
+    if step.state is not State.COMPLETE:
+        raise UserError(f"The {recipe} did not finish. {step.problem}")
+    return step

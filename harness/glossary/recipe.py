@@ -1,0 +1,81 @@
+"""Does this model understand our jargon, and what should we do about it?"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.adapt.standings import BASE, GOLD, Standings
+from harness.adapt.study import try_remedies, usable_remedies
+from harness.adapt.verdict import present_study
+from harness.assembly import assemble
+from harness.dry_run import present_total
+from harness.glossary import benchmark
+from harness.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
+from harness.parts import require
+from harness.records import Run
+from harness.results.spreadsheet import write_csv
+from harness.review.tally import Rule
+
+MOST_NAMED = 10
+
+
+def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
+    data = run.config["data"]
+    require(data, "Name your terms and their meanings with data=FILE, or try data=sample.")
+    usable_remedies(run.config, remedies, assemble(run.config))  # a mistake shows before anything is paid for
+    if not benchmark.has_items(data):
+        built = benchmark.build(run)
+        if run.config["dry_run"]:
+            print("This is the cost of writing the questions. That of asking them depends on how many pass.")
+            return present_total(run)
+        data = benchmark.kept(built)
+        run.notes.append(f"The questions are model-written. They are kept, with their card, in {data}.")
+    require(not run.config["dry_run"], "There is nothing to build. For the cost of asking, leave out recipe=.")
+    if review and not (data := benchmark.reviewed(run, data, rule, unreviewed)):
+        return None
+    run.config = run.config | {"data": data}
+    benchmark.audit(run)
+    return _conclude(run, try_remedies(run, remedies))
+
+
+def _conclude(run: Run, standings: Standings) -> None:
+    terms = terms_of(standings.run_of(BASE), standings.run_of(GOLD))
+    counts = Counter(term.standing for term in terms)
+    run.metrics |= {f"terms/{standing.name.lower()}": counts[standing] for standing in Standing}
+    rows = [
+        [term.name, term.standing, term.items, term.chance, *vars(term.without).values(), *vars(term.told).values()]
+        for term in terms
+    ]
+    header = [
+        "term",
+        "standing",
+        "items",
+        "chance",
+        *(f"{s}{e}" for s in ("base", "gold") for e in ("", "_low", "_high")),
+    ]
+    write_csv(run.output("terms.csv"), [header, *rows])
+    present_study(run, standings, _opening(run.axes["model"], standings, terms), [terms_table(terms)])
+
+
+def _opening(model: str, standings: Standings, terms: Sequence[Term]) -> list[str]:
+    by_standing = {standing: [term.name for term in terms if term.standing is standing] for standing in Standing}
+    unknown, missed, untested = (by_standing[s] for s in (Standing.UNKNOWN, Standing.MISSED, Standing.UNTESTED))
+    if standings.helps(GOLD):
+        named = f"{model} does not seem to know {len(unknown)} of the {len(terms)} terms: {_listed(unknown)}."
+        sentences = [named if unknown else f"{model} does not know all of these terms."]
+    elif standings.gap_is_slight:
+        sentences = [f"{model} does about as well without the meanings of these {len(terms)} terms as with them."]
+    else:
+        sentences = [
+            f"There are too few items to tell whether {model} knows these {len(terms)} terms.",
+            "Add terms, or raise build.items_per_term.",
+        ]
+    if missed and (standings.helps(GOLD) or standings.gap_is_slight):
+        sentences.append(f"It misses {_listed(missed)} with the meaning too: check those questions.")
+    if untested:
+        sentences.append(f"{len(untested)} of the terms have fewer than {FEWEST_ITEMS} items, too few to judge singly.")
+    return sentences
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

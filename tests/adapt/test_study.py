@@ -1,0 +1,118 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from harness.adapt.remedy import Outcome, Remedy, Treatment
+from harness.errors import UserError
+from tests.browser import opened
+from tests.knowing import knowing, sample_rows
+from tests.scripted import Script
+from tests.tiny_models import save_tiny_model
+
+ROWS = sample_rows()
+TERMS = list(dict.fromkeys(row["term"] for row in ROWS))
+SAMPLE = ("data=sample", "task.templates=[0]")
+NO_FORGETTING = ("forgetting.text=null", "forgetting.questions=null")
+LESSONS = []
+
+
+def script(known):
+    reply = knowing(known, ROWS)
+    return Script(lambda request: reply("\n".join(message["content"] for message in request.messages)))
+
+
+@dataclass
+class Tutor(Remedy):
+    """Swaps in, for each group of terms, a scripted model that knows the group's first term."""
+
+    name = "Tutor"
+    size: int = 0
+
+    def adapt(self, lesson):
+        LESSONS.append(lesson)
+        if not self.size:
+            raise UserError("The tutor is away.")
+        terms = [sense.term for sense in lesson.senses]
+        groups = [terms[start : start + self.size] for start in range(0, len(terms), self.size)]
+        return Outcome(treatments=[Treatment(model={"name": script(g[:1]).name}, terms=g) for g in groups], seconds=7)
+
+
+def tutor(size, *others):
+    remedies = ",".join(["tutor", *others])
+    return ["recipe=rag", f"+tutor._target_={__name__}.Tutor", f"+tutor.size={size}", f"recipe.remedies=[{remedies}]"]
+
+
+def test_groups_merge_into_one_run_whose_share_of_the_gap_is_exact(cli):
+    done = cli(*tutor(4), *SAMPLE, "task.terms=20", *script([]).arguments(), *NO_FORGETTING)
+    assert done.metrics["tutor/gap_closed"] == pytest.approx(0.25)
+    assert done.metrics["tutor/gap_closed_low"] < 0.25 < done.metrics["tutor/gap_closed_high"] < 0.6
+    assert (done.metrics["base/accuracy"], done.metrics["gold/accuracy"], done.metrics["tutor/seconds"]) == (0, 1, 7)
+    runs = {cell.record["axes"]["remedy"]: cell for cell in done.cells}
+    assert [row["id"] for row in runs["Tutor"].rows] == [row["id"] for row in runs["BASE"].rows]
+    assert len(runs["Tutor"].rows) == 60
+    assert (
+        sum(runs["Tutor"].metrics[f"{split}/n"] for split in ("cost_term", "cost_other", "csj_true", "csj_false")) == 40
+    )
+    assert (len(LESSONS[-1].senses), len(LESSONS[-1].glossary)) == (20, 60)
+    pairs = {(row["a"], row["b"]) for row in done.json("comparison.json")}
+    assert pairs == {("BASE", "PLACEBO"), ("BASE", "Tutor"), ("BASE", "GOLD"), ("PLACEBO", "GOLD")}
+
+
+def test_a_remedy_that_fails_loses_no_other_and_is_named(cli):
+    done = cli(*tutor(0, "rag"), "rag=bm25", *SAMPLE, "task.terms=12", *script(TERMS[::2]).arguments(), status=1)
+    assert "Tutor failed: The tutor is away." in done.stderr
+    assert done.metrics["rag/gain"] > 0
+    assert "The tutor is away" in (done.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_no_gain_is_not_called_help(cli):
+    done = cli(*tutor(3), *SAMPLE, "task.terms=3", *script([]).arguments(), *NO_FORGETTING)
+    assert done.metrics["tutor/gain"] > 0
+    assert "Tutor does not clearly help." in " ".join(done.record["extras"]["finding"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["task=qa"], "terms to teach"),
+        (["prompt=GOLD"], "Leave out prompt="),
+        (["task.terms=[florp]"], "no item is about 'florp'"),
+        (["task.terms=0"], "task.terms"),
+        (["recipe.remedies=[lora]"], "no remedy named lora"),
+        (["forgetting.text=missing.txt"], "missing.txt"),
+        (["dry_run=true"], "no dry run"),
+    ],
+)
+def test_mistakes_are_refused_before_any_call(cli, arguments, message):
+    model = script([])
+    assert message in cli.refused("recipe=rag", "rag=bm25", "data=sample", *arguments, *model.arguments())
+    assert not model.requests
+
+
+def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_path, home):
+    from mlflow import MlflowClient
+
+    model = ["model=hf", f"model.name={save_tiny_model(tmp_path / 'tiny')}", "prompt.answer=likelihood"]
+    quick = ["rag=bm25", "lora=cpu", "lora.untaught_terms=2", "forgetting.limit=4"]
+    for method in ("rome", "memit"):
+        quick += [f"{method}=cpu", f"{method}.steps=3", f"{method}.corpus_tokens=512", f"{method}.max_tokens=4"]
+    done = cli("recipe=remedies", *SAMPLE, "task.terms=2", *model, *quick, "tracking=true")
+    for name in ("lora", "rome", "memit"):
+        assert done.metrics[f"{name}/unrelated_text_loss"] != 0
+        assert f"{name}/unrelated_accuracy" in done.metrics
+        assert done.metrics[f"{name}/extra_tokens"] == 0 < done.metrics[f"{name}/seconds"]
+    assert done.metrics["rag/extra_tokens"] > done.metrics["gold/extra_tokens"] > 0
+    losses = [json.loads(line)["loss"] for line in (done.folder / "forgetting.jsonl").read_bytes().splitlines()]
+    rise = sum(loss["LoRA"] for loss in losses) / sum(loss["BASE"] for loss in losses) - 1
+    assert done.metrics["lora/unrelated_text_loss"] == pytest.approx(rise)
+
+    client = MlflowClient(f"sqlite:///{home / 'mlflow.db'}")
+    experiment = client.get_experiment_by_name("harness").experiment_id
+    (tracked,) = client.search_runs([experiment], f"tags.`harness.id` = '{done.record['id']}'")
+    assert tracked.data.metrics["memit/gain"] == done.metrics["memit/gain"]
+    assert len(client.get_metric_history(tracked.info.run_id, "lora/loss")) > 1
+    with opened(done.folder / "report.html") as page:
+        names = page.locator("table").first.locator("tbody td:first-child").all_inner_texts()
+        assert names == ["BASE", "PLACEBO", "LoRA", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
+        assert page.locator("svg.curves polyline").count() >= 3

@@ -1,0 +1,77 @@
+import csv
+import re
+
+import pytest
+
+from harness import paths
+from tests.browser import chromium, opened
+from tests.generating import QUICK, Generator, glossary
+from tests.knowing import knowing, sample_rows
+from tests.loopback import Loopback
+from tests.reviewing import BrowserReviewer, gold_of, served
+from tests.scripted import Script
+
+ROWS = sample_rows()
+TERMS = list(dict.fromkeys(row["term"] for row in ROWS))
+RECIPE = ("recipe=glossary", "rag=bm25", "task.templates=[0]")
+
+
+def finding(done):
+    return " ".join(done.record["extras"]["finding"])
+
+
+def test_a_hosted_model_on_the_sample_gets_its_unknown_terms_named_and_retrieval_advised(cli):
+    reply = knowing(TERMS[20:], ROWS)
+    with Loopback(lambda call: reply(call.prompt)) as server:
+        prices = ["model.prices.input=2", "model.prices.output=8"]
+        done = cli(*RECIPE, "data=sample", "rag.show=term", *server.arguments(), *prices)
+    with (done.folder / "terms.csv").open(encoding="utf-8-sig") as file:
+        assert {row["term"] for row in csv.DictReader(file) if row["standing"] == "not known"} == set(TERMS[:20])
+    assert finding(done).startswith("loopback does not seem to know 20 of the 60 terms: ")
+    assert re.search(
+        r"RAG helps: \+33.3 \[.+\] points, which closes 100% .+ more tokens a question \(.+ for 1,000\)", finding(done)
+    )
+    assert sum("is left out" in note for note in done.record["notes"]) == 3
+    assert done.metrics["audit/passed"] == 1
+    with opened(done.folder / "report.html") as page:
+        assert "does not seem to know 20" in page.locator("h1").inner_text()
+
+
+@pytest.mark.parametrize(
+    ("terms", "known", "opening"),
+    [(2, [], "There are too few items to tell"), (60, TERMS, "does about as well without the meanings")],
+)
+def test_no_term_is_named_without_a_clear_gap(cli, terms, known, opening):
+    reply = knowing(known, ROWS)
+    model = Script(lambda request: reply(" ".join(message["content"] for message in request.messages)))
+    done = cli(*RECIPE, "data=sample", f"task.terms={terms}", *model.arguments())
+    assert opening in done.record["extras"]["finding"][0]
+    assert "RAG does not clearly help" in finding(done)
+
+
+def test_it_pauses_for_review_and_goes_on_with_the_items_that_passed(cli, tmp_path):
+    teacher, model = Script(Generator().reply), Script(lambda request: "A")
+    models = [*teacher.arguments("teacher"), *model.arguments()]
+    command = [*RECIPE, f"data={glossary(tmp_path, 3)}", *QUICK, *models, "recipe.review=true"]
+    paused = cli(*command, status=1)
+    assert not model.requests
+    data = re.search(r"recipe=review data=(\S+)", paused.stderr)[1]
+    written, gold, rejected = len(teacher.requests), gold_of(data), sample_rows(paths.user_path(data))[0]["question"]
+    with served(f"data={data}") as site, chromium() as browser:
+        reviewer = BrowserReviewer(browser, site).join("Reviewer", 99)
+        reviewer.answer_all(lambda question, options: "None" if question == rejected else gold(question, options))
+    done = cli(*command)
+    assert len(teacher.requests) == written
+    assert done.metrics["review/rejected"] == 1
+    (base,) = (cell for cell in done.cells if cell.record["axes"].get("remedy") == "BASE")
+    assert len(base.rows) == done.metrics["review/items"] - 1
+    assert rejected not in [row["question"] for row in base.rows]
+
+
+def test_mistakes_and_a_dry_run_cost_no_call(cli, tmp_path):
+    teacher, model = Script(Generator().reply), Script(lambda request: "A")
+    command = [*RECIPE, f"data={glossary(tmp_path, 3)}", *QUICK, *model.arguments()]
+    assert "model@teacher=" in cli.refused(*command)
+    assert "rag.top" in cli.refused(*command, *teacher.arguments("teacher"), "rag.top=many")
+    assert "Nothing was called" in cli(*command, *teacher.arguments("teacher"), "dry_run=true").stdout
+    assert not teacher.requests + model.requests

@@ -1,0 +1,43 @@
+"""The axes compose: each task runs with each prompt, judge and penalty, or refuses it before any call."""
+
+import pytest
+
+from harness import paths
+from harness.records import Reply
+from tests.scripted import Script
+
+
+def choices(group):
+    return sorted(path.stem for path in (paths.CONF / group).glob("*.yaml"))
+
+
+def agreeable(request):
+    return Reply(text="Yes. Goodbye", logprobs=tuple(-1.0 - n for n in range(len(request.candidates))), output_tokens=3)
+
+
+SMALL = {
+    "quacer": ["task.auto_pivots=1"],
+    "clarq": ["task.provider_mode=likelihood"],
+    **{task: ["task.templates=[0]"] for task in ("coma", "cost", "csj", "newterm")},
+}
+
+
+@pytest.mark.parametrize("task", choices("task"))
+@pytest.mark.parametrize("axis", ["prompt", "judge", "penalty"])
+def test_every_pairing_runs_or_is_refused(cli, task, axis):
+    ran = []
+    for choice in choices(axis):
+        script = Script(agreeable)
+        roles = ["model", *["grader"] * (axis == "judge"), *["provider"] * (task == "clarq")]
+        models = [argument for role in roles for argument in script.arguments(role)]
+        done = cli(
+            f"task={task}", f"{axis}={choice}", "data=sample", "limit=2", *SMALL.get(task, []), *models, status=None
+        )
+        if done.status == 2:
+            assert done.stderr.startswith("Error: "), (choice, done.stderr)
+            assert not script.requests, (choice, done.stderr)
+        else:
+            assert done.status == 0, (choice, done.stderr)
+            assert done.metrics["n"] == len(done.rows) > 0, choice
+            ran.append(choice)
+    assert ran
