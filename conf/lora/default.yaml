@@ -1,0 +1,62 @@
+# LoRA with the published settings, which are for a 7B model on GPUs. On a CPU use lora=cpu.
+_target_: harness.adapt.lora.remedy.Lora
+
+# What is learnt from
+sentences: null  # a table with the columns term and sentence; null: the teacher's, else the sample's bundled ones
+per_sense: 10  # sentences that a teacher writes to train on
+tokens_per_sentence: 64  # teacher.max_tokens is raised to allow this many
+held_out: 2  # further sentences per sense, which only measure the loss
+untaught_terms: 24  # at most this many other terms of the glossary are the control for that loss
+max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
+extras: []  # beyond the paper: any of definitions, questions, uses
+uses_per_sense: 2  # sentences shown as a right use, each with a wrong use beside it
+
+# The adapter
+rank: 8
+alpha: 16
+dropout: 0.05
+modules: null  # null: the attention projections of the architecture; all-linear; or names, as [q_proj,v_proj]
+
+# Training
+steps: 200
+epochs: null  # passes over the rows; counts only if steps is null
+batch_size: 128  # rows per step, over all processes
+learning_rate: 3.0e-4
+schedule_steps: 1000  # the cosine's length, so training stops near its peak; null: it ends when training does
+warmup: 0.03  # as a share of the schedule
+max_grad_norm: 1.0
+max_length: 512  # tokens per row
+
+# How the work is done. A stopped training goes on when these change.
+processes: 1  # one per GPU, started through torchrun
+device_batch_size: 16  # rows per pass, at most; fewer need less memory
+gradient_checkpointing: true  # less memory, more time
+save_steps: 50
+
+wording:
+  teacher: |
+    The term "{{ term }}" means: {{ meaning }}
+    Write {{ count }} different sentences that use "{{ term }}" in this sense. Each must contain the term, and
+    its context must make the meaning clear. Reply with a numbered list, one sentence per line, and nothing else.
+  sentence:
+    prompt: Write a sentence with "{{ term }}".
+    answer: "{{ sentence }}"
+  definition:
+    prompt: Define "{{ term }}".
+    answer: '"{{ term }}" means: {{ meaning }}'
+  meaning_question:
+    prompt: What does "{{ term }}" mean?
+    answer: "{{ meaning }}"
+  term_question:
+    prompt: "Which term has this meaning? {{ meaning }}"
+    answer: "{{ term }}"
+  use:
+    prompt: |
+      Is "{{ term }}" used correctly here?
+      {{ sentence }}
+    answer: &verdict '{{ "Yes" if right else "No" }}. "{{ term }}" means: {{ meaning }}'
+  use_for_meaning:
+    prompt: |
+      Can "{{ term }}" be used for this?
+      {{ offered }}
+    answer: *verdict

@@ -1,0 +1,1 @@
+"""Teaching terms with a LoRA adapter, trained on sentences that use them."""

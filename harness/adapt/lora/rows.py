@@ -1,0 +1,74 @@
+"""Training rows: a prompt and its answer, from the sentences and, beyond the paper, from the glossary."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.adapt.lora.sentences import Sentence
+from harness.adapt.lora.settings import Settings
+from harness.data.glossary import Sense
+from harness.data.terms import find_term, spellings
+from harness.prompts.jinja import render
+from harness.records import Message
+from harness.serial import seeded
+
+_RIVAL_DRAWS = 20  # tries at finding another term's sense or sentence that is really wrong for this one
+
+
+@dataclass(frozen=True)
+class TrainingRow:
+    kind: str  # its section of lora.wording
+    term: str
+    prompt: str
+    completion: str
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return (Message(role="user", content=self.prompt),)
+
+
+def sentence_row(settings: Settings, sentence: Sentence) -> TrainingRow:
+    return _row(settings, "sentence", term=sentence.term, sentence=sentence.text)
+
+
+def training_rows(settings: Settings, senses: Sequence[Sense], sentences: Sequence[Sentence]) -> list[TrainingRow]:
+    """Made from these senses and sentences alone, so that nothing held out or untaught gets in."""
+    rows = [sentence_row(settings, sentence) for sentence in sentences]
+    kinds = ["definition"] if "definitions" in settings.extras else []
+    kinds += ["meaning_question", "term_question"] if "questions" in settings.extras else []
+    rows += [_row(settings, kind, term=sense.term, meaning=sense.meaning) for sense in senses for kind in kinds]
+    return rows + (list(_uses(settings, senses, sentences)) if "uses" in settings.extras else [])
+
+
+def _uses(settings: Settings, senses: Sequence[Sense], sentences: Sequence[Sentence]) -> Iterator[TrainingRow]:
+    """Right and wrong come in pairs, so that neither answer pays by itself."""
+    meanings, examples = defaultdict(list), defaultdict(list)
+    for sense in senses:
+        meanings[sense.term].append(sense.meaning)
+    for sentence in sentences:
+        examples[sentence.term].append(sentence)
+    for term, own in meanings.items():
+        draw = seeded(settings.seed, "uses", term)
+        # A wrong use is wrong in every sense, so the answer gives them all.
+        about = {"term": term, "meaning": "; ".join(own)}
+        for meaning in own:
+            rivals = (sense for sense in draw.choices(senses, k=_RIVAL_DRAWS) if sense.meaning not in own)
+            if rival := next(rivals, None):
+                yield _row(settings, "use_for_meaning", **about, offered=meaning, right=True)
+                yield _row(settings, "use_for_meaning", **about, offered=rival.meaning, right=False)
+        for right in draw.sample(examples[term], min(len(examples[term]), settings.uses_per_sense * len(own))):
+            foreign = (s for s in draw.choices(sentences, k=_RIVAL_DRAWS) if set(own).isdisjoint(meanings[s.term]))
+            if wrong := next(foreign, None):
+                yield _row(settings, "use", **about, sentence=right.text, right=True)
+                yield _row(settings, "use", **about, sentence=_swapped(wrong, term), right=False)
+
+
+def _swapped(sentence: Sentence, term: str) -> str:
+    start, end = find_term(sentence.term, sentence.text) or (0, 0)
+    return sentence.text[:start] + next(iter(spellings(term)), term) + sentence.text[end:]
+
+
+def _row(settings: Settings, kind: str, **variables: Any) -> TrainingRow:
+    prompt, answer = (render(settings.wording[kind][turn], **variables) for turn in ("prompt", "answer"))
+    return TrainingRow(kind, variables["term"], prompt, answer)

@@ -1,0 +1,127 @@
+"""Sentences that use the terms: from a user's file, or from a teacher."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+
+from harness import thinking
+from harness.adapt.lora.settings import Settings
+from harness.adapt.remedy import workshop
+from harness.asking import ask
+from harness.data.columns import BadCell, Columns, as_text
+from harness.data.glossary import Sense
+from harness.data.tables import column_key, read_table
+from harness.errors import UserError
+from harness.parts import require
+from harness.prompts.jinja import render
+from harness.records import Message, Reply, Request, Run, Status
+from harness.serial import write_json
+
+MAX_SENTENCES, MAX_CHARACTERS = 200_000, 1_000
+_COLUMNS = {"term": ("term", "word", "phrase"), "sentence": ("sentence", "sentences", "example", "text")}
+_NUMBERED = re.compile(r"[\s*]*+\d{1,3}[.)、．）](?!\d)(.*)")
+_QUOTED = re.compile(r'["“]([^"“”]*)["”]')
+
+
+@dataclass(frozen=True)
+class Sentence:
+    term: str
+    text: str
+    meaning: str = ""  # empty if it is not known which sense is used
+    fate: str = ""  # what it is used for, or why it is dropped; empty until that is decided
+
+
+def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> list[Sentence]:
+    """The file's sentences about these terms, each under the glossary's spelling of its term."""
+    table = read_table(path, [name for names in _COLUMNS.values() for name in names])
+    require(table.records, f"{table.name} holds no sentences.")
+    require(len(table.records) <= MAX_SENTENCES, f"{table.name} has more than the limit of {MAX_SENTENCES:,} rows.")
+    columns = {}
+    for role, names in _COLUMNS.items():
+        fitting = [column for name in names for column in table.columns if column_key(column) == name]
+        require(
+            fitting,
+            f"{table.name} has no column named {role}. {Columns(table, {}).listing()}\n"
+            "Give it a header with the columns term and sentence, and one sentence per row.",
+        )
+        columns[role] = fitting[0]
+    known = {_term_key(sense.term): sense.term for sense in glossary} | {sense.term: sense.term for sense in glossary}
+    sentences, unknown = [], []
+    for record in table.records:
+        try:
+            term, text = (_cell(record.fields.get(column), column) for column in columns.values())
+        except BadCell as problem:
+            raise UserError(f"{table.where(record)}: {problem}. Mend or delete the row.") from problem
+        if spelling := known.get(term) or known.get(_term_key(term)):
+            sentences.append(Sentence(spelling, text))
+        else:
+            unknown.append(f"'{term[:40]}' ({table.unit} {record.line})")
+    notes += table.notes
+    if unknown:
+        notes.append(f"{table.name}: {len(unknown)} rows were skipped, as the glossary lacks their term: {unknown[0]}.")
+    return sentences
+
+
+def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], float]:
+    """The sentences, and the seconds that writing them took when the teacher was really asked."""
+    count = settings.per_sense + settings.held_out
+    teacher = dict(run.config["teacher"])
+    if teacher.get("max_tokens"):
+        teacher["max_tokens"] = max(teacher["max_tokens"], count * settings.tokens_per_sentence)
+    asked = [render(settings.wording["teacher"], term=s.term, meaning=s.meaning, count=count) for s in senses]
+    requests = [
+        Request(messages=(Message(role="user", content=text),), item_id=sense.term)
+        for sense, text in zip(senses, asked, strict=True)
+    ]
+    start = monotonic()
+    replies = ask(run, run.config | {"teacher": teacher}, "teacher", "Writing sentences", requests)
+    spent = monotonic() - start if run.models["teacher"]["calls"] else 0.0
+    seconds = _total_seconds(workshop("lora_teacher", teacher, asked) / "seconds.json", spent, not run.config["resume"])
+    return [found for pair in zip(senses, replies, strict=True) for found in listed(*pair, count)], seconds
+
+
+def listed(sense: Sense, reply: Reply, count: int) -> list[Sentence]:
+    """The entries of a numbered list. A reply without any is kept as one dropped entry, to be counted and read."""
+    lines = thinking.final_answer(reply.text).split("\n")
+    entries = {number: _plain(found[1]) for number, line in enumerate(lines) if (found := _NUMBERED.match(line))}
+    entries = {number: text for number, text in entries.items() if text}
+    if reply.status is Status.REFUSED or not entries:
+        fate = "refused" if reply.status is Status.REFUSED else "no_list"
+        return [Sentence(sense.term, reply.text, sense.meaning, fate)]
+    unfinished = len(lines) - 1 if reply.status is Status.CUT_OFF and not reply.text.endswith("\n") else None
+    return [
+        Sentence(sense.term, text, sense.meaning, "cut_off" if number == unfinished else "")
+        for number, text in list(entries.items())[:count]
+    ]
+
+
+def _plain(entry: str) -> str:
+    text = " ".join(entry.replace("*", "").split())
+    return quoted[1] if (quoted := _QUOTED.fullmatch(text)) else text
+
+
+def _cell(value: object, column: str) -> str:
+    text = " ".join(as_text(value, column).split())
+    if not text:
+        raise BadCell(f"'{column}' is empty")
+    if len(text) > MAX_CHARACTERS:
+        raise BadCell(f"'{column}' is longer than the limit of {MAX_CHARACTERS:,} characters")
+    return text
+
+
+def _term_key(term: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", term).casefold().replace("’", "'").split())
+
+
+def _total_seconds(record: Path, added: float, afresh: bool) -> float:
+    """Stored replies come at once, so the time that they took is kept for later commands."""
+    earlier = 0.0
+    with suppress(OSError, ValueError, TypeError):
+        earlier = 0.0 if afresh else float(json.loads(record.read_bytes()))
+    write_json(record, earlier + added)
+    return earlier + added

@@ -1,0 +1,191 @@
+"""Training one adapter with trl and peft, in this process or as one of torchrun's."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any, TextIO
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig, get_peft_model
+from tqdm import tqdm
+from transformers import PrinterCallback, TrainerCallback
+from transformers.pytorch_utils import Conv1D
+from trl import SFTConfig, SFTTrainer
+
+from harness.adapt.lora import batches
+from harness.adapt.lora.checkpoint import load_checkpoint, save_checkpoint
+from harness.adapt.lora.job import ADAPTER, CHECKPOINT, Job, Progress, Tokens
+from harness.errors import UserError
+from harness.instantiate import instantiate
+from harness.models.local import prefix_tree, weights
+from harness.models.local.model import LocalModel
+from harness.parts import require
+from harness.serial import seeded
+
+# The setting was renamed in transformers 5.23.
+_CHECKPOINTING = (
+    "activation_checkpointing" if hasattr(SFTConfig, "activation_checkpointing") else "gradient_checkpointing"
+)
+
+
+class Trainer(SFTTrainer):  # type: ignore[misc]
+    """trl's loss takes padded batches of a causal model. This adds packed and encoder-decoder ones."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.model_accepts_loss_kwargs = True  # so that each step's loss is the mean over all its answer tokens
+
+    def compute_loss(self, model: Any, inputs: batches.Batch, num_items_in_batch: Any = None, **options: Any) -> Any:
+        if "logits_to_keep" in inputs:
+            logits = model(**{name: value for name, value in inputs.items() if "labels" not in name}).logits
+        elif self.model.config.is_encoder_decoder:
+            logits = model(**inputs).logits
+        else:
+            return super().compute_loss(model, inputs, num_items_in_batch=num_items_in_batch, **options)
+        labels = inputs["labels"].flatten().to(logits.device)
+        total = torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), labels, reduction="sum")
+        # The count covers all processes, whose gradients are then averaged.
+        return total.to(self.args.device) * self.accelerator.num_processes / num_items_in_batch
+
+
+class Steps(TrainerCallback):  # type: ignore[misc]
+    """Seeds each step, records its loss, and saves checkpoints."""
+
+    def __init__(self, job: Job, progress: Progress, save: Callable[[], None], bar: "tqdm[Any]") -> None:
+        self._job, self._progress, self._save, self._bar = job, progress, save, bar
+        self._start = monotonic() - progress.seconds
+
+    def on_step_begin(self, args: Any, *_: Any, **__: Any) -> None:
+        # Dropout then draws the same after a resume, with no generator's state to save.
+        torch.manual_seed(
+            seeded(self._job.settings.seed, len(self._progress.losses), args.process_index).getrandbits(63)
+        )
+
+    def on_log(self, args: Any, *_: Any, logs: dict[str, float], **__: Any) -> None:
+        if "loss" not in logs:
+            return
+        step = len(self._progress.losses) + 1
+        require(
+            math.isfinite(logs["loss"]),
+            f"The loss is not a number at step {step}. Lower lora.learning_rate, or use model.dtype=float32.",
+        )
+        self._progress.losses.append(logs["loss"])
+        self._progress.seconds = monotonic() - self._start
+        if args.process_index == 0 and step % self._job.settings.save_steps == 0 and step < self._job.steps:
+            self._save()
+        self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
+        self._bar.update()
+
+
+def train(job: Job, screen: TextIO) -> None:
+    """Goes on from the job's checkpoint, and leaves the adapter and the result in its folder."""
+    settings = job.settings
+    model: LocalModel = instantiate(job.model, "model", {"seed": settings.seed})
+    arguments = _arguments(job, model.weights)
+    network = _with_adapter(job, model.weights)
+    parameters = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+    optimizer = torch.optim.Adam(parameters.values(), lr=settings.learning_rate)
+    progress = load_checkpoint(job.folder / CHECKPOINT, parameters, optimizer)
+    done, leads = len(progress.losses), arguments.process_index == 0
+    arguments.max_steps = job.steps - done
+    for group in optimizer.param_groups:
+        group["initial_lr"] = settings.learning_rate
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate(job, done + step))
+    remaining = batches.order(len(job.rows), job.steps * settings.batch_size, settings.seed)[
+        done * settings.batch_size :
+    ]
+    layout = _layout(model, network)
+    trainer = Trainer(
+        model=network,
+        args=arguments,
+        processing_class=weights.pretrained("AutoTokenizer", model.weights),
+        train_dataset=Dataset.from_dict({"row": remaining}),
+        data_collator=lambda examples: layout([job.rows[example["row"]] for example in examples]),
+        optimizers=(optimizer, schedule),
+    )
+    trainer.remove_callback(PrinterCallback)
+    if done and leads:
+        print(f"Training goes on after step {done} of {job.steps}.", file=screen)
+    save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
+    shown = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
+    with tqdm(total=job.steps, initial=done, desc="Training LoRA", unit="step", **shown) as bar:
+        trainer.add_callback(Steps(job, progress, save, bar))
+        try:
+            trainer.train()
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                "Training does not fit in memory. Lower lora.device_batch_size, or set model.bits=4."
+            ) from error
+    if leads:
+        network.save_pretrained(job.folder / ADAPTER, save_embedding_layers=False)
+        (job.folder / ADAPTER / "README.md").unlink(missing_ok=True)  # a model card with every field blank
+        job.finish(progress)
+
+
+def rate(job: Job, step: int) -> float:
+    """The share of the peak learning rate at this step, counted from 0: a linear rise, then a cosine."""
+    length = max(job.settings.schedule_steps or 0, job.steps)
+    rising = math.ceil(job.settings.warmup * length)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / max(length - rising, 1))) / 2
+
+
+def _arguments(job: Job, needed: weights.Weights) -> Any:
+    settings, per_pass = job.settings, job.settings.rows_per_pass()
+    on_gpu = needed.device.startswith("cuda")
+    arguments = SFTConfig(
+        output_dir=str(job.folder),
+        per_device_train_batch_size=per_pass,
+        gradient_accumulation_steps=settings.batch_size // (settings.processes * per_pass),
+        max_grad_norm=settings.max_grad_norm,
+        **{_CHECKPOINTING: settings.gradient_checkpointing},
+        use_cpu=needed.device == "cpu",
+        bf16=on_gpu and needed.dtype == "bfloat16",
+        fp16=on_gpu and needed.dtype == "float16",
+        ddp_backend="gloo" if settings.processes > 1 and not on_gpu else None,
+        ddp_find_unused_parameters=False,
+        dataloader_pin_memory=on_gpu,
+        seed=settings.seed % 2**32,
+        train_sampling_strategy="sequential",
+        dataset_kwargs={"skip_prepare_dataset": True},
+        remove_unused_columns=False,
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # with more, one process would use DataParallel, which trl refuses
+    return arguments
+
+
+def _with_adapter(job: Job, needed: weights.Weights) -> Any:
+    if needed.device.startswith("cuda") and job.settings.processes > 1:
+        needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
+    network = weights.network(needed)
+    weights.release()  # training changes it, so no evaluation may get it
+    network.config.use_cache = False
+    torch.manual_seed(seeded(job.settings.seed, "adapter").getrandbits(63))
+    config = LoraConfig(
+        task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",
+        r=job.settings.rank,
+        lora_alpha=job.settings.alpha,
+        lora_dropout=job.settings.dropout,
+        target_modules=job.modules,
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in network.modules()),
+    )
+    return get_peft_model(network, config, revision=needed.checkpoint.commit)
+
+
+def _layout(model: LocalModel, network: Any) -> Callable[[Sequence[Tokens]], batches.Batch]:
+    if network.config.is_encoder_decoder:
+        return batches.encoder_decoder
+    # A GPU is faster on padded rows, which its fused attention takes.
+    if model.weights.device == "cpu" and model.share_prefixes and prefix_tree.supports(network.config):
+        return partial(batches.packed, dtype=network.dtype)
+    return batches.padded
