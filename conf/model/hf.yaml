@@ -3,6 +3,7 @@ _target_: harness.models.local.model.LocalModel
 name: ???
 revision: null  # null: the copy already downloaded, else the Hub's main branch
 adapter: null  # a LoRA adapter's folder or id
+edits: null  # a file of edits that recipe=rome or recipe=memit saved
 trust_remote_code: false
 
 device: auto  # cuda, mps or cpu, whichever is there

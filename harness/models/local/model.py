@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from harness import paths
+from harness.extras import require_extra
 from harness.models.local import weights
 from harness.models.local.chat import ChatFormat
 from harness.models.local.checkpoint import locate
@@ -15,6 +16,7 @@ from harness.records import AnswerMode, Message, Reply, Request, Status
 from harness.serial import seeded
 
 if TYPE_CHECKING:
+    from harness.models.local.edits import Edits
     from harness.models.local.engine import Engine
 
 _NO_STATED_LENGTH = 10**9
@@ -24,12 +26,13 @@ _NO_STATED_LENGTH = 10**9
 class LocalModel(Model):
     operational = frozenset(
         {"device", "device_map", "batch_size", "share_prefixes"}
-        | {"revision", "adapter", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
+        | {"revision", "adapter", "edits", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
     )
 
     name: str
     revision: str | None = None
     adapter: str | None = None
+    edits: str | None = None
     trust_remote_code: bool = False
     device: str = "auto"
     device_map: str | None = None
@@ -57,9 +60,11 @@ class LocalModel(Model):
         require(self.temperature >= 0, "model.temperature cannot be negative.")
         require(0 < self.top_p <= 1, "model.top_p must be above 0 and at most 1.")
         require(all(self.stop), "model.stop cannot hold an empty string.")
+        require(not (self.edits and self.bits), "model.edits cannot change quantised weights. Leave out model.bits.")
 
     @cached_property
     def weights(self) -> weights.Weights:
+        require_extra("local", "A local model")
         checkpoint = locate(self.name, self.revision, "config.json", "model.name")
         adapter = locate(self.adapter, None, "adapter_config.json", "model.adapter") if self.adapter else None
         device = weights.best_device() if self.device == "auto" else self.device
@@ -76,7 +81,9 @@ class LocalModel(Model):
             "dtype": self.weights.dtype,
             "chat_template": _template_text(self.chat_template),
             "fallback_template": _template_text(self.fallback_template),
-        } | ({"bits": self.bits} if self.bits else {})
+            **({"bits": self.bits} if self.bits else {}),
+            **self._edits_by_content(),
+        }
 
     def describe(self) -> dict[str, Any]:
         if "weights" not in vars(self):
@@ -89,16 +96,17 @@ class LocalModel(Model):
             "revision": resolved.checkpoint.version,
             "device": resolved.device,
             "dtype": resolved.dtype,
+            **(self._edits_by_content() if "_edits" in vars(self) else {}),
             **ran,
         }
 
     def room(self, messages: Sequence[Message]) -> int | None:
         if self._window is None:
             return None
-        return self._window - len(self._chat.encode(messages).ids) - self._reserved([])
+        return self._window - len(self.chat.encode(messages).ids) - self._reserved([])
 
     async def reply(self, request: Request) -> Reply:
-        prompt = self._chat.encode(request.messages, request.candidates)
+        prompt = self.chat.encode(request.messages, request.candidates)
         require(
             not (prompt.thinking and request.candidates),
             "This chat template opens a thought, so what follows it is no answer to score. "
@@ -126,6 +134,15 @@ class LocalModel(Model):
             await self._batcher.close()
             self._engine.forget()
 
+    def _run(self, jobs: Sequence[Job]) -> list[Reply]:
+        from harness.models.local.edits import in_force
+
+        with weights.turn(self.weights), in_force(weights.network(self.weights), self._factors):
+            return self._engine.run(jobs)
+
+    def _edits_by_content(self) -> dict[str, str]:
+        return {"edits": self._edits.sha256} if self._edits else {}
+
     def _reserved(self, candidates: list[list[int]]) -> int:
         if self._config.is_encoder_decoder:  # the reply does not share the prompt's window
             return 0
@@ -137,6 +154,21 @@ class LocalModel(Model):
             f"but the window is {self._window}. Use fewer shots, a lower model.max_tokens, "
             "a higher model.window if the model can take it, or model.overflow=cut."
         )
+
+    @cached_property
+    def _edits(self) -> "Edits | None":
+        if not self.edits:
+            return None
+        from harness.models.local import edits
+
+        return edits.read(paths.user_path(self.edits))
+
+    @cached_property
+    def _factors(self) -> dict[str, Any]:
+        if self._edits is None:
+            return {}
+        self._edits.check(weights.network(self.weights), self.name)
+        return self._edits.factors
 
     @cached_property
     def _config(self) -> Any:
@@ -158,7 +190,7 @@ class LocalModel(Model):
         return self.window or positions or (stated if stated < _NO_STATED_LENGTH else None)
 
     @cached_property
-    def _chat(self) -> ChatFormat:
+    def chat(self) -> ChatFormat:
         own = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else None
         template = _template_text(self.chat_template) or own or _template_text(self.fallback_template)
         template = None if self.chat_template == "none" else template
@@ -176,7 +208,7 @@ class LocalModel(Model):
     def _batcher(self) -> Batcher:
         shared = self._engine.shares_prefixes
         on_cpu = 32 if shared else 16  # padded batches beyond that no longer fit the processor's cache
-        return Batcher(self._engine.run, self.batch_size or (on_cpu if self.weights.device == "cpu" else 64), shared)
+        return Batcher(self._run, self.batch_size or (on_cpu if self.weights.device == "cpu" else 64), shared)
 
 
 def _template_text(name: str | None) -> str | None:

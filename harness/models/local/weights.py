@@ -2,13 +2,14 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from harness.errors import UserError
+from harness.extras import require_extra
 from harness.models.local.checkpoint import Checkpoint
 
 
@@ -24,6 +25,7 @@ class Weights:
 
 
 _resident: dict[Weights, Any] = {}
+_turns: dict[Weights, threading.Lock] = {}
 
 
 def network(weights: Weights) -> Any:
@@ -31,6 +33,11 @@ def network(weights: Weights) -> Any:
         print(f"Loading {weights.checkpoint.location} ({weights.dtype}, {weights.device})", file=sys.stderr)
         _resident[weights] = _load(weights)
     return _resident[weights]
+
+
+def turn(weights: Weights) -> threading.Lock:
+    """Held for each batch: models that share a network run in threads of their own, and may differ in edits."""
+    return _turns.setdefault(weights, threading.Lock())
 
 
 def resident() -> list[Weights]:
@@ -118,8 +125,7 @@ def _load(weights: Weights) -> Any:
 def _quantisation(weights: Weights) -> dict[str, Any]:
     if weights.bits is None:
         return {}
-    if find_spec("bitsandbytes") is None:
-        raise UserError('model.bits needs bitsandbytes. In the checkout, run: pip install ".[quantize]"')
+    require_extra("quantize", "model.bits")
     from transformers import BitsAndBytesConfig
 
     four_bits = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": weights.dtype}

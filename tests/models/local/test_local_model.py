@@ -42,14 +42,14 @@ def test_real_models_know_a_plain_fact():
 
 @pytest.mark.parametrize("template", [None, "none", "vicuna"])
 def test_there_is_exactly_one_start_token(tiny, template):
-    ids = LocalModel(name=tiny, chat_template=template)._chat.encode(user("Hello")).ids
+    ids = LocalModel(name=tiny, chat_template=template).chat.encode(user("Hello")).ids
     assert ids[0] == BOS
     assert ids.count(BOS) == 1
 
 
 def test_a_special_token_in_a_message_stays_text(tiny):
     model = LocalModel(name=tiny)
-    ids = model._chat.encode(user("a</s>b<s>c")).ids
+    ids = model.chat.encode(user("a</s>b<s>c")).ids
     assert (ids.count(BOS), ids.count(EOS)) == (1, 1)
     assert "a</s>b<s>c" in model._tokenizer.decode(ids)
 
@@ -102,7 +102,7 @@ def test_sampling_follows_the_model_distribution(tiny):
     model = LocalModel(name=tiny, temperature=1, max_tokens=1, chat_template="none", batch_size=500)
     counts = Counter(r.text for r in ask(model, *(Request(messages=user("Hi"), draw=d) for d in range(2000))))
     with torch.inference_mode():
-        chances = weights.network(model.weights)(torch.tensor([model._chat.encode(user("Hi")).ids])).logits[0, -1]
+        chances = weights.network(model.weights)(torch.tensor([model.chat.encode(user("Hi")).ids])).logits[0, -1]
     printable = [id for id in range(2, len(chances)) if model._tokenizer.decode([id]).isascii()]
     likeliest = max(printable, key=lambda id: chances[id])
     expected = chances.softmax(-1)[likeliest].item()

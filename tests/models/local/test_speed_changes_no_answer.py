@@ -48,7 +48,7 @@ def plain_logits(network, prompt, reply):
 def plain_results(model, prompts):
     network, texts, logprobs = weights.network(model.weights), [], []
     for prompt in prompts:
-        encoded, written = model._chat.encode(user(prompt), CANDIDATES), []
+        encoded, written = model.chat.encode(user(prompt), CANDIDATES), []
         while len(written) < MAX_TOKENS and model._tokenizer.eos_token_id not in written:
             written.append(plain_logits(network, encoded.ids, written)[-1].argmax().item())
         texts.append(model._tokenizer.decode(written, skip_special_tokens=True))
@@ -99,7 +99,7 @@ def test_each_distinct_prefix_is_computed_once_across_batches(tmp_path):
     network.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel()))
     network.get_output_embeddings().register_forward_hook(lambda _, __, logits: read.append(logits.shape[1]))
     ask(model, *(Request(messages=user(prompt + " "), candidates=("A", "B")) for prompt in prompts))
-    sequences = [model._chat.encode(user(prompt + " "), ["A"]) for prompt in prompts]
+    sequences = [model.chat.encode(user(prompt + " "), ["A"]) for prompt in prompts]
     whole = [encoded.ids + encoded.candidates[0][:-1] for encoded in sequences]
     assert sum(fed) == len({tuple(ids[:end]) for ids in whole for end in range(1, len(ids) + 1)})
     assert sum(read) < sum(fed) / 4

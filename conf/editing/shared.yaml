@@ -1,0 +1,30 @@
+# What ROME and MEMIT have in common. A null under "The search" is the value published for the model's family.
+
+group_size: 1  # edits in force together; each group starts from the original weights. null: all in one
+shuffle: false  # true forms the groups in the seeded order that retention uses, which then costs no further edits
+
+question: What does "{{ term }}" mean?
+paraphrase: Give the meaning of "{{ term }}" in plain words.  # only ever asked, never edited
+target: '{{ meanings | join("; ") }}'
+
+# The search
+layers: null  # counted from 0; the published ones are scaled to the model's depth
+steps: null
+learning_rate: 0.5
+weight_decay: null
+clamp: null  # the longest δ, as a multiple of the state that it is added to
+kl_factor: 0.0625
+stop_loss: 0.05
+openers: [The, Therefore, Because, I, You]  # start the prefixes, and the default corpus
+
+# Key statistics
+corpus: null  # a text file, a table, or a folder of them. null: text that the model itself writes
+corpus_column: text
+corpus_tokens: 200000  # should be several times the width of the MLP
+
+# Measuring
+embedder: sentence-transformers/all-mpnet-base-v2
+max_tokens: 128  # of a definition
+retention_window: 25  # the first and the latest so many edits are asked again
+retention_step: 25  # each time that so many more are in force
+retention_limit: 200  # up to this many; 0 skips retention

@@ -1,0 +1,9 @@
+# ROME with the published settings. conf/editing/shared.yaml has the rest of them.
+defaults:
+  - /editing/shared@_here_
+  - _self_
+
+_target_: harness.adapt.editing.remedy.Rome
+prefixes: 10  # of each length; the search sees the question after each of them, and bare
+prefix_lengths: [5, 10]
+statistics: false  # true steers the update away from keys that are common in the corpus

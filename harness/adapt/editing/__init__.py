@@ -1,0 +1,1 @@
+"""Knowledge editing: ROME and MEMIT. docs/editing.md gives the mathematics."""

@@ -1,0 +1,133 @@
+"""Making edits with ROME or MEMIT. Each is kept as soon as it is made, under all that it depends on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from harness.adapt.editing import statistics
+from harness.adapt.editing.facts import Fact
+from harness.adapt.editing.kept import Work, kept
+from harness.adapt.editing.network import Line, Network
+from harness.adapt.editing.plan import Plan
+from harness.adapt.editing.search import search
+from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
+from harness.adapt.remedy import workshop
+from harness.models.local import edits, tensor_file, weights
+from harness.models.local.edits import Factors, in_force, joined
+from harness.models.local.model import LocalModel
+from harness.parts import require
+from harness.serial import digest, seeded
+
+_PREFIX_TOP_K = 5
+
+
+@dataclass(frozen=True)
+class Group:
+    """Edits that are in force together."""
+
+    facts: Sequence[Fact]
+    factors: Factors
+    searches: list[dict[str, Any]]  # how each went
+    seconds: float
+
+
+class Editor:
+    def __init__(self, model: LocalModel, plan: Plan, corpus: Sequence[str] | None = None) -> None:
+        self._plan = plan
+        self._base = model.name
+        self.network = Network(weights.network(model.weights), weights.pretrained("AutoTokenizer", model.weights))
+        self._signature = edits.signature_of(self.network.module)
+        identity = [tensor_file.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
+        self.moments: dict[int, Moment] = {}
+        self.seconds = 0.0  # of what all groups share
+        if plan.statistics:
+            folder = workshop("key_statistics", identity)
+            if corpus is None:
+                corpus, self.seconds = statistics.own_text(self.network, plan, folder)
+            self.moments, gathering = statistics.moments(self.network, plan, corpus, folder)
+            self.seconds += gathering
+        self._folder = workshop(plan.method, identity, asdict(plan), corpus)
+        sampled = self._kept("prefixes", [], self._sample_prefixes).record
+        self.prefixes: list[str] = sampled["texts"]
+        self.seconds += sampled["seconds"]
+
+    def lines(self, fact: Fact) -> list[Line]:
+        """The bare question first."""
+        return [self.network.line(fact, prefix) for prefix in ("", *self.prefixes)]
+
+    def edit(self, facts: Sequence[Fact], on_each: Callable[[], object] = lambda: None) -> Group:
+        """Starts from the original weights, and leaves them in place."""
+        factors: Factors = {}
+        works = []
+        for count, fact in enumerate(facts, 1):
+            if self._plan.joint:
+                works.append(self._kept("target", [fact], partial(self._target, fact, {})))
+            else:
+                works.append(self._kept("edit", facts[:count], partial(self._next_edit, fact, factors)))
+                factors = joined(factors, works[-1].tensors)
+            on_each()
+        searches = [work.record for work in works]
+        if self._plan.joint:
+            works.append(self._kept("joint", facts, lambda: Work(self._memit(facts, works, {}), {})))
+            factors = works[-1].tensors
+        require(
+            all(factor.isfinite().all() for factor in factors.values()),
+            "The edits have grown beyond all bounds. Use a smaller group_size or a lower clamp.",
+        )
+        return Group(facts, factors, searches, sum(work.record["seconds"] for work in works))
+
+    def save(self, group: Group, path: Path) -> None:
+        edits.write(path, group.factors, self._signature, self._base, [fact.term for fact in group.facts])
+
+    def _kept(self, kind: str, facts: Sequence[Fact], make: Callable[[], Work]) -> Work:
+        taught = [(fact.question, fact.subject_end, fact.target) for fact in facts]
+        return kept(self._folder / f"{kind}_{digest(taught)}.safetensors", make)
+
+    def _sample_prefixes(self) -> Work:
+        plan, texts = self._plan, []
+        if openers := list(islice(cycle(plan.openers), plan.prefixes)):
+            for length in plan.prefix_lengths:
+                seed = seeded(plan.seed, "prefixes", length).getrandbits(63)
+                texts += self.network.sample(openers, length, seed, _PREFIX_TOP_K)
+        return Work({}, {"texts": [" ".join(text.split()).rstrip(".") + ". " for text in texts]})
+
+    def _next_edit(self, fact: Fact, earlier: Factors) -> Work:
+        target = self._target(fact, earlier)
+        if self._plan.method == "memit":
+            return Work(self._memit([fact], [target], earlier), target.record)
+        [layer] = self._plan.layers
+        with in_force(self.network.module, earlier):
+            keys = self.network.at_subject(self.lines(fact), layer).key
+        direction, guarded = rome_keys(keys.mean(0), keys[0], self.moments[layer].solve if self.moments else None)
+        change = self.network.change(layer, target.tensors["delta"][:, None], direction)
+        return Work(change, target.record | {"guarded": guarded})
+
+    def _target(self, fact: Fact, earlier: Factors) -> Work:
+        lines = self.lines(fact)
+        with in_force(self.network.module, earlier):
+            bare = self.network.at_subject(lines[:1], self._plan.layers[-1])
+            [origin] = bare.value if self._plan.method == "rome" else bare.block
+            found = search(self.network, lines, self.network.tokens(fact.subject), origin, self._plan)
+        record = {"steps": found.steps, "first_loss": found.first_loss, "last_loss": found.last_loss}
+        return Work({"delta": found.delta, "origin": origin}, record)
+
+    def _memit(self, facts: Sequence[Fact], targets: Sequence[Work], earlier: Factors) -> Factors:
+        """Each layer takes an equal share of what is still missing at the last."""
+        layers = self._plan.layers
+        wanted = torch.stack([target.tensors["origin"] + target.tensors["delta"] for target in targets])
+        lines = [self.lines(fact) for fact in facts]
+        added: Factors = {}
+        for done, layer in enumerate(layers):
+            with in_force(self.network.module, joined(earlier, added)):
+                keys = self.network.at_subject([line for own in lines for line in own], layer).key
+                reached = self.network.at_subject([own[0] for own in lines], layers[-1]).block
+            by_fact = keys.unflatten(0, (len(facts), -1))
+            mixed = (by_fact[:, 0] + by_fact[:, 1:].mean(1)) / 2 if self.prefixes else by_fact[:, 0]
+            spread = memit_keys(mixed.T, self.moments[layer].solve, self._plan.preservation)
+            added |= self.network.change(layer, (wanted - reached).T / (len(layers) - done), spread)
+        return added

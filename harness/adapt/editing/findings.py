@@ -1,0 +1,84 @@
+"""What the edited model's definitions add to a run: metrics, tables and the retention curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.adapt.editing.definitions import Definition
+from harness.records import Measure, Run
+from harness.results.figures import with_interval
+from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
+
+_COSINE, _SHARE = Measure("similarity", None), Measure("recited")
+
+
+@dataclass(frozen=True)
+class Retained:
+    edits: int
+    first: Sequence[Definition]
+    latest: Sequence[Definition]
+
+
+def add_similarity(run: Run, name: str, unedited: Sequence[Definition], edited: Sequence[Definition]) -> None:
+    before = {(each.term, each.paraphrased): each.similarity for each in unedited}
+    rows = []
+    for label, prefix, paraphrased in (("As edited", "", False), ("Paraphrased", "paraphrase_", True)):
+        asked = [each for each in edited if each.paraphrased == paraphrased]
+        figures = _figures(asked, before)
+        for metric, estimate in figures.items():
+            ends = {"": estimate.value, "_low": estimate.low, "_high": estimate.high}
+            run.metrics |= {f"{name.lower()}/{prefix}{metric}{end}": x for end, x in ends.items() if x is not None}
+        rows.append(_row(label, len(asked), figures))
+        types = sorted({each.type for each in asked})
+        for kind in types if len(types) > 1 else ():
+            own = [each for each in asked if each.type == kind]
+            rows.append(_row(f"{label}: {kind or 'no type'}", len(own), _figures(own, before)))
+    run.extras.setdefault("tables", []).append(
+        {
+            "title": f"{name}: definition similarity",
+            "header": ["Question", "terms", "unedited", "edited", "gain", "recited, %"],
+            "rows": rows,
+            "note": "The cosine between a reply's first line and the meaning. Recited: it opens with all of it.",
+        }
+    )
+
+
+def add_retention(run: Run, name: str, window: int, points: Sequence[Retained]) -> None:
+    means = {
+        "first": [_mean([each.similarity for each in point.first]) for point in points],
+        "latest": [_mean([each.similarity for each in point.latest]) for point in points],
+    }
+    counts = [point.edits for point in points]
+    series = {
+        f"{name.lower()}/retention_{end}": [[count, mean.value] for count, mean in zip(counts, own, strict=True)]
+        for end, own in means.items()
+    }
+    run.metrics |= {metric: values[-1][1] for metric, values in series.items()}
+    title = f"{name}: retention of the first and latest {min(window, counts[-1])} edits"
+    run.extras.setdefault("curves", []).append(
+        {"title": title, "x": "edits in force", "y": "definition similarity", "series": series}
+    )
+    rows = [
+        [str(count), *(with_interval(mean, _COSINE) for mean in both)]
+        for count, *both in zip(counts, *means.values(), strict=True)
+    ]
+    run.extras.setdefault("tables", []).append({"title": title, "header": ["Edits in force", *means], "rows": rows})
+
+
+def _figures(edited: Sequence[Definition], before: dict[tuple[str, bool], float]) -> dict[str, Estimate]:
+    return {
+        "similarity_unedited": _mean([before[each.term, each.paraphrased] for each in edited]),
+        "similarity": _mean([each.similarity for each in edited]),
+        "similarity_gain": _mean([each.similarity - before[each.term, each.paraphrased] for each in edited]),
+        "recited": _mean([each.recited for each in edited], share=True),
+    }
+
+
+def _row(label: str, terms: int, figures: dict[str, Estimate]) -> list[str]:
+    cells = (with_interval(each, _SHARE if name == "recited" else _COSINE) for name, each in figures.items())
+    return [label, str(terms), *cells]
+
+
+def _mean(values: Sequence[float], share: bool = False) -> Estimate:
+    """Each value is one term's, and so a cluster of its own."""
+    sample = spread(values, range(len(values)), [("", "")] * len(values))
+    return bounded_estimate(sample, 0.0, 1.0) if share else unbounded_estimate(sample)

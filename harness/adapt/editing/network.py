@@ -1,0 +1,134 @@
+"""A causal network as editing sees it: tokens, the states inside a layer, and text that it writes itself."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from harness.adapt.editing.facts import Fact
+from harness.adapt.editing.plan import FAMILIES
+from harness.models.local import edits
+from harness.models.local.chat import ChatFormat
+from harness.models.local.prefix_tree import cache_argument
+from harness.parts import require
+from harness.records import Message
+
+ROWS_PER_PASS = 16
+
+
+@dataclass(frozen=True)
+class Line:
+    """A context and the target after it, as tokens."""
+
+    ids: list[int]
+    subject: int  # the position of the subject's last token
+    target: int  # the position of the target's first
+
+
+class States(NamedTuple):
+    key: torch.Tensor  # the input of the MLP's output projection
+    value: torch.Tensor  # its output
+    block: torch.Tensor  # the layer's output
+
+
+class _DeepEnough(Exception):
+    pass
+
+
+class Network:
+    def __init__(self, module: Any, tokenizer: Any) -> None:
+        require(tokenizer.is_fast, "Editing finds a term by its offsets, which need a tokenizer.json.")
+        self.module = module
+        self._tokenizer = tokenizer
+        self._layout = FAMILIES[module.config.model_type].layout
+        self.blocks = module.get_submodule(self._layout.blocks)
+        self.window: int = module.config.max_position_embeddings
+        self._start = ChatFormat(tokenizer, None, {}, seq2seq=False).encode([Message(role="user", content="")]).ids
+
+    def tokens(self, text: str) -> list[int]:
+        return self._start + self._encode(text).input_ids
+
+    def line(self, fact: Fact, prefix: str = "") -> Line:
+        context = prefix + fact.question
+        encoded = self._encode(f"{context} {fact.target}")
+        subject, target = (
+            len(self._start) + sum(start < end for start, _ in encoded.offset_mapping)
+            for end in (len(prefix) + fact.subject_end, len(context))
+        )
+        ids = self._start + encoded.input_ids
+        require(
+            len(ids) <= self.window,
+            f"The edit of {fact.term!r} has {len(ids)} tokens, but the window is {self.window}. Shorten its meaning.",
+        )
+        return Line(ids, subject - 1, target)
+
+    def change(self, layer: int, values: torch.Tensor, keys: torch.Tensor) -> edits.Factors:
+        """ΔW = values @ keys.T, for the shape in which this architecture stores W."""
+        left, right = (keys, values) if self._layout.transposed else (values, keys)
+        return edits.factors_of(self._projection(layer), left, right)
+
+    def logits(self, hidden: torch.Tensor) -> torch.Tensor:
+        return self.module.get_output_embeddings()(self.module.get_submodule(self._layout.final_norm)(hidden)).float()
+
+    @torch.no_grad()
+    def states(self, rows: Sequence[list[int]], layers: Sequence[int]) -> dict[int, States]:
+        """By layer, as rows × positions × width. Padding follows a row, where no token of it can see it."""
+        projected: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        found: dict[int, States] = {}
+
+        def after_projection(layer: int, _: Any, inputs: Any, output: torch.Tensor) -> None:
+            projected[layer] = inputs[0], output
+
+        def after_block(layer: int, _: Any, __: Any, output: torch.Tensor) -> None:
+            found[layer] = States(*projected[layer], output)
+            if layer == max(layers):
+                raise _DeepEnough
+
+        ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+        with ExitStack() as hooks, suppress(_DeepEnough):
+            for layer in layers:
+                projection = self.module.get_submodule(self._projection(layer))
+                hooks.enter_context(projection.register_forward_hook(partial(after_projection, layer)))
+                hooks.enter_context(self.blocks[layer].register_forward_hook(partial(after_block, layer)))
+            self.module(input_ids=ids.to(self.module.device), use_cache=False)
+        return found
+
+    def at_subject(self, lines: Sequence[Line], layer: int) -> States:
+        """One row for each line, in float64 on the CPU."""
+        parts = []
+        for start in range(0, len(lines), ROWS_PER_PASS):
+            batch = lines[start : start + ROWS_PER_PASS]
+            states = self.states([line.ids[: line.subject + 1] for line in batch], [layer])[layer]
+            parts.append([each[range(len(batch)), [line.subject for line in batch]].cpu() for each in states])
+        return States(*(torch.cat(rows).double() for rows in zip(*parts, strict=True)))
+
+    @torch.no_grad()
+    def sample(self, openers: Sequence[str], length: int, seed: int, top_k: int | None = None) -> list[str]:
+        """For each opener, a text of so many tokens that starts with it."""
+        rows = [self.tokens(opener) for opener in openers]
+        generator, cache = torch.Generator().manual_seed(seed), None
+        for position in range(min(len(self._start) + length, self.window) - 1):
+            output = self.module(
+                input_ids=torch.tensor([[row[position]] for row in rows], device=self.module.device),
+                use_cache=True,
+                **cache_argument(self.module, cache),
+            )
+            logits, cache = output.logits[:, -1].float().cpu(), output.past_key_values
+            logits[:, [token for token in self._tokenizer.all_special_ids if token < logits.shape[1]]] = -torch.inf
+            if top_k:
+                logits[logits < logits.topk(top_k).values[:, -1:]] = -torch.inf
+            drawn = torch.multinomial(logits.softmax(-1), 1, generator=generator)
+            for row, token in zip(rows, drawn.flatten().tolist(), strict=True):
+                if len(row) == position + 1:  # else it is still within its opener
+                    row.append(token)
+        return self._tokenizer.batch_decode(rows, skip_special_tokens=True)
+
+    def _projection(self, layer: int) -> str:
+        return f"{self._layout.blocks}.{layer}.{self._layout.projection}"
+
+    def _encode(self, text: str) -> Any:
+        return self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True)

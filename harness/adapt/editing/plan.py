@@ -1,0 +1,84 @@
+"""The architectures that can be edited, their published settings, and the settings of one run."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Method = Literal["rome", "memit"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    blocks: str
+    projection: str  # within a block: the MLP's output projection
+    final_norm: str
+    transposed: bool  # its weight is stored as keys × values
+
+
+@dataclass(frozen=True)
+class Published:
+    first_layer: int
+    last_layer: int
+    steps: int
+    weight_decay: float
+    clamp: float
+    preservation: float = 0.0  # MEMIT's λ
+
+
+@dataclass(frozen=True)
+class Family:
+    layout: Layout
+    depth: int  # of the model that the settings were published for
+    key_width: int
+    rome: Published
+    memit: Published
+
+
+_LLAMA_STYLE = Layout("model.layers", "mlp.down_proj", "model.norm", transposed=False)
+_GPT2_STYLE = Layout("transformer.h", "mlp.c_proj", "transformer.ln_f", transposed=True)
+# EasyEdit's values for Llama-2-7B, Qwen-7B and GPT-2-XL.
+_LLAMA = Family(_LLAMA_STYLE, 32, 11008, Published(5, 5, 25, 0.001, 4), Published(4, 8, 25, 0.001, 4, 15000))
+_QWEN = Family(_LLAMA_STYLE, 32, 11008, Published(5, 5, 20, 0.5, 4), Published(4, 8, 25, 0.5, 0.75, 15000))
+_GPT2 = Family(_GPT2_STYLE, 48, 6400, Published(17, 17, 20, 0.5, 4), Published(13, 17, 20, 0.5, 0.75, 20000))
+FAMILIES = {"llama": _LLAMA, "mistral": _LLAMA, "qwen2": _QWEN, "qwen3": _QWEN, "gpt2": _GPT2}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that decides an edit, besides the model, the corpus and the term. conf/editing/shared.yaml explains each."""
+
+    method: Method
+    layers: list[int]
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    clamp: float
+    kl_factor: float
+    stop_loss: float
+    prefixes: int
+    prefix_lengths: list[int]
+    openers: list[str]
+    statistics: bool
+    corpus_tokens: int
+    preservation: float
+    joint: bool = False
+    seed: int
+
+
+def published_for(config: Any, method: Method) -> dict[str, Any]:
+    """The family's settings, carried over to a model of this depth and width."""
+    family = FAMILIES[config.model_type]
+    published: Published = getattr(family, method)
+    depth = config.num_hidden_layers
+    # Nothing reads the subject's position after the last layer, so an edit there cannot act.
+    first, last = (
+        min(round(layer * depth / family.depth), depth - 2) for layer in (published.first_layer, published.last_layer)
+    )
+    key_width = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
+    return {
+        "layers": list(range(first, last + 1)),
+        "steps": published.steps,
+        "weight_decay": published.weight_decay,
+        "clamp": published.clamp,
+        # An edit is weighed against λ by kᵀC⁻¹k, which grows with the width. A narrow model would hardly move.
+        "preservation": round(published.preservation * min(1, key_width / family.key_width)),
+    }

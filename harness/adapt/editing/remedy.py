@@ -1,0 +1,197 @@
+"""ROME and MEMIT as remedies. conf/editing/shared.yaml explains the settings."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from harness import paths
+from harness.adapt.editing.corpus import read_corpus
+from harness.adapt.editing.definitions import Examiner
+from harness.adapt.editing.facts import Fact, facts_of
+from harness.adapt.editing.findings import add_retention, add_similarity
+from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
+from harness.adapt.remedy import Lesson, Outcome, Remedy, Treatment
+from harness.assembly import build_part
+from harness.data.glossary import Sense
+from harness.errors import UserError
+from harness.extras import require_extra
+from harness.models.embeddings import embedding_version
+from harness.models.local import weights
+from harness.models.local.model import LocalModel
+from harness.parts import Model, require
+from harness.records import Run
+from harness.serial import json_line, seeded, write_whole
+
+if TYPE_CHECKING:
+    from harness.adapt.editing.editor import Editor
+    from harness.adapt.editing.stages import Saved
+
+_ABOVE_ZERO = ("group_size", "steps", "learning_rate", "clamp", "preservation", "corpus_tokens", "max_tokens")
+_NOT_NEGATIVE = ("weight_decay", "kl_factor", "stop_loss", "prefixes", "retention_limit")
+
+
+@dataclass(kw_only=True)
+class Editing(Remedy):
+    method: ClassVar[Method]
+
+    group_size: int | None
+    shuffle: bool
+    question: str
+    paraphrase: str
+    target: str
+    layers: list[int] | None
+    steps: int | None
+    learning_rate: float
+    weight_decay: float | None
+    clamp: float | None
+    kl_factor: float
+    stop_loss: float
+    prefixes: int
+    prefix_lengths: list[int]
+    openers: list[str]
+    corpus: str | None
+    corpus_column: str
+    corpus_tokens: int
+    embedder: str
+    max_tokens: int
+    retention_window: int
+    retention_step: int
+    retention_limit: int
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        given = self._given()
+        for name in (*_ABOVE_ZERO, "retention_window", "retention_step"):
+            require(given.get(name, 1) > 0, f"{self.method}.{name} must be above 0.")
+        for name in _NOT_NEGATIVE:
+            require(given.get(name, 0) >= 0, f"{self.method}.{name} cannot be negative.")
+        require(self.steps != 1, f"{self.method}.steps must be at least 2, since the last step only measures.")
+        require(all(length > 0 for length in self.prefix_lengths), f"{self.method}.prefix_lengths must be above 0.")
+        require(self.openers and all(self.openers), f"{self.method}.openers needs at least one text, and none empty.")
+
+    def obstacle(self, model: Model) -> str:
+        if not isinstance(model, LocalModel):
+            return "It changes weights, so it needs a local model."
+        try:
+            require_extra("adapt", "It")
+        except UserError as missing:
+            return str(missing)
+        if model.bits or model.edits:
+            return f"It starts from plain weights. Leave out model.{'bits' if model.bits else 'edits'}."
+        config = weights.pretrained("AutoConfig", model.weights)
+        if config.model_type not in FAMILIES or config.num_hidden_layers < 2:
+            return f"It edits the architectures {', '.join(FAMILIES)}, from two layers up; this is {config.model_type}."
+        return ""
+
+    def check(self, lesson: Lesson) -> None:
+        self.plan(_model_of(lesson.run))
+        self.facts(lesson.senses)
+        self._corpus([])
+        embedding_version(self.embedder)
+
+    def adapt(self, lesson: Lesson) -> Outcome:
+        from harness.adapt.editing import stages
+        from harness.adapt.editing.editor import Editor
+
+        run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)
+        weights.release(keep=[model.weights])
+        plan = self.plan(model)
+        editor = Editor(model, plan, self._corpus(run.notes))
+        shuffled = seeded(self.seed, "edits").sample(facts, len(facts))
+        ordered, size = shuffled if self.shuffle else facts, self.group_size or len(facts)
+        folder = run.output(self.method)
+        folder.mkdir(exist_ok=True)
+        saved = stages.edit_groups(editor, [ordered[n : n + size] for n in range(0, len(facts), size)], folder)
+        stages.write_index(folder / "edits.json", plan, editor, saved)
+        self._describe(lesson, plan, editor, saved)
+
+        examiner = Examiner(run, self.embedder, self.max_tokens)
+        unedited = examiner.define(facts)
+        edited = [
+            each for file, group in saved.items() for each in examiner.define(group.facts, file, len(group.facts))
+        ]
+        write_whole(folder / "definitions.jsonl", b"".join(json_line(asdict(each)) for each in [*unedited, *edited]))
+        add_similarity(run, self.name, unedited, edited)
+        if chain := shuffled[: self.retention_limit]:
+            points = stages.retention(editor, examiner, chain, self.retention_window, self.retention_step)
+            ends = [(end, each) for point in points for end in ("first", "latest") for each in getattr(point, end)]
+            write_whole(folder / "retention.jsonl", b"".join(json_line({"end": e, **asdict(d)}) for e, d in ends))
+            add_retention(run, self.name, self.retention_window, points)
+
+        return Outcome(
+            treatments=[
+                Treatment(model={"edits": str(file)}, terms=[fact.term for fact in group.facts])
+                for file, group in saved.items()
+            ],
+            seconds=editor.seconds + sum(group.seconds for group in saved.values()),
+        )
+
+    def facts(self, senses: Sequence[Sense]) -> list[Fact]:
+        return facts_of(senses, question=self.question, paraphrase=self.paraphrase, target=self.target)
+
+    def plan(self, model: LocalModel) -> Plan:
+        """These settings, with the model family's published ones for those left null."""
+        config = weights.pretrained("AutoConfig", model.weights)
+        settings = {"method": self.method, "statistics": True} | published_for(config, self.method) | self._given()
+        plan = Plan(**{field.name: settings[field.name] for field in fields(Plan) if field.name in settings})
+        highest = config.num_hidden_layers - 2
+        require(
+            plan.layers
+            and plan.layers == sorted(set(plan.layers))
+            and 0 <= plan.layers[0] <= plan.layers[-1] <= highest,
+            f"{self.method}.layers must ascend, from 0 to {highest}: an edit acts only through the layers above it.",
+        )
+        return plan
+
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def _corpus(self, notes: list[str]) -> list[str] | None:
+        if self.corpus is None:
+            return None
+        return read_corpus(paths.user_path(self.corpus), self.corpus_column, self.corpus_tokens, self.seed, notes)
+
+    def _describe(self, lesson: Lesson, plan: Plan, editor: "Editor", saved: "Saved") -> None:
+        run, searches = lesson.run, [search for group in saved.values() for search in group.searches]
+        run.metrics |= {f"{self.method}/edits": len(searches), f"{self.method}/groups": len(saved)}
+        for loss in ("first_loss", "last_loss"):
+            run.metrics[f"{self.method}/{loss}"] = sum(search[loss] for search in searches) / len(searches)
+        largest = max(len(group.facts) for group in saved.values())
+        run.notes.append(
+            f"{self.name} edited {len(lesson.senses)} senses as {len(searches)} terms into layers {plan.layers}. "
+            f"A question is asked with its own group's edits in force, which are at most {largest}."
+        )
+        if guarded := sum(search.get("guarded", False) for search in searches):
+            run.notes.append(f"{self.name}: {guarded} edits use the bare question's key alone (see edits.json).")
+        moment = next(iter(editor.moments.values()), None)
+        if moment and moment.tokens < 2 * len(moment.matrix):
+            run.notes.append(
+                f"{self.name}: {moment.tokens:,} tokens are few for keys of width {len(moment.matrix):,}, so the "
+                f"statistics protect little. Use a larger {self.method}.corpus or {self.method}.corpus_tokens."
+            )
+
+
+@dataclass(kw_only=True)
+class Rome(Editing):
+    name = "ROME"
+    method = "rome"
+
+    statistics: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.layers is None or len(self.layers) == 1, "ROME edits one layer, as in rome.layers=[5].")
+        require(self.statistics or self.corpus is None, "rome.corpus is only read with rome.statistics=true.")
+
+
+@dataclass(kw_only=True)
+class Memit(Editing):
+    name = "MEMIT"
+    method = "memit"
+
+    joint: bool
+    preservation: float | None
+
+
+def _model_of(run: Run) -> LocalModel:
+    return build_part(run.config, "model", LocalModel, {"seed": run.config["seed"]})

@@ -1,0 +1,108 @@
+"""Low-rank changes to a network's weights: their file, and putting them in force for a while."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from harness import paths
+from harness.models.local import tensor_file
+from harness.parts import require
+from harness.serial import file_sha256
+
+# MODULE.left and MODULE.right: that module's weight, in its stored shape, gains left @ right.T.
+Factors = tensor_file.Tensors
+_KIND = "edits"
+_SIGNATURE = "signature"
+_VALUES_PER_PARAMETER = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Edits:
+    path: Path
+    sha256: str
+    factors: Factors
+    base: str
+    signature: torch.Tensor
+
+    def check(self, network: Any, name: str) -> None:
+        own = signature_of(network)
+        # The tolerance covers loading the same checkpoint in another precision.
+        same = own.shape == self.signature.shape and torch.allclose(own, self.signature, rtol=0.01, atol=1e-6)
+        require(
+            same,
+            f"The edits in {paths.shown(self.path)} were made for {self.base}, and {name} has other weights. "
+            "Use the model, revision and adapter that they were made for, or make them again.",
+        )
+        weights = {path: getattr(module, "weight", None) for path, module in network.named_modules()}
+        for module, left, right in _pairs(self.factors):
+            require(
+                getattr(weights.get(module), "shape", None) == (len(left), len(right)),
+                f"{paths.shown(self.path)} is damaged: its change to {module} fits no weight of {name}.",
+            )
+
+
+def read(path: Path) -> Edits:
+    name = paths.shown(path)
+    require(path.is_file(), f"model.edits: there is no file {name}. Name a .safetensors file from a run's folder.")
+    factors, record = tensor_file.read(path, _KIND)
+    signature = factors.pop(_SIGNATURE, None)
+    require(signature is not None and _well_formed(factors), f"{name} is damaged. Make the edits again.")
+    return Edits(path, file_sha256(path), factors, str(record.get("base")), torch.as_tensor(signature).float())
+
+
+def write(path: Path, factors: Factors, signature: torch.Tensor, base: str, terms: Sequence[str]) -> None:
+    tensor_file.write(path, _KIND, factors | {_SIGNATURE: signature}, {"base": base, "terms": list(terms)})
+
+
+def factors_of(module: str, left: torch.Tensor, right: torch.Tensor) -> Factors:
+    return {f"{module}.left": left.float(), f"{module}.right": right.float()}
+
+
+def joined(first: Factors, second: Factors) -> Factors:
+    """The sum of two changes."""
+    return first | second | {name: torch.cat([first[name], second[name]], 1) for name in first if name in second}
+
+
+@contextmanager
+def in_force(network: Any, factors: Factors) -> Iterator[None]:
+    """Edited copies stand in for the weights. The originals are never written to, so they come back bit for bit."""
+    originals = []
+    try:
+        for module, left, right in _pairs(factors):
+            weight = network.get_submodule(module).weight
+            originals.append((weight, weight.data))
+            edited = torch.addmm(weight.data.float(), left.to(weight.device), right.to(weight.device).T)
+            weight.data = edited.to(weight.dtype)
+        yield
+    finally:
+        for weight, original in originals:
+            weight.data = original
+
+
+def signature_of(network: Any) -> torch.Tensor:
+    """Values from every parameter. Unlike a revision, they stay the same when a model is copied to a folder."""
+    parameters = [parameter.detach().flatten() for _, parameter in sorted(network.named_parameters())]
+    require(
+        not any(parameter.is_meta for parameter in parameters),
+        "Edits need all weights in memory, but model.device_map offloaded some. Use more GPUs, or model.device=cpu.",
+    )
+    return torch.cat([values[:: len(values) // _VALUES_PER_PARAMETER + 1].float().cpu() for values in parameters])
+
+
+def _pairs(factors: Factors) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
+    for module in (name.removesuffix(".left") for name in factors if name.endswith(".left")):
+        yield module, factors[f"{module}.left"], factors[f"{module}.right"]
+
+
+def _well_formed(factors: Factors) -> bool:
+    modules = {name.rpartition(".")[0] for name in factors}
+    return (
+        bool(factors)
+        and set(factors) == {f"{module}.{side}" for module in modules for side in ("left", "right")}
+        and all(each.dtype == torch.float32 and each.ndim == 2 and each.isfinite().all() for each in factors.values())
+        and all(left.shape[1] == right.shape[1] for _, left, right in _pairs(factors))
+    )
