@@ -5,6 +5,7 @@ recipe:
   name: review
   _target_: harness.review.recipes.review
   axes: [model]
+  dry_run: true  # dry_run=true estimates the translations
   host: 127.0.0.1  # on any other address, such as 0.0.0.0, reviewers need an access token
   port: 8765  # 0 takes any free one
   url: null  # the address that reviewers type, if a proxy stands in front; then they need the token too

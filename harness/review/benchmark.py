@@ -108,9 +108,10 @@ def _composed(text: str) -> str:
 
 def _place(folder: Path) -> Path:
     reviews = paths.home() / "reviews"
-    for root in filter(None, (paths.DATA, os.environ.get("HARNESS_DATA"), paths.home() / "data")):
-        if folder.is_relative_to(kept := paths.user_path(root).resolve()) and not folder.is_relative_to(reviews):
-            return reviews / folder.relative_to(kept)
+    mirror = paths.user_path(os.environ.get("HARNESS_DATA") or paths.DATA)
+    for root in map(Path.resolve, (paths.DATA, mirror, paths.home() / "data")):
+        if folder.is_relative_to(root) and not folder.is_relative_to(reviews.resolve()):
+            return reviews / folder.relative_to(root)
     aside = reviews / folder_name(folder, digest(str(folder), length=8))
     writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222  # root is let in whatever the mode
     return folder if writable and not (aside / ANSWERS).exists() else aside

@@ -47,18 +47,20 @@ class Desk:
         question, choice = self.questions[key], sent["choice"]
         options = self._options(reviewer, question)
         require(question.task != "csj" or choice in (0, 1, None), "This item takes True or False.")
+        answer = None
         if choice == "other":
             fitting = sorted({options[int(position)] for position in sent.get("fitting", [])})
             answer = Answer("other", tuple(fitting), sent.get("comment", ""))
         elif choice == "none":
             answer = Answer("none")
-        else:
-            answer = None if choice is None else Answer("option", (options[int(choice)],))
+        elif choice is not None:
+            answer = Answer("option", (options[int(choice)],))
         return self.store.save(reviewer.id, key, answer)
 
     def _mixed(self, reviewer: Reviewer, own: set[str]) -> list[str]:
         """The other items at random, with each task spread evenly so that a short review meets them all."""
-        rng, places = seeded(self.store.id, reviewer.id, len(own)), {}
+        rng = seeded(self.store.id, reviewer.id, len(own))
+        places: dict[str, float] = {}
         for task in TASKS:
             keys = sorted(key for key, question in self.questions.items() if question.task == task and key not in own)
             rng.shuffle(keys)

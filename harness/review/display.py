@@ -18,9 +18,9 @@ from harness.review.tally import Reviewed, Tally, figures
 _PROGRESS = {
     "items": "items",
     "reviewed": "reviewed",
-    "reviewed_twice": "by 2 or more",
+    "reviewed_twice": "twice or more",
     "disputed": "disputed",
-    "passing_published": "published rule keeps",
+    "passing_published": "published keeps",
     "passing_majority": "majority keeps",
 }
 _ANSWERS = {"answers": "answers", "answers_wrong": "another option", "answers_none": "None", "answers_other": "Other"}
@@ -63,8 +63,13 @@ class Overview:
             answers.append([label, *(f"{own[name]:,}" for name in _ANSWERS), _interval(own, "gold_share", 100, 1)])
             agreement.append([label, *(_interval(own, name, 1, 2) for name in ("fleiss_kappa", "krippendorff_alpha"))])
         return [
-            Table("Progress", ["", *_PROGRESS.values()], progress, "Disputed: someone did not answer with the gold."),
-            Table("Answers [95% interval]", ["", *_ANSWERS.values(), "equal to the gold, %"], answers),
+            Table(
+                "Progress",
+                ["", *_PROGRESS.values()],
+                progress,
+                "Disputed: someone did not answer with the gold. The last two columns are the rules of an export.",
+            ),
+            Table("Answers [95% interval]", ["", *_ANSWERS.values(), "gold, %"], answers),
             Table(
                 "Agreement between reviewers [95% interval]",
                 ["", "Fleiss' kappa", "Krippendorff's alpha"],
@@ -79,7 +84,7 @@ class Overview:
             [one.name, f"{self.given[one.id]:,}", f"{self.answered[one.id]:,}", self.gold_share(one.name)]
             for one in self.tally.reviewers
         ]
-        return Table("Reviewers", ["", "questions", "answered", "equal to the gold, %"], rows)
+        return Table("Reviewers", ["", "questions", "answered", "gold, %"], rows)
 
     def gold_share(self, name: str) -> str:
         hits = [item.outcome(item.answers[name]) == "gold" for item in self.tally.items if name in item.answers]

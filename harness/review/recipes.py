@@ -15,20 +15,24 @@ from harness.review.server import access_to, listen, serve
 from harness.review.site import create_site
 from harness.review.store import Store
 from harness.review.tally import Rule, tally
-from harness.review.translation import translate
+from harness.review.translation import Translator
 from harness.serial import digest, write_whole
 
 
 def review(run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str]) -> None:
     benchmark = _described(run)
     questions = _offered(benchmark, run.config)
+    translator = Translator(questions.values(), language, prompts) if language else None
+    if not translator:
+        require(not run.config["dry_run"], "Without recipe.language no model is called, so there is no dry run.")
+        run.axes.clear()
+    elif run.config["dry_run"]:
+        translator.estimate(run)
+        return
     with listen(host, port) as listener:
         access = access_to(listener, url, benchmark.place)
         with closing(_opened(benchmark)) as store:
-            if not language:
-                run.axes.clear()
-            translations = translate(run, questions.values(), language, prompts) if language else {}
-            desk = Desk(store=store, questions=questions, translations=translations)
+            desk = Desk(store=store, questions=questions, translations=translator.translate(run) if translator else {})
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
             serve(create_site(desk, partial(_load, run.config), access, run.config["seed"]), listener, access)
     present(run, Overview(tally(_load(run.config)), run.config["seed"]))

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from harness.asking import ask
+from harness.asking import ask, each, with_models
+from harness.dry_run import Estimate, estimating, present_plan
 from harness.models.local import weights
+from harness.models.stored import StoredModel
 from harness.prompts.jinja import render
 from harness.records import Request, Run, Status
 from harness.review.benchmark import Question
@@ -11,33 +13,44 @@ from harness.review.desk import Translations
 from harness.thinking import final_answer
 
 
-def translate(run: Run, questions: Iterable[Question], language: str, wording: Mapping[str, str]) -> Translations:
-    wanted = {
-        (question.key, text): (
-            kind,
-            render(wording[kind], text=text, term=question.term, meaning=question.meaning, language=language),
-        )
-        for question in questions
-        for kind, text in _texts(question)
-    }
-    prompts = list(dict.fromkeys(prompt for _, prompt in wanted.values()))
-    requests = [Request(messages=({"role": "user", "content": prompt},)) for prompt in prompts]
-    replies = dict(zip(prompts, ask(run, run.config, "model", f"into {language}", requests), strict=True))
-    weights.release()  # the site may run for days
-    translations = {}
-    for place, (kind, prompt) in wanted.items():
-        reply = replies[prompt]
-        text = final_answer(reply.text)
-        # A translator that fills in the blank would answer the question for the reviewer.
-        if reply.status is Status.OK and text and (kind != "blank" or "_" in text):
-            translations[place] = text
-    run.metrics |= {"translated": len(translations), "untranslated": len(wanted) - len(translations)}
-    if missing := len(wanted) - len(translations):
-        run.notes.append(
-            f"{missing:,} of {len(wanted):,} texts have no translation: "
-            "the reply was empty, refused or cut off (see model.max_tokens), or it lost the blank."
-        )
-    return translations
+class Translator:
+    def __init__(self, questions: Iterable[Question], language: str, prompts: Mapping[str, str]) -> None:
+        self._label = f"into {language}"
+        self._wanted: dict[tuple[str, str], tuple[str, Request]] = {}
+        for question in questions:
+            for kind, text in _texts(question):
+                prompt = render(
+                    prompts[kind], text=text, term=question.term, meaning=question.meaning, language=language
+                )
+                self._wanted[question.key, text] = kind, Request(messages=({"role": "user", "content": prompt},))
+        # Equal requests, as for a meaning that three tasks share, are one call to the stored model.
+        self._requests = [request for _, request in self._wanted.values()]
+
+    def estimate(self, run: Run) -> None:
+        async def count(models: Mapping[str, StoredModel]) -> Mapping[str, Estimate]:
+            estimates = estimating(run, models)
+            await each(self._label, models["model"].reply, self._requests)
+            return estimates
+
+        present_plan(run, with_models(run, run.config, count))
+
+    def translate(self, run: Run) -> Translations:
+        replies = ask(run, run.config, "model", self._label, self._requests)
+        weights.release()  # the site may run for days
+        translations = {}
+        for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):
+            text = final_answer(reply.text)
+            # A translator that fills in the blank would answer the question for the reviewer.
+            if reply.status is Status.OK and text and (kind != "blank" or "_" in text):
+                translations[place] = text
+        missing = len(replies) - len(translations)
+        run.metrics |= {"translated": len(translations), "untranslated": missing}
+        if missing:
+            run.notes.append(
+                f"{missing:,} of {len(replies):,} texts have no translation: "
+                "the reply was empty, refused or cut off (see model.max_tokens), or it lost the blank."
+            )
+        return translations
 
 
 def _texts(question: Question) -> Iterator[tuple[str, str]]:

@@ -65,10 +65,14 @@ def rater_agreement(
         size = totals[..., 1:].sum(axis=-1)
         return totals[..., 0] * raters.mean() * size / (size**2 - (totals[..., 1:] ** 2).sum(axis=-1))
 
-    observed, drawn = disagreement(counts.sum(axis=0)), disagreement(_redrawn(counts, seed))
+    # The upper end imagines no such item, which would pull it below the truth too often.
+    hopeful = np.array([0.0, *[0.5] * len(categories)])
+    observed = float(disagreement(counts.sum(axis=0)))
+    most = max(observed, float(np.quantile(disagreement(_redrawn(counts, seed)), 1 - ALPHA / 2)))
+    least = min(observed, float(np.quantile(disagreement(_redrawn(counts, seed, hopeful)), ALPHA / 2)))
     # Alpha's chance draws two ratings without putting the first back.
-    factors = {"krippendorff_alpha": 1 - 1 / raters.sum()} | ({"fleiss_kappa": 1.0} if np.ptp(raters) == 0 else {})
-    return {name: _estimate(1 - by * observed, np.maximum(1 - by * drawn, -1)) for name, by in factors.items()}
+    factors = {"krippendorff_alpha": 1 - 1 / int(raters.sum())} | ({"fleiss_kappa": 1} if np.ptp(raters) == 0 else {})
+    return {name: Estimate(1 - by * observed, max(1 - by * most, -1.0), 1 - by * least) for name, by in factors.items()}
 
 
 def kendall_tau(first: Sequence[float], second: Sequence[float]) -> float | None:
@@ -78,12 +82,12 @@ def kendall_tau(first: Sequence[float], second: Sequence[float]) -> float | None
     return float(kendalltau(first, second).statistic) if min(len(set(first)), len(set(second))) > 1 else None
 
 
-def _redrawn(counts: Floats, seed: int) -> Floats:
+def _redrawn(counts: Floats, seed: int, imagined: float | Floats = 0.5) -> Floats:
     """A Bayesian bootstrap over clusters. Half a pair in each cell keeps a flawless sample from seeming certain."""
     rng = np.random.default_rng(abs(seed))
     # Clusters with the same counts share one draw: a sum of exponential weights is a gamma one.
     kinds, repeats = np.unique(counts, axis=0, return_counts=True)
-    return rng.gamma(repeats, size=(DRAWS, len(kinds))) @ kinds + rng.gamma(0.5, size=(DRAWS, counts.shape[1]))
+    return rng.gamma(repeats, size=(DRAWS, len(kinds))) @ kinds + rng.gamma(imagined, size=(DRAWS, counts.shape[1]))
 
 
 def _statistics(totals: Floats) -> dict[str, Floats]:

@@ -93,18 +93,20 @@ def test_a_port_in_use_and_a_bad_address_are_named(cli):
     assert "recipe.url must be" in cli.refused("recipe=review", "data=sample", "recipe.port=0", "recipe.url=here")
 
 
-def test_translations_keep_the_blank_and_the_term(folder):
+def test_translations_keep_the_blank_and_the_term(cli, folder):
     filled, cut = folder.rows("COST.jsonl")[0]["question"], folder.rows("CSJ.jsonl")[0]["question"]
 
     def translator(call):
         text = call.prompt.rpartition("\n")[2]
         return Say("Die", finish="length") if text == cut else "Gefüllt." if text == filled else f"DE {text}"
 
-    with (
-        Loopback(translator) as model,
-        served(f"data={folder}", "recipe.language=German", *model.arguments()) as site,
-    ):
-        items = ApiReviewer(partial(send, site.port), "Ada", 12).items
+    with Loopback(translator) as model:
+        arguments = [f"data={folder}", "recipe.language=German", *model.arguments()]
+        planned = cli("recipe=review", *arguments, "dry_run=true").record["extras"]["dry_run"]["model"]["calls"]
+        assert not model.calls
+        with served(*arguments) as site:
+            items = ApiReviewer(partial(send, site.port), "Ada", 12).items
+    assert len(model.calls) == planned
     for item in items:
         as_they_are = (filled, cut, item["term"].capitalize(), "True", "False")
         for shown in (item["meaning"], item["question"], *item["options"]):
