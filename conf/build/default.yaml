@@ -11,6 +11,7 @@ columns:  # null: found by their usual names
   term: null
   meaning: null
   type: null
+  count: count  # read only under frequency.source=column
 sheet: null
 
 # Selection
@@ -20,7 +21,6 @@ frequency:
   source: null  # column, corpus, wordfreq or search
   new_up_to: 10  # a term with a count up to this is new
   cutoff: null  # the last day that counts, as in 2023-03-31
-  column: count
   path: null  # the corpus: a file or a folder
   language: en  # for wordfreq
   base_url: https://serpapi.com  # its key is in SERPAPI_API_KEY

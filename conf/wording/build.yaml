@@ -116,3 +116,55 @@ csj_filter: |
 # What the scorer reads before the text whose perplexity is taken.
 scoring: >-
   {% if task == "coma" %}{{ question.rstrip(".。") }}, {{ "because" if split == "cause" else "so" }}{% else %}Sentence:{% endif %}
+
+# Each request follows one worked example: its own template, filled in from `example`, and the reply of its name.
+example:
+  term: sockling
+  meaning: a sock whose partner was lost in the wash
+  count: 2
+  split: effect
+  related: [laundry, odd glove, pair, slipper, duckling]
+  answers: [slipper]
+  other_meanings: []
+  premises: [[Tom found a slipper in the dryer., 6], [Tom found a duckling in the dryer., 8]]
+  endings: [He scolded the dog., He rang a vet.]
+  longer: true
+  words: 7
+  sentences: [The drawer was full of socklings that matched nothing.]
+  question: Tom found a sockling in the dryer.
+  options: {A: He rang a vet., B: He scolded the dog., C: He hunted for its twin.}
+replies:
+  guess: {meaning: A very small sock for a baby.}
+  aspects: {terms: [sock, lost, wash, single item, missing partner, clean laundry]}
+  synonyms: {terms: [odd sock, stray, leftover]}
+  antonyms: {terms: [pair, matching set, couple]}
+  lookalikes: {terms: [bootee, baby sock, duckling]}
+  coma:
+    items:
+      - {premise: Tom found a sockling in the dryer., ending: he hunted for its twin}
+      - {premise: The hotel laundry sent a guest a sockling., ending: one of her feet went bare}
+  coma_endings: {endings: [he scolded the dog for hiding it, a vet was called out that same evening]}
+  coma_lengths: {endings: [He gave the dog a long scolding., He rang the nearest vet at once.]}
+  coma_filter: {letters: [C]}
+  cost:
+    sentences:
+      - Its partner never left the dryer, so the sockling became a duster.
+      - After wash day Ana had one more sockling and one cold foot.
+  cost_related:
+    uses:
+      - {word: slipper, sentence: Grandpa shuffled to the fireside in one fluffy slipper.}
+      - {word: slipper, sentence: The prince tried the glass slipper on every foot in town.}
+  cost_filter: {letters: [B]}
+  csj:
+    sentences:
+      - The drawer was full of socklings that matched nothing.
+      - We made a puppet out of a sockling.
+  csj_misuse:
+    misuses:
+      - {wrong_meaning: a young bird, sentence: The drawer was full of socklings that chirped for worms.}
+  csj_filter: {rating: 9}
+# Where a prompt needs other values than those of `example`.
+example_for:
+  cost_filter:
+    question: Its partner never left the dryer, so the _ became a duster.
+    options: {A: Duckling, B: Sockling, C: Pair}

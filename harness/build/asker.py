@@ -83,12 +83,25 @@ class Asker:
         text = render(prompts[ask.prompt], language=self.settings.language, **variables)
         if attempt:
             text += "\n\n" + render(prompts["again"], problem=problem)
+        opening = self._opening(ask.prompt)
         return Request(
-            messages=(Message(role="system", content=render(prompts["system"])), Message(role="user", content=text)),
+            messages=(*opening, Message(role="user", content=text)),
+            shared_messages=len(opening),
             temperature=self.settings.temperature if ask.creative else 0.0,
             draw=attempt,
             item_id=ask.sense.term,
         )
+
+    def _opening(self, name: str) -> list[Message]:
+        """The system text and a worked example, without which small models copy the form's dots."""
+        prompts = self.settings.prompts
+        opening = [Message(role="system", content=render(prompts["system"]))]
+        if reply := prompts["replies"].get(name):
+            variables = prompts["example"] | prompts["example_for"].get(name, {})
+            asked = render(prompts[name], language=self.settings.language and "English", **variables)
+            answered = json.dumps(reply, ensure_ascii=False)
+            opening += [Message(role="user", content=asked), Message(role="assistant", content=answered)]
+        return opening
 
     def _take(self, stage: str, ask: Ask[T], reply: Reply, results: list[T]) -> str:
         """Adds what is usable to the results. Returns the last thing that was wrong, if any."""

@@ -4,7 +4,7 @@ It holds nothing that differs between two runs of one command, such as a time or
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness import __version__
@@ -63,7 +63,7 @@ def card_of(
             ],
             "flaws": dict(Counter(flaw.kind for flaw in built.flaws)),
         },
-        "notes": [*_gaps(settings, built, bare), *ledger.notes],
+        "notes": [*_doubts(built, ledger), *_gaps(settings, built, bare), *ledger.notes],
     }
 
 
@@ -119,6 +119,17 @@ def _models(run: Run, config: Config, settings: Settings) -> dict[str, Any]:
         "embedder": {name: model for name in ("name", "coma") if (model := getattr(settings.embedder, name))} or None,
         "scorer": facts(SCORER, settings.scorer) if settings.scorer.get("name") else None,
     }
+
+
+def _doubts(built: Audited, ledger: Ledger) -> Iterator[str]:
+    lost = Counter(drop.stage for drop in ledger.drops if drop.unit == "candidates")
+    for task, rows in built.rows.items():
+        rejected, *spare = (lost[f"{task.upper()} {stage}"] for stage in ("filter", "balance", "audit"))
+        if rejected > (confirmed := len(rows) + sum(spare)):
+            yield (
+                f"The generator confirmed only {confirmed} of its {confirmed + rejected} {task.upper()} candidates, "
+                "so those that passed may have done so by luck. Review them before you trust a score."
+            )
 
 
 def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:

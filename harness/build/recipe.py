@@ -22,7 +22,7 @@ from harness.build.files import take_back_earlier, write_benchmark
 from harness.build.ledger import Drop, Ledger
 from harness.build.related import Related, related_terms
 from harness.build.rows import Audited, audited, sense_row
-from harness.build.selection import selected
+from harness.build.selection import SELECTION, selected
 from harness.build.settings import Settings, settings_of
 from harness.data.card import CARD
 from harness.data.glossary import TERMS_FILE, Sense, glossary_file, read_glossary
@@ -40,6 +40,7 @@ from harness.results.tables import wrapped
 from harness.serial import file_sha256, json_line, utf8
 from harness.tasks.newterm.files import benchmark_folder
 
+DROPPED = "dropped.csv"
 _CAUSES_SHOWN = 8
 
 
@@ -66,7 +67,7 @@ def build(run: Run) -> None:
         present_plan(run, estimates, _caveats(settings, searches))
         return
     built = audited(chosen, senses, config["seed"], asker.ledger)
-    write_csv(run.output("dropped.csv"), [Drop._fields, *asker.ledger.drops])
+    write_csv(run.output(DROPPED), [Drop._fields, *asker.ledger.drops])
     if not built.rows:
         raise UserError(_why_nothing(run, asker.ledger, bool(senses)))
     card = cards.card_of(run, config, settings, senses, built, asker.ledger)
@@ -91,8 +92,8 @@ def _glossary(run: Run, settings: Settings) -> list[Sense]:
     data = run.config["data"]
     require(isinstance(data, str) and data, "Name the glossary with data=FILE, or try data=sample.")
     path = glossary_file(benchmark_folder(data))
-    counted = {"count": settings.frequency.column} if settings.frequency.source == "column" else {}
-    senses = read_glossary(path, settings.columns | counted, settings.sheet, "build.columns")
+    unread = {} if settings.frequency.source == "column" else {"count": None}
+    senses = read_glossary(path, settings.columns | unread, settings.sheet, "build.columns")
     run.data, run.data_hashes = path.name, {path.name: file_sha256(path)}
     return senses
 
@@ -130,17 +131,13 @@ def _caveats(settings: Settings, searches: int) -> list[str]:
 
 
 def _why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
-    causes = [
-        f"  {stage}: {count:,} {unit}, each of which {reason}"
-        for (stage, unit, reason), count in ledger.counts().most_common(_CAUSES_SHOWN)
-    ]
+    counts = [(cause, n) for cause, n in ledger.counts().most_common() if not (had_terms and cause[0] == SELECTION)]
+    causes = [f"  {stage}: {reason} ({unit}: {n:,})" for (stage, unit, reason), n in counts[:_CAUSES_SHOWN]]
     mend = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
     if any("token limit" in cause for cause in causes):
         mend = f"Raise build.reply_tokens. {mend}"
-    dropped = paths.shown(run.folder / "dropped.csv")
-    return "\n".join(
-        ["No item was built. Dropped most often:", *causes, f"{mend} All that was dropped is in {dropped}."]
-    )
+    mend += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."
+    return "\n".join(["No item was built. The commonest reasons for dropping:", *causes, mend])
 
 
 def _files(senses: Sequence[Sense], related: Related, built: Audited, card: cards.Card) -> Mapping[str, bytes]:

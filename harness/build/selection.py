@@ -20,7 +20,7 @@ from harness.records import Run
 from harness.results.spreadsheet import write_csv
 from harness.serial import digest
 
-STAGE = "selection"
+SELECTION = "selection"
 _POOL = 5  # the rare and frequent bands hold at most so many times the terms that a category takes
 
 
@@ -61,7 +61,7 @@ async def selected(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sens
     chosen = _by_category(entries, run.config["seed"], asker)
     for entry in entries:
         if not entry.category:
-            ledger.drop(STAGE, "terms", _why_not(entry, settings.wanted), entry.sense.term, entry.sense.meaning)
+            ledger.drop(SELECTION, "terms", _why_not(entry, settings.wanted), entry.sense.term, entry.sense.meaning)
     if not run.config["dry_run"]:
         header = ["term", "meaning", "count", "band", "guess", "deducibility", "category"]
         rows = [[e.sense.term, e.sense.meaning, e.count, e.band, e.guess, e.deducibility, e.category] for e in entries]
@@ -91,15 +91,15 @@ def _usable(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sense]:
     for given in senses:
         sense = replace(given, term=without_qualifier(tidy(given.term)), meaning=tidy(given.meaning))
         if not all(regex.search(r"[\p{L}\p{N}]", text) for text in (sense.term.partition(" | ")[0], sense.meaning)):
-            ledger.drop(STAGE, "terms", "has no letter or digit in its term or meaning", given.term, given.meaning)
+            ledger.drop(SELECTION, "terms", "has no letter or digit in its term or meaning", given.term, given.meaning)
         elif asker.settings.wanted and regex.search(r"\s\(|^\(", sense.term):
-            ledger.drop(STAGE, "terms", "has brackets before its end", given.term, given.meaning)
+            ledger.drop(SELECTION, "terms", "has brackets before its end", given.term, given.meaning)
         elif usable.setdefault((sense.term, sense.meaning), sense) is not sense:
-            ledger.drop(STAGE, "terms", "repeats another", given.term, given.meaning)
+            ledger.drop(SELECTION, "terms", "repeats another", given.term, given.meaning)
     within = set(_drawn(list(usable.values()), run.config["seed"])[: run.config["limit"]])
     for sense in usable.values():
         if sense not in within:
-            ledger.drop(STAGE, "terms", "is beyond limit=", sense.term, sense.meaning)
+            ledger.drop(SELECTION, "terms", "is beyond limit=", sense.term, sense.meaning)
     return [sense for sense in usable.values() if sense in within]
 
 

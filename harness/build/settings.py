@@ -36,7 +36,6 @@ class Frequency:
     source: Literal["column", "corpus", "wordfreq", "search"] | None
     new_up_to: int
     cutoff: str | None
-    column: str
     path: str | None
     language: str
     base_url: str
@@ -78,7 +77,7 @@ class Settings:
     skip_hardest: bool
     top_up: bool
     tolerance: float
-    prompts: dict[str, str]
+    prompts: dict[str, Any]
 
     def __post_init__(self) -> None:
         for name in ("items_per_term", "terms_per_category", "candidates_per_item", "attempts", "reply_tokens"):
@@ -87,6 +86,10 @@ class Settings:
         require(self.temperature >= 0, "build.temperature cannot be negative.")
         require(0 <= self.tolerance <= 1, "build.tolerance is a share, from 0 to 1.")
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
+        require(
+            self.frequency.source != "column" or self.columns.get("count") is not None,
+            "Name the column of counts with build.columns.count=NAME.",
+        )
         names = _ALL_CATEGORIES if isinstance(self.categories, str) else dict.fromkeys(self.categories)
         self.wanted = list(map(self._category, names))
         self._require_libraries()

@@ -49,7 +49,7 @@ def read_glossary(
 
     `columns` names those for term, meaning, type or count, and `setting` is where a user can say so.
     """
-    mapped = {role: name for role, name in (columns or {}).items() if name is not None}
+    mapped = {role: str(name) for role, name in (columns or {}).items() if name is not None}
     names = {role: (mapped[role],) if role in mapped else usual for role, usual in _NAMES.items()}
     table = _table(glossary_file(path), names, sheet)
     require(table.records, f"{table.name} holds no terms.")
@@ -66,6 +66,8 @@ def read_glossary(
     require(not problems, "\n".join([*problems[:PROBLEMS_SHOWN], f"Rows to mend or delete: {len(problems)}."]))
     if repeats := len(table.records) - len(senses):
         table.notes.append(f"{table.name}: {repeats} rows repeat an earlier term and meaning, and were skipped.")
+    if sum(len(term) > 2 * len(meaning) for term, meaning in senses) > len(senses) / 2:
+        table.notes.append(f"Warning: in {table.name} most terms are far longer than their meanings. Are they swapped?")
     for note in table.notes:
         print(note, file=sys.stderr)
     return list(senses.values())
@@ -139,6 +141,8 @@ def _sense(row: Mapping[str, Any], columns: Mapping[str, str]) -> Sense:
 def _count(cell: str) -> int | None:
     if cell.lower() in _UNKNOWN:
         return None
+    if re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+?[01]?[0-9]", cell):  # as a spreadsheet saves a large number
+        return round(float(cell))
     if not (whole := re.fullmatch(r"([0-9]{1,18}|[1-9][0-9]{0,2}(?:[,\s'][0-9]{3}){1,5})(?:\.00?)?", cell)):
         raise BadCell(f"the count must be a whole number such as 1200, or empty if unknown, not {cell[:40]!r}")
     return int(re.sub(r"\D", "", whole[1]))

@@ -63,6 +63,15 @@ def test_the_filter_drops_what_the_generator_does_not_confirm(build):
     }
 
 
+def test_the_card_warns_of_a_generator_that_confirms_little(build):
+    generator = Generator(badly=0)
+
+    def always_a(request):
+        return '{"letters": ["A"]}' if '"letters"' in request.messages[-1]["content"] else generator.reply(request)
+
+    assert "may have done so by luck" in build("build.tasks=[cost]", generator=always_a).card["notes"][0]
+
+
 def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp_path):
     terms = ["躺平", "зарядка", "**kwargs", "{{ 7*7 }}", "snake_case", "=SUM"]
     (tmp_path / "odd.txt").write_text("".join(f"{term}\tthing {n}\n" for n, term in enumerate(terms)), encoding="utf-8")
@@ -105,8 +114,8 @@ def test_the_dry_run_counts_the_calls_and_the_budget_stops_them(cli, tmp_path):
         command = ["recipe=build", f"data={glossary(tmp_path, 2)}", *server.arguments(), *QUICK]
         planned = cli(*command, "dry_run=true").record["extras"]["dry_run"]["model"]["calls"]
         assert not server.calls
-        assert "budget.tokens=3000" in cli.refused(*command, "budget.tokens=3000")
-        assert 0 < sum(sum(call.tokens) for call in server.calls) <= 3000
+        assert "budget.tokens=5000" in cli.refused(*command, "budget.tokens=5000")
+        assert 0 < sum(sum(call.tokens) for call in server.calls) <= 5000
         cli(*command)
     assert planned <= len(server.calls) <= 1.2 * planned  # one request for related terms can serve several answers
     assert {call.body["max_tokens"] for call in server.calls} == {1024}

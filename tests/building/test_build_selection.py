@@ -11,6 +11,7 @@ from harness.build.selection import Entry, set_bands
 from harness.data.glossary import Sense
 from tests.generating import Generator
 from tests.scripted import Script
+from tests.web_site import Site
 
 KEY = "test-key-123"
 
@@ -115,19 +116,20 @@ def test_dated_counts_are_budgeted_and_stored_and_keep_the_key_out(select, tmp_p
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 
-def test_deducibility_goes_by_the_embedding_of_a_guess(select):
-    guesses = {"catlet": "a young cat", "pupling": "a pet animal", "florp": "a tax on imported steel"}
-
-    def guess(request):
-        return json.dumps({"meaning": guesses[request.item_id]})
-
-    table = "term,meaning\ncatlet,a kitten\nflorp,a baby goat\npupling,a young dog\n"
-    built = select(
-        table,
+def test_deducibility_goes_by_the_embedding_of_a_guess(select, monkeypatch):
+    guesses = {"catlet": "a young cat", "pupling": "a young seal", "florp": "import tax"}
+    guesser = Script(lambda request: json.dumps({"meaning": guesses[request.item_id]}))
+    command = [
+        "term,meaning\ncatlet,a young cat\nflorp,a baby goat\npupling,a young dog\n",
         "build.categories=[fully deduced,partially deduced,not deduced]",
-        "build.embedder.name=sentence-transformers/all-MiniLM-L6-v2",
-        *Script(guess).arguments("guesser"),
-    )
+        "build.embedder.name=openai:small",
+        *guesser.arguments("guesser"),
+    ]
+    with Site() as site:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{site.url}/v1")
+        select(*command, "dry_run=true")
+        assert not site.visits and not guesser.requests
+        built = select(*command)
     assert types(built) == {"catlet": "fully deduced", "pupling": "partially deduced", "florp": "not deduced"}
 
 
