@@ -1,5 +1,6 @@
 """The file that carries retrieved passages to the prompt. The format is described in docs/retrieval.md."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -47,9 +48,14 @@ def read_shown(path: Path) -> dict[tuple[str, str], list[Passage]]:
         where = f"{paths.shown(path)}, line {line}"
         check_row(row, "retrieval#passages", where)
         passages = [Passage(**passage) for passage in row[SHOWN]]
-        first = shown.setdefault((row["term"].strip(), row["question"].strip()), passages)
+        first = shown.setdefault((comparable(row["term"]), comparable(row["question"])), passages)
         require(first == passages, f"{where}: an earlier line gives this question other passages. Keep one.")
     return shown
+
+
+def comparable(text: str) -> str:
+    """The same however an editor stored its spaces and accents."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def check_row(row: Mapping[str, Any], schema: str, where: str) -> None:

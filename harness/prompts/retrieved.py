@@ -7,7 +7,7 @@ from functools import cached_property
 from harness import paths
 from harness.parts import require
 from harness.prompts.jinja import render
-from harness.prompts.passages import Passage, read_shown
+from harness.prompts.passages import Passage, comparable, read_shown
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Form, Item, Message, Reply, Request
 
@@ -65,7 +65,7 @@ class RetrievedPrompt(TemplatedPrompt):
     def _found(self, item: Item) -> list[Passage]:
         if self.passages is None:
             return []
-        key = (item.fields["term"], item.question)
+        key = (comparable(item.fields["term"]), comparable(item.question))
         require(
             key in self._shown,
             f"{self.passages} has no line for the term {key[0]!r} and the question {key[1]!r}. "

@@ -19,9 +19,16 @@ async def page_text(client: Client, url: str) -> str:
 
 
 def html_to_text(html: str) -> str:
+    """Raises FetchError where the parser would give up, and so lose the rest of the text in silence."""
     import html_text
+    from lxml import etree
+    from lxml.html import HTMLParser
 
-    return html_text.extract_text(html)
+    parser = HTMLParser(encoding="utf-8")
+    tree = etree.fromstring(html.replace("\0", "").encode("utf-8", "replace") or b"<p>", parser)
+    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
+        raise FetchError("HTML nested more than 256 deep, or with 10 MB in one element")
+    return html_text.extract_text(tree)
 
 
 def _text(response: Response) -> str:

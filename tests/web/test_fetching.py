@@ -92,6 +92,7 @@ def trickle():
         (moved("/"), {}, "more than 5 redirects"),
         (lambda visit: moved(f"ws://{visit.headers['Host']}/"), {}, "not an http"),
         (Page("cut", headers={"Content-Length": "10"}), {}, "broken"),
+        (Page("<div>" * 300 + "deep"), {}, "nested"),
         (Page("gone", 404), {}, "HTTP 404"),
         (Page("x", headers={"Content-Type": "image/png"}), {}, "image/png"),
     ],

@@ -10,7 +10,7 @@ from harness.adapt.retrieval.saved import query_key
 from harness.data.glossary import Sense
 from harness.data.terms import find_term
 from harness.parts import require
-from harness.prompts.passages import Passage
+from harness.prompts.passages import Passage, comparable
 from harness.web.recorded import Search
 
 MAX_PASSAGES = 500_000
@@ -88,4 +88,4 @@ def _distinct(passages: Iterable[Passage]) -> list[Passage]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return comparable(text).casefold()

@@ -10,6 +10,7 @@ from harness.data.text import check_size, read_text
 from harness.errors import UserError
 from harness.parts import require
 from harness.prompts.passages import Passage
+from harness.web.client import FetchError
 from harness.web.pages import html_to_text
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
@@ -50,7 +51,10 @@ def _files(place: Path) -> Iterator[Path]:
 
 
 def _html(path: Path, notes: list[str]) -> str:
-    return html_to_text(read_text(path, notes))
+    try:
+        return html_to_text(read_text(path, notes))
+    except FetchError as error:
+        raise UserError(f"{paths.shown(path)} is {error}. Save it as text.") from error
 
 
 def _pdf(path: Path, notes: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from harness import paths
 from harness.data.tables import SUFFIXES, column_key, read_table
 from harness.parts import require
-from harness.prompts.passages import FORMAT_VERSION, check_row
+from harness.prompts.passages import FORMAT_VERSION, check_row, comparable
 from harness.serial import json_line, write_whole
 from harness.web.recorded import Search
 from harness.web.search import Hit
@@ -24,7 +24,7 @@ _NAMES = {
 
 def query_key(query: str) -> str:
     """A term is searched for in quotes, and may be saved without them."""
-    return " ".join(query.strip().strip('"“”').split())
+    return comparable(query.strip().strip('"“”'))
 
 
 def write_searches(path: Path, searches: Sequence[Search]) -> None:

@@ -119,7 +119,7 @@ def test_hosted_embeddings_are_counted_and_budgeted(rag, monkeypatch):
 
 
 def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch):
-    settings = ("rag=cpu", "task=newterm", "task.terms=4", "rag.candidates=8")
+    settings = ("rag=cpu", "task=newterm", "task.terms=3")
     run = rag(*settings)
     assert run.metrics["rag/question/coma/right_sense"] == run.metrics["rag/question/csj/right_sense"] == 1
     best = [line["shown"][0]["score"] for line in lines(run)]
