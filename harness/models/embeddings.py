@@ -41,11 +41,10 @@ def embed(
         return np.zeros((len(texts), 1), np.float32)
     sent = [encodable(text) for text in distinct]
     if name.startswith(HOSTED):
-        found = _hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting)
+        found = np.stack(_hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting))
     else:
         encoder = local_encoder("SentenceTransformer", _checkpoint(name))
-        found = encoder.encode(sent, show_progress_bar=len(sent) >= _TEXTS_WORTH_A_BAR)
-    found = np.asarray(found, np.float32)
+        found = np.asarray(encoder.encode(sent, show_progress_bar=len(sent) >= _TEXTS_WORTH_A_BAR), np.float32)
     units = found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-12)
     rows = {text: row for row, text in enumerate(distinct)}
     return np.vstack([units, np.zeros_like(units[:1])])[[rows.get(text, -1) for text in texts]]

@@ -49,7 +49,7 @@ def report_quality(run: Run, corpus: Corpus, searches: Mapping[str, Found], scor
     rows = [[*cells, *(with_interval(own.get(name), _measure(name)) for name in names)] for cells, own in lines]
     header = ["search by", "task", "items", "no passage", *(_HEADINGS[name] for name in names)]
     note = _note(run, corpus, next(iter(searches.values())), scorer)
-    table = Table(f"Retrieval: the top {top} passages", header, rows, note, text_columns=2)
+    table = Table(f"Retrieval: the top {top} passages, shares in % [95% interval]", header, rows, note, text_columns=2)
     run.extras.setdefault("tables", []).append(asdict(table))
 
 
@@ -79,7 +79,10 @@ def _measure(name: str) -> Measure:
 
 def _note(run: Run, corpus: Corpus, found: Found, scorer: Scorer) -> str:
     if scorer == "relevance":
-        scoring = "Relevance is the reranker's score for an item's best passage, and 0 for an item with none."
+        scoring = (
+            "Relevance is the reranker's score for an item's best passage, and 0 for an item with none. "
+            "The scale is the reranker's own, on which even the right definition may score low."
+        )
     else:
         scoring = "With no reranker, the best passage's own score stands in for relevance; an item with none counts 0."
     if not corpus.is_glossary:

@@ -64,7 +64,7 @@ class Ranker:
             return None
         if (term := question.term) not in self._with_term:
             passages = self.corpus.passages
-            likely = np.flatnonzero(self._index.scores(term)) if words(term) else range(len(passages))
+            likely = np.flatnonzero(self._index.scores(term)).tolist() if words(term) else range(len(passages))
             self._with_term[term] = np.array([n for n in likely if names_term(term, passages[n])], np.intp)
         return self._with_term[term]
 

@@ -70,6 +70,15 @@ def test_another_sense_is_no_hit_and_other_words_cannot_be_told(rag, tmp_path):
     assert (one["rag/sense_unknown"], one["rag/term/without_passages"]) == (1, 1)
 
 
+def test_chinese(rag, tmp_path):
+    rows = [("内卷", "过度的竞争", "这家公司内卷严重。"), ("躺平", "放弃努力", "他终于选择躺平了。")]
+    items = [{"term": term, "meaning": meaning, "question": text, "gold": True} for term, meaning, text in rows]
+    (tmp_path / "CSJ.jsonl").write_text("\n".join(map(json.dumps, items)))
+    run = rag("task=csj", f"data={tmp_path / 'CSJ.jsonl'}", "rag.top=1")
+    assert run.metrics["rag/question/right_sense"] == run.metrics["rag/term/right_sense"] == 1
+    assert "- 内卷: 过度的竞争\n" in prompts(run, "RAG")[0]
+
+
 def test_documents_keep_their_source_and_cannot_leak_the_benchmark(rag, tmp_path):
     (folder := tmp_path / "docs").mkdir()
     (folder / "paths.md").write_text("Drowsels are not for carts.")
