@@ -25,6 +25,7 @@ Card = dict[str, Any]
 ORIGIN = "The items are model-written and model-labelled. No person has checked them, except where a review says so."
 _MODEL_FACTS = ("name", "revision", "adapter", "max_tokens", "reasoning_effort")
 _TERMS_NAMED = 10
+_FEW_ITEMS = 20
 
 
 def card_of(
@@ -69,8 +70,9 @@ def card_of(
 
 def finding(card: Card) -> list[str]:
     terms = sum(card["terms"].values()) - len(card["terms_without_items"])
-    verdict = "They pass the audit." if card["audit"]["passed"] else "They do not pass the audit."
-    return [f"Built {sum(card['items'].values()):,} items on {terms:,} terms.", verdict, ORIGIN]
+    verdict = "The set passes the audit." if card["audit"]["passed"] else "The set does not pass the audit."
+    items = sum(card["items"].values())
+    return [f"Built {items:,} item{'s' * (items != 1)} on {terms:,} term{'s' * (terms != 1)}.", verdict, ORIGIN]
 
 
 def tables(card: Card) -> list[Table]:
@@ -130,6 +132,8 @@ def _doubts(built: Audited, ledger: Ledger) -> Iterator[str]:
                 f"The generator confirmed only {confirmed} of its {confirmed + rejected} {task.upper()} candidates, "
                 "so those that passed may have done so by luck. Review them before you trust a score."
             )
+    if small := [task.upper() for task, rows in built.rows.items() if len(rows) < _FEW_ITEMS]:
+        yield f"Under {_FEW_ITEMS} items in {', '.join(small)}: too few for the audit, or a score, to say much."
 
 
 def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:

@@ -21,7 +21,7 @@ async def csj_candidates(senses: Sequence[Sense], related: Related, asker: Asker
     for sense in senses:
         meanings[sense.term.casefold()].append(sense.meaning)
     asks = [_false(sense, own, meanings[sense.term.casefold()]) for sense, own in true.items() if own]
-    false = dict(zip((ask.sense for ask in asks), await asker.collect("CSJ writing", asks), strict=True))
+    false = dict(zip((ask.sense for ask in asks), await asker.collect("CSJ misuses", asks), strict=True))
     written = (
         Candidate(task="csj", kind=kind, sense=sense, question=sentence)
         for sense in senses
