@@ -11,6 +11,7 @@ from typing import Any
 from harness import paths
 from harness.cli.command import Command
 from harness.errors import UserError
+from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder
 
@@ -75,6 +76,7 @@ def load(place: str | Path) -> Result:
 
 
 def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path | None) -> Result:
+    require(all(isinstance(override, str) for override in overrides), 'Give each override as text: "task=coma", ...')
     with _outer_loop_set_aside():
         result = Result(Command(overrides, multirun, paths.user_path(config_dir) if config_dir else None).run())
     if not result.complete:

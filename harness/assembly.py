@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.config import SECOND_MODELS
-from harness.instantiate import check_type, instantiate
+from harness.instantiate import instantiate
 from harness.models.human import HumanModel
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
@@ -15,15 +15,6 @@ from harness.parts import Judge, Model, Penalty, Prompt, Task, require
 from harness.records import Config, Form
 from harness.runner import Runner
 from harness.spending import new_budget
-
-_SETTINGS = {
-    "seed": int,
-    "limit": int | None,
-    "data": str | None,
-    "year": int | str,
-    "resume": bool,
-    "dry_run": bool,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +59,6 @@ def assemble(config: Config) -> Parts:
 
 
 def build_models(config: Config, switch: Switch) -> dict[str, StoredModel]:
-    for name, annotation in _SETTINGS.items():
-        check_type(config[name], annotation, name)
-    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
     seed, resume = config["seed"], config["resume"]
     models = {
         role: StoredModel(

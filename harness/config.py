@@ -19,10 +19,24 @@ from harness import overrides as grammar
 from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError
+from harness.instantiate import check_type
+from harness.parts import require
 from harness.records import Config
 
 AXES = ("task", "prompt", "model", "judge", "penalty")
 SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
+_SETTINGS = {
+    "seed": int,
+    "limit": int | None,
+    "data": str | None,
+    "year": int | str,
+    "resume": bool,
+    "dry_run": bool,
+    "tracking": bool,
+    "out": str | None,
+    "mlflow_experiment": str,
+    "shards": int,
+}
 
 
 def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:
@@ -73,6 +87,9 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         own = OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"])
         config = cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
     _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
+    for name, annotation in _SETTINGS.items():
+        check_type(config[name], annotation, name)
+    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
     overridden = {grammar.key_of(override) for override in hydra_tree.overrides.task}
     axes = {}
     for axis in (*AXES, *SECOND_MODELS):

@@ -15,10 +15,6 @@ EXTRAS = {
 }
 
 
-def has_extra(extra: str) -> bool:
-    return all(map(find_spec, EXTRAS[extra]))
-
-
 def require_extra(extra: str, purpose: str) -> None:
     """`purpose` opens the message, as in "model.bits"."""
     if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:

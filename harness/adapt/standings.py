@@ -59,11 +59,14 @@ class Standings:
     def helps(self, name: str, over: str = BASE) -> bool:
         return bool((found := self.gain(name, over)) and found.clear and found.contrast.difference > 0)
 
+    def harms(self, name: str) -> bool:
+        return bool((found := self.gain(name)) and found.clear and found.contrast.difference < 0)
+
     @property
     def gap_is_slight(self) -> bool:
         """Shown to be so, rather than merely not shown to be large."""
         gap = self.gain(GOLD)
-        return bool(gap and gap.contrast.high is not None and gap.contrast.high < SLIGHT_GAP)
+        return bool(gap and gap.contrast.high is not None and gap.contrast.high < SLIGHT_GAP and not gap.clear)
 
     def share(self, arm: Arm) -> Estimate | None:
         if arm.name in (BASE, GOLD) or not self.gain(arm.name):

@@ -1,7 +1,8 @@
 """recipe=lora, rome, memit, rag and remedies: adapt, evaluate before and after, and compare item by item."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
 
 from harness.adapt.forgetting import Forgetting
 from harness.adapt.remedy import Lesson, Question, Remedy, Treatment
@@ -14,36 +15,68 @@ from harness.errors import UserError
 from harness.evaluation import load
 from harness.instantiate import instantiate
 from harness.parts import require
-from harness.records import Config, Run, State
+from harness.prompts.templated import TemplatedPrompt
+from harness.records import Config, Run
 from harness.tasks.newterm.items import term_key
 from harness.tasks.newterm.task import NewTerm
 
+LEAST_SCORED = 0.95  # of a reference run's rows
+
 
 def study(run: Run, remedies: list[str]) -> None:
-    present_study(run, try_remedies(run, remedies))
+    present_study(run, Study(run, remedies).conduct())
 
 
-def try_remedies(run: Run, names: Sequence[str]) -> Standings:
-    """`names` are config groups. The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
-    parts = assemble(run.config)
-    lesson = _lesson(run, parts)
-    remedies, obstacles = usable_remedies(run.config, names, parts)
-    run.notes += obstacles
-    for remedy in remedies:
-        remedy.check(lesson)
-    forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run})
-    base, placebo, gold = (_reference(run, name) for name in (BASE, PLACEBO, GOLD))
-    arms = [base, placebo]
-    for remedy in remedies:
+class Study:
+    def __init__(self, run: Run, names: Sequence[str]) -> None:
+        """Checks all that can be checked without the items. `names` are config groups."""
+        self._run, parts = run, assemble(run.config)
+        require(
+            isinstance(parts.task, NewTerm) and not parts.recorded,
+            "A remedy needs a model to ask, and terms to teach it: task=newterm, coma, cost or csj.",
+        )
+        require(
+            isinstance(parts.prompt, TemplatedPrompt) and parts.prompt.name in (BASE, "FEW_SHOT"),
+            "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
+        )
+        require(run.config["prompt"]["meaning"] == "none", "This recipe sets prompt.meaning itself. Leave it out.")
+        self._remedies, obstacles = _usable(run.config, names, parts)
+        run.notes += obstacles
+        self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run})
+
+    def conduct(self) -> Standings:
+        """The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
+        lesson = _lesson(self._run)
+        for remedy in self._remedies:
+            remedy.check(lesson)
+        base, placebo, gold = (_reference(self._run, name) for name in (BASE, PLACEBO, GOLD))
+        arms = [base, placebo]
+        for remedy in self._remedies:
+            with self._going_on_without(remedy.name):
+                arms += self._tried(remedy, lesson)
+        return Standings([*arms, gold])
+
+    def _tried(self, remedy: Remedy, lesson: Lesson) -> list[Arm]:
+        run, outcome, forgotten = self._run, remedy.adapt(lesson), None
+        controls = [Arm(name, evaluate_arm(run, name, [control])) for name, control in outcome.controls.items()]
+        treated = evaluate_arm(run, remedy.name, outcome.treatments)
+        if (first := outcome.treatments[0]).model:
+            with self._going_on_without(f"Measuring what {remedy.name} forgets"):
+                forgotten = self._forgetting.after(remedy.name, first)
+            if len(outcome.treatments) > 1:
+                run.notes.append(f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups.")
+        return [*controls, Arm(remedy.name, treated, outcome.seconds, list(outcome.controls), forgotten)]
+
+    @contextmanager
+    def _going_on_without(self, step: str) -> Iterator[None]:
+        """The hours that the other steps took are not lost with this one."""
         try:
-            arms += _tried(remedy, lesson, forgetting)
+            yield
         except UserError as error:
-            # The hours that the other remedies took are not lost with it.
-            run.fall_short(f"{remedy.name} failed: {error}")
-    return Standings([*arms, gold])
+            self._run.fall_short(f"{step} failed: {error}")
 
 
-def usable_remedies(config: Config, names: Sequence[str], parts: Parts) -> tuple[list[Remedy], list[str]]:
+def _usable(config: Config, names: Sequence[str], parts: Parts) -> tuple[list[Remedy], list[str]]:
     """Those that the model can take, and why it cannot take the others."""
     usable, obstacles = [], []
     for name in dict.fromkeys(names):
@@ -57,14 +90,9 @@ def usable_remedies(config: Config, names: Sequence[str], parts: Parts) -> tuple
     return usable, obstacles
 
 
-def _lesson(run: Run, parts: Parts) -> Lesson:
-    task = parts.task
-    if not isinstance(task, NewTerm) or parts.recorded:
-        raise UserError("A remedy needs a model to ask, and terms to teach it: task=newterm, coma, cost or csj.")
-    require(
-        run.config["prompt"].get("meaning") == "none" and run.axes["prompt"] in (BASE, "FEW_SHOT"),
-        "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
-    )
+def _lesson(run: Run) -> Lesson:
+    parts = assemble(run.config)
+    task = cast(NewTerm, parts.task)
     items = load(run, parts).items
     run.measures = []  # it has no rows of its own
     del run.axes["prompt"]
@@ -84,21 +112,10 @@ def _lesson(run: Run, parts: Parts) -> Lesson:
 
 
 def _reference(run: Run, name: str) -> Arm:
-    own = run.config["axes"]["prompt"]
+    own = run.config["prompt"]["name"]
     prompt = {} if name == BASE else {"meaning": name.lower(), "name": name if own == BASE else f"{own}_{name}"}
     arm = Arm(name, evaluate_arm(run, name, [Treatment(prompt=prompt)]))
     # Without these three nothing can be judged, so no time is spent on adapting.
-    require(arm.run.state is State.COMPLETE, f"{name} is {arm.run.state}: {arm.run.problem}")
+    scored = arm.run.metrics.get("n", 0)
+    require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is {arm.run.state}: {arm.run.problem}")
     return arm
-
-
-def _tried(remedy: Remedy, lesson: Lesson, forgetting: Forgetting) -> list[Arm]:
-    run, outcome = lesson.run, remedy.adapt(lesson)
-    controls = [Arm(name, evaluate_arm(run, name, [control])) for name, control in outcome.controls.items()]
-    treated = evaluate_arm(run, remedy.name, outcome.treatments)
-    arm = Arm(remedy.name, treated, seconds=outcome.seconds, controls=list(outcome.controls))
-    if (first := outcome.treatments[0]).model:
-        arm = replace(arm, forgotten=forgetting.after(remedy.name, first))
-        if len(outcome.treatments) > 1:
-            run.notes.append(f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups.")
-    return [*controls, arm]

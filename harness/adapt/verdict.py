@@ -5,14 +5,13 @@ from dataclasses import asdict
 
 from harness.adapt.standings import BASE, GOLD, Arm, Standings
 from harness.money.prices import shown as money
-from harness.records import Measure, Run, State
-from harness.results.figures import figure, number, with_interval
+from harness.records import Run, State
+from harness.results.figures import RATE, figure, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present_comparison
 from harness.results.tables import Table
 from harness.stats.intervals import Estimate
 
-RATE = Measure("accuracy")
 SPLITS = {
     "coma": "coma",
     "cost_term": "cost: the term",
@@ -31,7 +30,10 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
     printed = [*tables, _gains(standings), _costs(standings), _splits(standings)]
-    run.extras["tables"] = [*map(asdict, printed), *run.extras.get("tables", [])]
+    of_remedies = run.extras.get("tables", [])
+    run.extras["tables"] = [*map(asdict, printed), *of_remedies]
+    if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
+        printed += map(Table.restored, of_remedies)
     shares = [[standings.label(arm), asdict(share)] for arm in arms if (share := standings.share(arm))]
     run.extras["plots"] = [{"title": _SHARE, "lines": shares}] if shares else []
     run.extras["finding"] = [*opening, *finding(standings)]
@@ -41,13 +43,15 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
 def finding(standings: Standings) -> list[str]:
     remedies = [arm for arm in standings.arms if arm.is_remedy and standings.gain(arm.name)]
     helping = [arm for arm in remedies if standings.helps(arm.name)]
-    harming = [arm for arm in remedies if arm not in helping and (gain := standings.gain(arm.name)) and gain.clear]
+    harming = [arm for arm in remedies if standings.harms(arm.name)]
     gap = _gap(standings)
     harm = [f"{arm.name} does harm: {_points(standings, arm.name)}." for arm in harming]
     if not helping:
         names = ", ".join(arm.name for arm in remedies)
         none = f"{names} does not clearly help." if len(remedies) == 1 else f"No remedy clearly helps ({names})."
         none = none if remedies else "No remedy could be measured."
+        if len(remedies) == 1 and harm:
+            none = harm.pop()
         return [none, gap, *harm] if standings.helps(GOLD) else [gap, none, *harm]
     best = max(helping, key=lambda arm: arm.run.metrics["accuracy"])
     others = ", ".join(arm.name for arm in helping if arm is not best)
@@ -71,6 +75,8 @@ def _gap(standings: Standings) -> str:
     scores = f"the model scores {before}% without the meanings and {after}% with them, {_points(standings, GOLD)}"
     if standings.helps(GOLD):
         return f"There is a gap to close: {scores}."
+    if standings.harms(GOLD):
+        return f"The meanings do harm: {scores}."
     if standings.gap_is_slight:
         return f"The meanings add little: {scores}."
     return f"There are too few items to tell whether the meanings help: {scores}."

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from harness.checking.pairs import Cases, answer_of, load_cases, short_name
-from harness.checking.showing import as_metrics, percent, show, with_interval
+from harness.checking.showing import percent, show, with_interval
 from harness.checking.verdicts import Judged, ask_judges
 from harness.data import qa_eval
 from harness.data.judgments import gold_cell
 from harness.instantiate import check_type
 from harness.parts import require
 from harness.records import Run, Status
-from harness.results.metrics import metric_name
+from harness.results.metrics import estimate_metrics, metric_name
 from harness.results.spreadsheet import write_csv
 from harness.results.tables import Table
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
@@ -80,7 +80,7 @@ def _metrics(
         if gain := kappa_gain(_confusion(result, cases, both), _confusion(baseline, cases, both), seed):
             estimates["kappa_gain"] = gain
     for name, found in estimates.items():
-        metrics |= as_metrics(name, found)
+        metrics |= estimate_metrics(name, found)
     systems = [system for system in human_scores if system in result.scores]
     metrics |= {f"{metric_name(system)}/accuracy": result.scores[system] for system in systems}
     tau = kendall_tau([result.scores[system] for system in systems], [human_scores[system] for system in systems])

@@ -1,11 +1,12 @@
 """recipe=corrected: a run's accuracy as people would have given it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
 from harness import paths
-from harness.checking.showing import as_metrics, percent, show, with_interval
+from harness.checking.showing import percent, show, with_interval
 from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
 from harness.data.qa_eval import located
 from harness.instantiate import check_type
@@ -13,6 +14,7 @@ from harness.judges.lexical import normalised, question_key
 from harness.parts import require
 from harness.records import Row, Run, State, Status
 from harness.results import folder
+from harness.results.metrics import estimate_metrics
 from harness.results.tables import Table
 from harness.serial import seeded
 from harness.stats.prediction_powered import corrected_accuracy
@@ -48,8 +50,8 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
     values, clusters = [math.nan if label is None else label for label in labels], [row.cluster for row in rows]
     result = corrected_accuracy(values, verdicts, clusters)
     run.metrics |= {"n": len(rows), "labelled": sum(known), "weight": result.weight, "labels_worth": result.worth}
-    run.metrics |= as_metrics("accuracy", result.estimate)
-    run.metrics |= as_metrics("labels_only/accuracy", corrected_accuracy(values, verdicts, clusters, 0).estimate)
+    run.metrics |= estimate_metrics("accuracy", result.estimate)
+    run.metrics |= estimate_metrics("labels_only/accuracy", corrected_accuracy(values, verdicts, clusters, 0).estimate)
     lines = [
         ["corrected", str(len(rows)), with_interval(run, "accuracy", percent)],
         ["labels alone", str(sum(known)), with_interval(run, "labels_only/accuracy", percent)],
@@ -84,16 +86,28 @@ def _asked(row: Row) -> str:
     return "\n".join([row.question, *map("{}. {}".format, row.labels, row.options)])
 
 
+def _by_question(rows: Sequence[Row]) -> list[list[int]]:
+    indices = defaultdict(list)
+    for index, row in enumerate(rows):
+        indices[question_key(_asked(row))].append(index)
+    return list(indices.values())
+
+
 def _export_sample(run: Run, rows: list[Row], size: int) -> None:
     require(size >= FEWEST_LABELS, f"recipe.sample must be at least {FEWEST_LABELS}.")
+    # Whole questions are drawn. A label serves every like answer, so drawing rows would favour steady answers.
+    questions = [[rows[index] for index in indices] for indices in _by_question(rows)]
+    chosen: list[Row] = []
     # A larger sample opens with the rows of a smaller one, so that no label is wasted.
-    chosen = seeded(run.config["seed"], "to label").sample(rows, len(rows))[:size]
+    for asked in seeded(run.config["seed"], "to label").sample(questions, len(questions)):
+        if len(chosen) < size:
+            chosen += {final_answer(row.reply): row for row in asked}.values()
     golds = (row.gold if isinstance(row.gold, list) else [str(row.gold)] for row in chosen)
     cases = ((_asked(row), gold, final_answer(row.reply)) for row, gold in zip(chosen, golds, strict=True))
     write_for_labelling(run.output("to_label.tsv"), cases)
     run.metrics |= {"n": len(rows), "sampled": len(chosen)}
     run.notes.append("Write Yes or No in the file's last column, then repeat this command with labels=FILE.")
-    show(run, f"to_label.tsv holds {len(chosen)} of the {len(rows)} answers, drawn at random.")
+    show(run, f"to_label.tsv holds {len(chosen)} answers, to questions drawn at random from the run.")
 
 
 def _label(row: Row, judged: list[Judgment]) -> bool | None:
@@ -106,7 +120,9 @@ def _label(row: Row, judged: list[Judgment]) -> bool | None:
 
 
 def _check_randomness(run: Run, rows: list[Row], known: list[bool], human: Judgments, assumed: bool) -> None:
-    signs = _p_values(rows, known) if not all(known) else {}
+    firsts = [indices[0] for indices in _by_question(rows)]  # a question's further rows are no further evidence
+    drawn = [known[index] for index in firsts]
+    signs = _p_values([rows[index] for index in firsts], drawn) if any(drawn) and not all(drawn) else {}
     grave = [sign for sign, p in signs.items() if p * len(signs) < REFUSE_BELOW]
     slight = [sign for sign, p in signs.items() if p * len(signs) < WARN_BELOW and sign not in grave]
     questions = human.by_question()

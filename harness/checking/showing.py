@@ -6,12 +6,6 @@ from dataclasses import asdict
 from harness.records import Run
 from harness.results.report.page import write_report
 from harness.results.tables import Table, wrapped
-from harness.stats.intervals import Estimate
-
-
-def as_metrics(name: str, found: Estimate) -> dict[str, float]:
-    ends = {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
-    return {key: value for key, value in ends.items() if value is not None}
 
 
 def percent(rate: float | None) -> str:

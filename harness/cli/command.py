@@ -12,7 +12,6 @@ from harness import config as configs
 from harness import overrides as grammar
 from harness import paths
 from harness.cli.sweep import Sweep
-from harness.instantiate import check_type
 from harness.models.local import weights
 from harness.parts import require
 from harness.recipes import run_recipe
@@ -36,8 +35,6 @@ class Command:
                 overrides = grid + overrides
                 tree = configs.compose_tree(_first_cell(overrides))
         self.config = configs.resolved(tree, tree.hydra)
-        for name, annotation in (("tracking", bool), ("out", str | None), ("mlflow_experiment", str)):
-            check_type(self.config[name], annotation, name)
         shards = self._shards(overrides)
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
         self.sweep = Sweep(overrides + shards, config_dir, as_jobs) if multirun or grid or shards or as_jobs else None
@@ -75,7 +72,6 @@ class Command:
     def _shards(self, overrides: Sequence[str]) -> list[str]:
         """The override that makes one cell of each shard."""
         shards = self.config["shards"]
-        check_type(shards, int, "shards")
         require(1 <= shards <= MAX_SHARDS, f"shards must be from 1 to {MAX_SHARDS:,}.")
         require(self.config["shard"] is None, "Leave out shard: shards=N runs each of them.")
         swept = (grammar.key_of(override) for override in overrides if len(grammar.choices(override)) > 1)

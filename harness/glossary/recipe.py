@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.adapt.standings import BASE, GOLD, Standings
-from harness.adapt.study import try_remedies, usable_remedies
+from harness.adapt.study import Study
 from harness.adapt.verdict import present_study
-from harness.assembly import assemble
 from harness.dry_run import present_total
 from harness.glossary import benchmark
 from harness.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
@@ -21,7 +20,7 @@ MOST_NAMED = 10
 def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
     data = run.config["data"]
     require(data, "Name your terms and their meanings with data=FILE, or try data=sample.")
-    usable_remedies(run.config, remedies, assemble(run.config))  # a mistake shows before anything is paid for
+    study = Study(run, remedies)  # a mistake shows before anything is paid for
     if not benchmark.has_items(data):
         built = benchmark.build(run)
         if run.config["dry_run"]:
@@ -34,7 +33,7 @@ def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed
         return None
     run.config = run.config | {"data": data}
     benchmark.audit(run)
-    return _conclude(run, try_remedies(run, remedies))
+    return _conclude(run, study.conduct())
 
 
 def _conclude(run: Run, standings: Standings) -> None:
@@ -62,6 +61,8 @@ def _opening(model: str, standings: Standings, terms: Sequence[Term]) -> list[st
     if standings.helps(GOLD):
         named = f"{model} does not seem to know {len(unknown)} of the {len(terms)} terms: {_listed(unknown)}."
         sentences = [named if unknown else f"{model} does not know all of these terms."]
+    elif standings.harms(GOLD):
+        sentences = [f"{model} does worse with the meanings than without. Check the meanings and the questions."]
     elif standings.gap_is_slight:
         sentences = [f"{model} does about as well without the meanings of these {len(terms)} terms as with them."]
     else:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
 
-from harness.records import Measure, Row, Run
-from harness.results.figures import number, with_interval
+from harness.records import Row, Run
+from harness.results.figures import RATE, number, with_interval
 from harness.results.tables import Table
 from harness.stats.intervals import Estimate, bounded_estimate, spread
 
 FEWEST_ITEMS = 3
-RATE = Measure("accuracy")
 
 
 class Standing(StrEnum):
@@ -51,6 +50,7 @@ def terms_of(base: Run, gold: Run) -> list[Term]:
             told=_accuracy(told[cluster]),
         )
         for cluster, rows in _by_term(base).items()
+        if cluster in told
     ]
     order = list(Standing)
     return sorted(terms, key=lambda t: (order.index(t.standing), t.without.value - t.told.value, t.without.value))

@@ -6,6 +6,8 @@ from harness.records import Measure, Run
 from harness.results.metrics import STATUS_COUNTS, metric_name
 from harness.stats.intervals import Estimate
 
+RATE = Measure("accuracy")  # for writing any rate in percent
+
 
 def figure(run: Run, measure: Measure, prefix: str = "") -> Estimate | None:
     name = metric_key(metric_name(measure.name), prefix)

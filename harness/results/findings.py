@@ -6,7 +6,7 @@ from harness.records import Measure, Run, State
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
 from harness.results.compare.leaderboard import Board, boards
-from harness.results.figures import count, figure, is_rate, number, p_value, shown_measures, words
+from harness.results.figures import RATE, count, figure, is_rate, number, p_value, shown_measures, words
 from harness.stats.intervals import ALPHA
 
 _MOST_NAMED = 3
@@ -94,7 +94,7 @@ def _leader(board: Board, differences: Sequence[Difference]) -> str:
 def _against_rule(run: Run, subject: str) -> list[str]:
     if "over_best_rule" not in run.metrics:
         return []
-    lead, rate = run.metrics["over_best_rule"], Measure("accuracy")
+    lead, rate = run.metrics["over_best_rule"], RATE
     standing = "not clearly apart from"
     if run.metrics["over_best_rule_p"] < ALPHA:
         standing = f"{_points(abs(lead), rate)} {'above' if lead > 0 else 'below'}"

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tabulate import tabulate
 
@@ -22,6 +23,11 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     text_columns: int = 1  # the first columns name the row; the rest hold figures
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Any]) -> "Table":
+        """From a run's `extras`, where a cell may be a number."""
+        return cls(**{**saved, "rows": [list(map(str, row)) for row in saved["rows"]]})
 
     def fits(self) -> bool:
         return sum(self._widths()) - _GAP <= WIDTH

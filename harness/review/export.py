@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness import paths
+from harness.data.card import CARD
 from harness.parts import require
 from harness.records import EARLIER
 from harness.review.benchmark import Benchmark
@@ -110,6 +111,6 @@ def _copies(benchmark: Benchmark) -> dict[str, bytes]:
     """What makes a place away from the benchmark a whole benchmark folder."""
     if benchmark.place == benchmark.folder:
         return {}
-    beside = {path for pattern in ("*.jsonl", "*.md") for path in benchmark.folder.glob(pattern)}
+    beside = {path for pattern in ("*.jsonl", "*.md", CARD) for path in benchmark.folder.glob(pattern)}
     wanted = beside.union(benchmark.files.values()).difference(clean_files(benchmark.folder))
     return {path.name: path.read_bytes() for path in wanted}

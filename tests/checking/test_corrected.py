@@ -1,5 +1,6 @@
 import json
 import random
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from benchmarks.corrected_coverage import populations, simulate
 from harness.data.tables import read_records
 from harness.stats.prediction_powered import corrected_accuracy
+from tests.scripted import Script
 
 # People accept 70% of the answers, and exact match sees only 50%.
 ANSWERS = random.Random(0).sample(["fox"] * 200 + ["vix"] * 80 + ["hen"] * 120, 400)
@@ -52,6 +54,20 @@ def test_a_part_that_is_not_random_is_refused(cli, runs, tmp_path, numbers, sign
 def test_labels_of_another_system_are_refused(cli, runs, tmp_path):
     other = [answer if n % 3 else "owl" for n, answer in enumerate(ANSWERS)]
     assert "only other answers" in cli.refused("recipe=corrected", runs, labelled(tmp_path, range(0, 400, 4), other))
+
+
+def test_an_answer_that_is_given_in_every_template_is_no_likelier_to_be_labelled(cli, tmp_path):
+    def reply(request):
+        item = request.item_id.rpartition("-")[0]
+        return "A" if int(item[-1], 16) % 2 else f"Unsure about {request.item_id}"
+
+    judged = cli("task=coma", "data=sample", *Script(reply).arguments())
+    drawn = read_records(cli("recipe=corrected", f"runs=[{judged.folder}]", "recipe.sample=50").folder / "to_label.tsv")
+    answers = defaultdict(list)
+    for _, fields in drawn:
+        answers[fields["Question"]].append(fields["Model answer"])
+    assert 50 <= len(drawn) <= 52
+    assert all(own == ["A"] or len(own) == 3 for own in answers.values())
 
 
 def test_too_few_labels_are_refused(cli, runs, tmp_path):

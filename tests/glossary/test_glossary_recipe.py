@@ -49,6 +49,17 @@ def test_no_term_is_named_without_a_clear_gap(cli, terms, known, opening):
     assert "RAG does not clearly help" in finding(done)
 
 
+def test_meanings_that_do_harm_are_not_called_level(cli):
+    right, wrong = knowing(TERMS, ROWS), knowing([], [row | {"meaning": "?!"} for row in ROWS])
+
+    def reply(request):
+        prompt = " ".join(message["content"] for message in request.messages)
+        return (wrong if "means:" in prompt else right)(prompt)
+
+    done = cli(*RECIPE, "data=sample", "task.terms=15", *Script(reply).arguments())
+    assert "does worse with the meanings than without" in finding(done)
+
+
 def test_it_pauses_for_review_and_goes_on_with_the_items_that_passed(cli, tmp_path):
     teacher, model = Script(Generator().reply), Script(lambda request: "A")
     models = [*teacher.arguments("teacher"), *model.arguments()]
@@ -73,5 +84,6 @@ def test_mistakes_and_a_dry_run_cost_no_call(cli, tmp_path):
     command = [*RECIPE, f"data={glossary(tmp_path, 3)}", *QUICK, *model.arguments()]
     assert "model@teacher=" in cli.refused(*command)
     assert "rag.top" in cli.refused(*command, *teacher.arguments("teacher"), "rag.top=many")
+    assert "Leave out prompt=" in cli.refused(*command, *teacher.arguments("teacher"), "prompt=GOLD")
     assert "Nothing was called" in cli(*command, *teacher.arguments("teacher"), "dry_run=true").stdout
     assert not teacher.requests + model.requests

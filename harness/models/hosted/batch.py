@@ -155,7 +155,7 @@ class Batches:
             for key in filter(requests.__contains__, order.keys):
                 self._keep(order, key, requests[key], outcomes.get(order.custom_id(key)), ended.problem)
             # Results that this run does not need wait for one that does.
-            if unread := [key for key in order.keys if key not in requests]:
+            if unread := [key for key in order.keys if key not in requests and not self._stored.store.get(key)]:
                 self._save(replace(order, keys=unread, batch_ids=[batch_id]))
                 return
             break

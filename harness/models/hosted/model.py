@@ -180,6 +180,7 @@ class HostedModel(Model):
 
     def retrier_for(self, chains: Sequence[Sequence[Key]]) -> Retrier:
         return Retrier(
+            answered_before=lambda: bool(self.meter.used.input_tokens or self.meter.used.uncounted),
             pool=KeyPool(chains, self.concurrency, self.name),
             redactor=self.redactor,
             server=self.endpoint,

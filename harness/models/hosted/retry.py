@@ -39,6 +39,7 @@ class Retrier:
     retries: int
     patience: float
     max_wait: float
+    answered_before: Callable[[], bool]  # in an earlier run, whose rejected requests come first in this one
     _tickets: "itertools.count[int]" = field(default_factory=itertools.count)
     _in_flight: dict[int, None] = field(default_factory=dict)  # tickets, the oldest attempt first
     _failing: set[int] = field(default_factory=set)  # tickets that failed since the last answer
@@ -102,7 +103,7 @@ class Retrier:
                 self.pool.retire(key, f"It would wait beyond max_wait={self.max_wait:g} seconds. {fault.text}")
         elif fault.kind in _PASSING:
             self._watch_for_outage(ticket, lease, fault)
-        elif fault.kind is Kind.REJECTED and not self._last_answer:
+        elif fault.kind is Kind.REJECTED and not (self._last_answer or self.answered_before()):
             self._rejections += 1
             if self._rejections >= MOST_REJECTIONS:
                 raise Halt(f"{self.server} rejects every request. {fault.text}")

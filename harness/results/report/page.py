@@ -11,10 +11,10 @@ import jinja2
 
 from harness.config import SECOND_MODELS
 from harness.money.prices import shown as money
-from harness.records import Measure, Run, State
+from harness.records import Run, State
 from harness.results.baselines import BASELINES
 from harness.results.compare.entries import all_settings
-from harness.results.figures import breakdown_title, count, failures, figure, group_label, shown_measures, words
+from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
 from harness.results.findings import run_finding
 from harness.results.report import samples
 from harness.results.report.curves import Curves
@@ -88,13 +88,10 @@ def write_report(run: Run) -> None:
 def own_results(run: Run) -> Section:
     """What a recipe put into `extras`: `plots` of signed rates, `tables` and `curves`."""
     plots = [
-        Plot(plot["title"], Measure(""), [Line(label, Estimate(**found)) for label, found in plot["lines"]], True)
+        Plot(plot["title"], RATE, [Line(label, Estimate(**found)) for label, found in plot["lines"]], True)
         for plot in run.extras.get("plots", [])
     ]
-    tables = [
-        Table(**table | {"rows": [list(map(str, row)) for row in table["rows"]]})
-        for table in run.extras.get("tables", [])
-    ]
+    tables = list(map(Table.restored, run.extras.get("tables", [])))
     curves = [Curves(**curves) for curves in run.extras.get("curves", [])]
     return Section("Results", plots=plots, tables=tables, curves=curves)
 

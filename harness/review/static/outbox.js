@@ -8,13 +8,14 @@ const RETRY_MS = 1500;
 export class Outbox {
   constructor(reviewer, key, onChange) {
     this.storage = kept(localStorage, `outbox/${reviewer}`);
-    this.waiting = new Map(JSON.parse(this.storage.get() ?? "[]"));
+    this.waiting = this.stored();
     Object.assign(this, { key, onChange, sending: false, failing: false });
   }
 
   put(id, answer) {
     this.waiting.set(id, answer);
-    this.changed();
+    this.store((stored) => stored.set(id, answer));
+    this.onChange();
     this.send();
   }
 
@@ -32,7 +33,7 @@ export class Outbox {
           this.settle(id, answer, true);
         } else {
           this.failing = true;
-          this.changed();
+          this.onChange();
           await new Promise((resume) => setTimeout(resume, RETRY_MS));
         }
       }
@@ -42,13 +43,20 @@ export class Outbox {
 
   settle(id, answer, refused = false) {
     if (this.waiting.get(id) === answer) this.waiting.delete(id);
+    this.store((stored) => JSON.stringify(stored.get(id)) === JSON.stringify(answer) && stored.delete(id));
     if (this.failing && !refused) complain("");
     this.failing = false;
-    this.changed(refused && id);
+    this.onChange(refused && id);
   }
 
-  changed(refused) {
-    this.storage.set(this.waiting.size && JSON.stringify([...this.waiting]));
-    this.onChange(refused);
+  stored() {
+    return new Map(JSON.parse(this.storage.get() ?? "[]"));
+  }
+
+  // Another tab may have answers waiting there too.
+  store(change) {
+    const stored = this.stored();
+    change(stored);
+    this.storage.set(stored.size && JSON.stringify([...stored]));
   }
 }

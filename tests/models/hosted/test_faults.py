@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from harness.models.hosted import retry
 from tests.loopback import DROP, HANG, Fail, Loopback, Raw, Say, questions, varied
 
 PASSING = [
@@ -123,6 +124,16 @@ def test_a_server_that_rejects_every_request_is_not_asked_them_all(cli):
         run = cli("task=coma", "data=sample", *server.arguments(), status=1)
     assert "holds another model" in run.stderr
     assert len(server.calls) < len(run.rows) / 2
+
+
+def test_requests_that_were_rejected_before_do_not_stop_a_resumed_run(cli, monkeypatch):
+    monkeypatch.setattr(retry, "MOST_REJECTIONS", 3)
+    with Loopback(lambda call: Fail(400) if 0 < call.number < 6 else "A" if call.number < 7 else Fail(401)) as server:
+        arguments = [*questions(12), *server.arguments(), "model.concurrency=1"]
+        assert cli(*arguments, status=1).metrics["n"] == 2
+        filtered = {call.prompt for call in server.calls if call.status == 400}
+        server.script = lambda call: Fail(400) if call.prompt in filtered else "A"
+        assert cli(*arguments, status=1).metrics["n"] == 7
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
