@@ -13,6 +13,7 @@ from harness.build.dated_counts import searched_counts
 from harness.build.ledger import Ledger
 from harness.build.settings import Frequency
 from harness.data.columns import Columns
+from harness.data.folders import visible_files
 from harness.data.glossary import Sense
 from harness.data.tables import SUFFIXES, read_table, read_text
 from harness.data.terms import count_term, spellings
@@ -63,7 +64,9 @@ def _in_wordfreq(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> 
 
 def _in_corpus(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Counts:
     root = paths.user_path(frequency.path or "")
-    files = _files_in(root) if root.is_dir() else [root]
+    files = [root]
+    if root.is_dir():
+        files = [path for path in visible_files(root) if path.suffix.lower() in (*_PLAIN, *SUFFIXES)]
     # A plain search for one of its words is far quicker than the term's pattern, and rules out most text.
     clues = {
         term: [max(regex.findall(r"\w+", spelling) or [""], key=len).casefold() for spelling in spellings(term)]
@@ -83,11 +86,6 @@ def _in_corpus(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Co
     if undated:
         ledger.notes.append(f"Files with no dates were taken to be from before the cut-off: {len(undated)}.")
     return dict(counts)
-
-
-def _files_in(root: Path) -> list[Path]:
-    visible = (path for path in root.rglob("*") if not any(part[0] == "." for part in path.relative_to(root).parts))
-    return sorted(path for path in visible if path.is_file() and path.suffix.lower() in (*_PLAIN, *SUFFIXES))
 
 
 def _texts(path: Path, last_day: date | None, undated: list[str]) -> Iterator[str]:

@@ -4,6 +4,9 @@ from collections import Counter
 import pytest
 
 from harness import extras
+from harness.build.settings import settings_of
+from harness.config import compose
+from harness.errors import UserError
 from harness.records import Reply, Status
 from tests.generating import MISUSED, QUICK, Generator, glossary, is_right
 from tests.loopback import Loopback
@@ -79,7 +82,7 @@ def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp
     for rows in map(built.rows, ("COMA", "COST", "CSJ")):
         assert {row["term"] for row in rows} == set(terms)
         assert all(row["term"].lower() in str([row["question"], row.get("choices")]).lower() for row in rows)
-    assert audit(cli, built.folder)["passed"]
+    assert built.card["audit"]["passed"]
 
 
 def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):
@@ -143,17 +146,14 @@ def test_without_torch_the_hosted_preset_is_named(build, monkeypatch):
     assert "build=hosted" in build("build=default", status=2).outcome.stderr
 
 
-@pytest.mark.parametrize(
-    ("setting", "message"),
-    [
-        ("data=null", "Name the glossary"),
-        ("build.items_per_term=0", "must be at least 1"),
-        ("build.categories=[old words]", "is no category"),
-        ("build.categories=[new words]", "needs counts"),
-        ("build.categories=[not deduced]", "needs embeddings"),
-        ("build.frequency.cutoff=31/03/2023", "must be a date like"),
-    ],
-)
-def test_a_mistake_is_refused_before_any_call(build, setting, message):
-    built = build(setting, status=2)
-    assert message in built.outcome.stderr and not built.script.requests
+def test_mistakes_in_the_settings_are_named():
+    config = compose(["recipe=build", "build=hosted"])
+    for change, message in [
+        ({"items_per_term": 0}, "must be at least 1"),
+        ({"categories": ["old words"]}, "is no category"),
+        ({"categories": ["new words"]}, "needs counts"),
+        ({"categories": ["not deduced"]}, "needs embeddings"),
+        ({"frequency": config["build"]["frequency"] | {"cutoff": "31/03/2023"}}, "must be a date like"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            settings_of({"build": config["build"] | change})

@@ -166,6 +166,5 @@ def test_empty_places_can_be_topped_up_from_other_terms(build):
     def refusing_one(request):
         return "I would rather not." if request.item_id == "lotelox" else generator.reply(request)
 
-    settings = ["build.tasks=[csj]", "build.candidates_per_item=3"]
-    sizes = [len(build(*settings, f"build.top_up={on}", generator=refusing_one).rows("CSJ")) for on in (False, True)]
-    assert sizes == [6, 8]
+    built = build("build.tasks=[csj]", "build.candidates_per_item=3", "build.top_up=true", generator=refusing_one)
+    assert len(built.rows("CSJ")) == 8 and built.card["terms_without_items"] == ["lotelox"]

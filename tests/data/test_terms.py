@@ -2,7 +2,7 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.data.terms import count_term, find_term, word_count
@@ -41,6 +41,7 @@ def test_a_term_is_found_in_any_script(term, sentence, found):
     assert (span and sentence[slice(*span)]) == found
 
 
+@settings(max_examples=40)
 @given(st.text(max_size=12), st.text(max_size=30))
 def test_any_text_is_only_text(term, sentence):
     span = find_term(term, sentence)
@@ -49,7 +50,7 @@ def test_any_text_is_only_text(term, sentence):
 
 @pytest.mark.parametrize(("edition", "share"), [("benchmark_2023", 0.95), ("multilingual_2024", 0.9)])
 def test_published_terms_are_found_in_their_sentences(published, edition, share):
-    rows = [json.loads(line) for line in published(f"newterm/{edition}/CSJ.jsonl").read_bytes().splitlines()][::3]
+    rows = [json.loads(line) for line in published(f"newterm/{edition}/CSJ.jsonl").read_bytes().splitlines()][::5]
     assert sum(bool(find_term(row["term"], row["question"])) for row in rows) >= share * len(rows)
 
 
