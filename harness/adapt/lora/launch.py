@@ -68,4 +68,6 @@ def _work(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # for quicker imports and exit, as in harness/__main__.py
     _work(Path(sys.argv[1]))
+    gc.freeze()

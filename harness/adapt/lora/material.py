@@ -55,14 +55,15 @@ def gather(settings: Settings, lesson: Lesson, folder: Path) -> Material:
     written, seconds, source = _written(settings, lesson, taught)
     sentences = divide(sift(written, lesson.questions, settings.max_overlap), taught, settings.held_out, settings.seed)
     rows = training_rows(settings, lesson.senses, [sentence for sentence in sentences if sentence.fate == TRAINED])
-    listing = ({"term": s.term, "sentence": s.text, "meaning": s.meaning, "fate": s.fate} for s in sentences)
-    write_whole(folder / "sentences.jsonl", b"".join(map(json_line, listing)))
+    for name, fates in (("sentences.jsonl", USED), ("dropped.jsonl", DROPPED)):
+        listing = ({"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if s.fate in fates)
+        write_whole(folder / name, b"".join(map(json_line, listing)))
     write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
     account = f"LoRA's sentences came from {source}. {tally(sentences)}" if source else ""
     require(
         rows,
         f"{account or 'Right and wrong uses need two terms with different meanings.'}\n"
-        f"Nothing is left to train on; see {paths.shown(folder / 'sentences.jsonl')}.\n"
+        f"Nothing is left to train on; see {paths.shown(folder / 'dropped.jsonl')}.\n"
         f"Use a stronger teacher, your own lora.sentences=FILE, or {_FROM_THE_GLOSSARY}.",
     )
     run.notes.append(account or "LoRA learnt from the glossary alone.")

@@ -106,7 +106,7 @@ def _plain(entry: str) -> str:
 
 
 def _cell(value: object, column: str) -> str:
-    text = " ".join(as_text(value, column).split())
+    text = unicodedata.normalize("NFC", " ".join(as_text(value, column).split()))
     if not text:
         raise BadCell(f"'{column}' is empty")
     if len(text) > MAX_CHARACTERS:

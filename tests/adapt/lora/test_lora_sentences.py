@@ -139,7 +139,7 @@ def test_a_useless_teacher_ends_with_counts(adapt, tmp_path):
     teacher = Script(lambda request: "1. Tea is nice.\n2. Birds sing." if request.item_id == "florp" else "What?")
     with pytest.raises(UserError, match=r"Kept: none. Dropped: 2 without the term; 3 replies without a numbered list"):
         adapt(*teacher.arguments("teacher"))
-    assert "Birds sing." in (tmp_path / "adapted0" / "lora" / "sentences.jsonl").read_text()
+    assert "Birds sing." in (tmp_path / "adapted0" / "lora" / "dropped.jsonl").read_text()
 
 
 def test_a_term_left_without_rows_is_named(adapt):
