@@ -111,7 +111,7 @@ def train(job: Job, screen: TextIO) -> None:
     if done and leads:
         print(f"Training goes on after step {done} of {job.steps}.", file=screen)
     save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
-    shown = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
+    shown: dict[str, Any] = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
     with tqdm(total=job.steps, initial=done, desc="Training LoRA", unit="step", **shown) as bar:
         trainer.add_callback(Steps(job, progress, save, bar))
         try:
