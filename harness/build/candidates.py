@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from harness.build.asker import Ask, Asker
 from harness.build.ledger import Ledger, demand
 from harness.build.similarity import pruned, similarities
-from harness.build.text import capitalised, closed, folded, plain, replaced
+from harness.build.text import capitalised, closed, folded, replaced, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings, word_count
 from harness.records import Run
@@ -45,7 +45,7 @@ class Candidate:
 
 def sentence_with(word: str, entry: str) -> str:
     """A plain sentence that uses the word once."""
-    sentence = plain(entry, word)
+    sentence = usable(entry, word)
     demand(find_term(word, sentence), "does not use the term")
     rest = replaced(sentence, word, " ")
     demand(not find_term(word, rest), "uses the term twice")

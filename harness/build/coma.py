@@ -20,7 +20,7 @@ from harness.build.candidates import (
 from harness.build.ledger import demand
 from harness.build.related import Related
 from harness.build.similarity import pruned, similarities
-from harness.build.text import closed, folded, plain, replaced
+from harness.build.text import closed, folded, replaced, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, word_count
 from harness.records import Run
@@ -74,7 +74,7 @@ def _premise(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
 
 def _ending(sense: Sense, entry: str) -> str:
     """Right and wrong endings all open with a capital and close with a full stop."""
-    text = _CONNECTIVE.sub("", plain(entry, sense.term)).rstrip(".!。！… ")
+    text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
     demand(word_count(text) > 1 and not text.lower().startswith("of "), "is not a clause")
     demand(not find_term(sense.term, text), "has the term in its ending")
     demand(not regex.search('["“”]', text), "has quotes in its ending")

@@ -8,7 +8,7 @@ import regex
 from harness.build.asker import Ask, Asker
 from harness.build.ledger import demand
 from harness.build.similarity import pruned, similarities
-from harness.build.text import folded, plain
+from harness.build.text import folded, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings, word_count
 from harness.records import Run
@@ -52,7 +52,7 @@ async def related_terms(senses: Sequence[Sense], run: Run, asker: Asker) -> Rela
 
 
 def _read(sense: Sense, entry: str) -> str:
-    text = plain(entry, sense.term).rstrip(".。")
+    text = usable(entry, sense.term).rstrip(".。")
     demand(folded(text) not in ("none", "na") and not regex.search(r"[:：.。(|_]", text), "is not a term")
     demand(word_count(text) <= _MOST_WORDS, f"has more than {_MOST_WORDS} words")
     demand(not find_term(sense.term, text) and folded(text) != folded(sense.term), "holds the term itself")

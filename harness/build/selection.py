@@ -13,8 +13,8 @@ from harness.build.frequency import counts_of
 from harness.build.ledger import demand
 from harness.build.settings import Category
 from harness.build.similarity import similarities
-from harness.build.text import tidy
 from harness.data.glossary import Sense
+from harness.data.plain import tidy
 from harness.data.terms import without_qualifier
 from harness.records import Run
 from harness.results.spreadsheet import write_csv

@@ -1,28 +1,14 @@
 """Making a generator's text plain and uniform, so that its look says nothing of the answer."""
 
-import html
-import unicodedata
-
 import regex
 
 from harness.audit.markup import marks
 from harness.build.ledger import demand
+from harness.data.plain import plain
 from harness.data.terms import find_term, spellings
 
 LONGEST_SENTENCE = 600
-_TERM = "\ue000"  # holds the term's place, since `**kwargs` or `<br>` may be a term
-_ANYWHERE = regex.compile(r"\*\*+|`+|~~|</?[a-zA-Z]\w{0,9}\s?/?>|\u200b|\ufeff")
-_EMPHASIS = regex.compile(r"(?<!\w)(\*|_{1,2})(?=[^\s_])(.+?)(?<=\S)\1(?!\w)")
-_OPENING = regex.compile(
-    r"^(?:(?:\d{1,2}[.)]|[A-F]\)|[-•*]|#+)\s+"
-    r"|(?i:sentence|question|answer|example|option|correct|incorrect|true|false|premise|ending)[\w ]{0,12}:\s*)+"
-)
-_ENCLOSED = regex.compile(r"""["“'‘«「]([^"“”«»「」]*)["”'’»」]([.。]?)""")
 _FULL_WIDTH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-
-
-def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def folded(text: str) -> str:
@@ -30,20 +16,12 @@ def folded(text: str) -> str:
     return regex.sub(r"[\s\p{P}]+", "", text.casefold()) or text
 
 
-def plain(text: str, term: str) -> str:
-    """Without markup, labels or enclosing quotes."""
+def usable(text: str, term: str) -> str:
+    """As plain text. Raises Unusable if it cannot be made so."""
     demand(len(text) <= LONGEST_SENTENCE, "is too long")
+    text = plain(text, term)
     spelling = spellings(term)[0]
-    text = tidy(text).replace(_TERM, "")
-    if regex.search(r"[*`~<&#_]", spelling):
-        text = text.replace(spelling, _TERM)
-    text = _EMPHASIS.sub(r"\2", _ANYWHERE.sub("", regex.sub(r"&#?\w{2,6};", lambda m: html.unescape(m[0]), text)))
-    for _ in range(2):  # the label may be inside the quotes, or before them
-        text = _OPENING.sub("", text.strip())
-        if enclosed := _ENCLOSED.fullmatch(text):
-            text = enclosed[1] + ("" if enclosed[1].endswith((".", "。")) else enclosed[2])
-    demand(not marks(text), "has markup that cannot be removed")
-    text = tidy(text.replace(_TERM, spelling))
+    demand(not marks(text.replace(spelling, "term")), "has markup that cannot be removed")
     demand(regex.search(r"[\p{L}\p{N}]", text), "is empty")
     demand(not regex.search(r"[\p{Cc}\p{Cs}\ufffd]", text), "has broken characters")
     return text

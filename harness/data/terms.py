@@ -6,7 +6,7 @@ from functools import lru_cache
 import regex
 
 # Scripts that are written without spaces, and so have no word boundaries to go by.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _CLITICS = {r"\p{Arabic}": "(?:[وف]?(?:لل|[بكل]?(?:ال)?))", r"\p{Hebrew}": "(?:[ובכלמשה]{0,3})"}
 _GAP = r"[\s\-‐‑–]+"
 _PLACEHOLDERS = {
@@ -27,12 +27,12 @@ _IRREGULAR = {forms.split()[0]: forms.split()[1:] for forms in _IRREGULAR_FORMS.
 # A word that the first pattern matches may have the second in place of that match.
 _ENDINGS = (
     (r"(?<=[a-zà-ÿ]\p{Latin})$", "s"),
-    (r"(?<=\p{Latin}\p{Latin}[^e\P{Latin}])$", "es|ed|ing"),
+    (r"(?<=\p{Latin}\p{Latin}[^e\P{Latin}])(?<!^[^aeiouy]+[aeiou][bdgklmnprtv])$", "es|ed|ing"),  # car, not caring
     (r"(?<=[a-z]{2})e$", "ed|eing|en"),
     (r"(?<=[a-z]{3})e$|(?<=^us)e$", "ing"),
     (r"(?<=[a-z])o$", "oes|oing"),
     (r"(?<=[^aeiou])y$", "ies|ied|ier|iest"),
-    (r"(?<=[aeiou][bdgklmnprtz])$", "[bdgklmnprtz](?:ed|ing)"),
+    *((f"(?<=[aeiou]{letter})$", f"{letter}(?:ed|ing)") for letter in "bdgklmnprtvz"),
     (r"(?<=\p{Latin}{4})[ai]r$", "[aeo][smn]?|ou|ó|[ai]d[oa]s?|[ai]ndo"),
     (r"(?<=\p{Latin}{4})er$", "ée?s?|ez|ons|ait"),
     (r"(?<=\p{Latin}{4})o$", "as?|i"),
@@ -73,8 +73,8 @@ def spellings(term: str) -> list[str]:
 
 def word_count(text: str) -> int:
     """In a script without spaces, two characters count as a word."""
-    unspaced = len(regex.findall(f"[{_UNSPACED}]", text))
-    return len(regex.findall(rf"(?V1)[\w--[_{_UNSPACED}]][\w'’\---[{_UNSPACED}]]*", text)) + (unspaced + 1) // 2
+    unspaced = len(regex.findall(f"[{UNSPACED}]", text))
+    return len(regex.findall(rf"(?V1)[\w--[_{UNSPACED}]][\w'’\---[{UNSPACED}]]*", text)) + (unspaced + 1) // 2
 
 
 @lru_cache(maxsize=2**14)
@@ -91,11 +91,11 @@ def _bounded(spelling: str, inflected: bool) -> str:
     if inflected and len(parts) == 2:
         parts[1] = _OBJECT + parts[1]
     before = after = ""
-    if regex.match(rf"(?V1)[\w--[{_UNSPACED}]]", spelling):
+    if regex.match(rf"(?V1)[\w--[{UNSPACED}]]", spelling):
         clitics = "".join(prefix for script, prefix in _CLITICS.items() if regex.match(script, spelling))
-        before = rf"(?<=(?<![\w--[{_UNSPACED}]]){clitics})"
+        before = rf"(?<=(?<![\w--[{UNSPACED}]]){clitics})"
     # Korean has spaces, but its particles are joined to the word before.
-    joining = rf"[\w--[{_UNSPACED}\p{{Hangul}}]]"
+    joining = rf"[\w--[{UNSPACED}\p{{Hangul}}]]"
     if regex.search(rf"(?V1){joining}$", spelling):
         after = f"(?!{joining})"
     return f"{before}{_GAP.join(parts)}{after}"

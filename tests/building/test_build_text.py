@@ -9,7 +9,8 @@ from harness.audit.markup import marks
 from harness.build.candidates import sentence_with
 from harness.build.ledger import Unusable
 from harness.build.similarity import pruned
-from harness.build.text import plain
+from harness.build.text import usable
+from harness.data.plain import plain
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_an_unusable_sentence_has_its_reason(written, reason):
 @given(st.lists(st.sampled_from(["*", "**", "`", '"', "1. ", "Answer:", " ", "<b>", "&amp;", "wug", "# ", "_", "."])))
 def test_no_markup_is_ever_left(pieces):
     with suppress(Unusable):
-        assert not marks(plain("".join(pieces), "wug"))
+        assert not marks(usable("".join(pieces), "wug"))
 
 
 def test_pruning_drops_from_the_most_alike_pair():
@@ -53,3 +54,10 @@ def test_pruning_drops_from_the_most_alike_pair():
     cosines = np.cos(angles[:, None] - angles).round(4)
     assert pruned(cosines, 3) == [0, 2, 4]
     assert pruned(cosines, 3, protected=[1, 3]) == [1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "text", ["Answering at 9:15, she wugged.", "Questions at 10:30 left a wug.", "Wug 2**8 in a List<T>."]
+)
+def test_what_only_looks_like_markup_is_never_cut_out(text):
+    assert plain(text, "wug") == text

@@ -57,3 +57,9 @@ def test_published_terms_are_found_in_their_sentences(published, edition, share)
 def test_counting():
     assert count_term("ghost", "Ghost, ghost and ghosts.") == 2
     assert (word_count("It's a well-known _."), word_count("他决定躺平了")) == (3, 3)
+
+
+@pytest.mark.parametrize(("term", "word"), [("star", "started"), ("ban", "banked"), ("car", "caring")])
+def test_another_word_is_not_an_inflection(term, word):
+    assert not find_term(term, f"They {word} late.")
+    assert find_term(term, f"They {term}{term[-1]}ed late.")
