@@ -13,9 +13,8 @@ from harness.build.dated_counts import searched_counts
 from harness.build.ledger import Ledger
 from harness.build.settings import Frequency
 from harness.data.columns import Columns
-from harness.data.folders import visible_files
+from harness.data.corpus import corpus_files, texts_in
 from harness.data.glossary import Sense
-from harness.data.tables import SUFFIXES, read_table, read_text
 from harness.data.terms import count_term, spellings
 from harness.errors import UserError
 from harness.extras import require_extra
@@ -23,7 +22,6 @@ from harness.parts import require
 from harness.progress import progress
 
 Counts = dict[str, int | None]  # by term
-_PLAIN = (".txt", ".md", ".rst")
 _LINES_AT_ONCE = 200
 _BILLION = 10**9
 
@@ -64,9 +62,7 @@ def _in_wordfreq(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> 
 
 def _in_corpus(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Counts:
     root = paths.user_path(frequency.path or "")
-    files = [root]
-    if root.is_dir():
-        files = [path for path in visible_files(root) if path.suffix.lower() in (*_PLAIN, *SUFFIXES)]
+    files = corpus_files(root, ledger.notes)
     # A plain search for one of its words is far quicker than the term's pattern, and rules out most text.
     clues = {
         term: [max(regex.findall(r"\w+", spelling) or [""], key=len).casefold() for spelling in spellings(term)]
@@ -74,7 +70,7 @@ def _in_corpus(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Co
     }
     counts, characters, undated = dict.fromkeys(terms, 0), 0, list[str]()
     for path in progress("counting in the corpus", len(files), iterable=files, unit="file"):
-        lines = [line for line in _texts(path, frequency.last_day, undated) if line.strip()]
+        lines = [line for line in _texts(path, frequency.last_day, undated, ledger.notes) if line.strip()]
         for start in range(0, len(lines), _LINES_AT_ONCE):
             text = unicodedata.normalize("NFC", "\n".join(lines[start : start + _LINES_AT_ONCE]))
             characters, lower = characters + len(text), text.casefold()
@@ -88,19 +84,17 @@ def _in_corpus(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Co
     return dict(counts)
 
 
-def _texts(path: Path, last_day: date | None, undated: list[str]) -> Iterator[str]:
-    if path.suffix.lower() in _PLAIN:
+def _texts(path: Path, last_day: date | None, undated: list[str], notes: list[str]) -> Iterator[str]:
+    texts, table = texts_in(path, "text", "build.frequency.path", notes)
+    if table is None:
         undated += [path.name] if last_day else []
-        yield from read_text(path).split("\n")
+        yield from texts[0].split("\n")
         return
-    table = read_table(path, ("text", "date"))
-    columns = Columns(table, {})
-    text = columns.named("text", "build.frequency.path")
-    dated = columns.named("date", "build.frequency.cutoff") if last_day else ""
-    for record in table.records:
+    dated = Columns(table, {}).named("date", "build.frequency.cutoff") if last_day else ""
+    for text, record in zip(texts, table.records, strict=True):
         written = str(record.fields.get(dated) or "").strip()
         try:
             if not last_day or date.fromisoformat(written[:10]) <= last_day:
-                yield f"{record.fields.get(text) or ''}."  # a phrase cannot run on into the next row
+                yield f"{text}."  # a phrase cannot run on into the next row
         except ValueError:
             raise UserError(f"{table.where(record)}: write the date like 2023-03-31, not {written[:40]!r}.") from None

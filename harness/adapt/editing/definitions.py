@@ -9,6 +9,7 @@ from harness.asking import ask
 from harness.config import SECOND_MODELS
 from harness.models.embeddings import embed
 from harness.records import Message, Request, Run
+from harness.spending import accounted
 
 _GREEDY = {"temperature": 0.0, "repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0, "stop": []}
 
@@ -45,7 +46,8 @@ class Examiner:
         config = self.run.config | dict.fromkeys(SECOND_MODELS) | {"model": self.run.config["model"] | changes}
         requests = [Request(messages=(Message(role="user", content=text),), item_id=f.term) for f, _, text in asked]
         replies = [reply.text for reply in ask(self.run, config, "model", f"definitions, {edits} edits", requests)]
-        vectors = embed(self.embedder, [*map(trimmed, replies), *(fact.target for fact, _, _ in asked)])
+        texts = [*map(trimmed, replies), *(fact.target for fact, _, _ in asked)]
+        vectors = embed(self.embedder, texts, accounting=lambda model: accounted(self.run, {"embedder": model}))
         cosines = (vectors[: len(asked)] * vectors[len(asked) :]).sum(1)
         return [
             Definition(

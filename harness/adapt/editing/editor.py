@@ -11,10 +11,10 @@ import torch
 
 from harness.adapt.editing import statistics
 from harness.adapt.editing.facts import Fact
-from harness.adapt.editing.kept import Work, kept
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Plan
 from harness.adapt.editing.search import search
+from harness.adapt.editing.shelf import Shelf, Work
 from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
 from harness.adapt.remedy import workshop
 from harness.models.local import edits, tensor_file, weights
@@ -37,7 +37,7 @@ class Group:
 
 
 class Editor:
-    def __init__(self, model: LocalModel, plan: Plan, corpus: Sequence[str] | None = None) -> None:
+    def __init__(self, model: LocalModel, plan: Plan, corpus: Sequence[str] | None = None, resume: bool = True) -> None:
         self._plan = plan
         self._base = model.name
         self.network = Network(weights.network(model.weights), weights.pretrained("AutoTokenizer", model.weights))
@@ -46,12 +46,12 @@ class Editor:
         self.moments: dict[int, Moment] = {}
         self.seconds = 0.0  # of what all groups share
         if plan.statistics:
-            folder = workshop("key_statistics", identity)
+            shelf = Shelf(workshop("key_statistics", identity), resume)
             if corpus is None:
-                corpus, self.seconds = statistics.own_text(self.network, plan, folder)
-            self.moments, gathering = statistics.moments(self.network, plan, corpus, folder)
+                corpus, self.seconds = statistics.own_text(self.network, plan, shelf)
+            self.moments, gathering = statistics.moments(self.network, plan, corpus, shelf)
             self.seconds += gathering
-        self._folder = workshop(plan.method, identity, asdict(plan), corpus)
+        self._shelf = Shelf(workshop(plan.method, identity, asdict(plan), corpus), resume)
         sampled = self._kept("prefixes", [], self._sample_prefixes).record
         self.prefixes: list[str] = sampled["texts"]
         self.seconds += sampled["seconds"]
@@ -86,7 +86,7 @@ class Editor:
 
     def _kept(self, kind: str, facts: Sequence[Fact], make: Callable[[], Work]) -> Work:
         taught = [(fact.question, fact.subject_end, fact.target) for fact in facts]
-        return kept(self._folder / f"{kind}_{digest(taught)}.safetensors", make)
+        return self._shelf.kept(f"{kind}_{digest(taught)}", make)
 
     def _sample_prefixes(self) -> Work:
         plan, texts = self._plan, []

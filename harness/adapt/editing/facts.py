@@ -7,6 +7,7 @@ from harness.data.glossary import Sense
 from harness.models.embeddings import encodable
 from harness.parts import require
 from harness.prompts.jinja import render
+from harness.tasks.newterm.items import term_key
 
 _MARK = "\U000f0000"
 
@@ -50,3 +51,12 @@ def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target:
         require(fact.target, f"There is nothing to edit in for {term!r}. Give it a meaning.")
         facts.append(fact)
     return facts
+
+
+def in_groups(facts: Sequence[Fact], size: int | None) -> list[list[Fact]]:
+    """The last group may be smaller. Spellings that a benchmark takes for one term stay together, and count once."""
+    by_key: dict[str, list[Fact]] = {}
+    for fact in facts:
+        by_key.setdefault(term_key(fact.term), []).append(fact)
+    terms, size = list(by_key.values()), size or len(by_key)
+    return [[fact for own in terms[start : start + size] for fact in own] for start in range(0, len(terms), size)]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from harness.adapt.editing.definitions import Definition
 from harness.records import Measure, Run
 from harness.results.figures import with_interval
-from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
+from harness.results.metrics import estimate_metrics
+from harness.stats.intervals import Estimate, Spread, bounded_estimate, spread, unbounded_estimate
 
 _COSINE, _SHARE = Measure("similarity", None), Measure("recited")
 
@@ -25,19 +26,26 @@ def add_similarity(run: Run, name: str, unedited: Sequence[Definition], edited: 
         asked = [each for each in edited if each.paraphrased == paraphrased]
         figures = _figures(asked, before)
         for metric, estimate in figures.items():
-            ends = {"": estimate.value, "_low": estimate.low, "_high": estimate.high}
-            run.metrics |= {f"{name.lower()}/{prefix}{metric}{end}": x for end, x in ends.items() if x is not None}
+            run.metrics |= estimate_metrics(f"{name.lower()}/{prefix}{metric}", estimate)
         rows.append(_row(label, len(asked), figures))
         types = sorted({each.type for each in asked})
         for kind in types if len(types) > 1 else ():
             own = [each for each in asked if each.type == kind]
             rows.append(_row(f"{label}: {kind or 'no type'}", len(own), _figures(own, before)))
+    empty = [sum(not each.definition for each in answers) for answers in (unedited, edited)]
+    run.metrics |= {f"{name.lower()}/empty_unedited": empty[0], f"{name.lower()}/empty": empty[1]}
+    note = "The cosine between a reply's first line and the meaning. Recited: it opens with all of it."
+    if any(empty):
+        note += (
+            f" Of {len(edited)} replies, {empty[0]} are empty before editing and {empty[1]} after. They score 0,"
+            " so part of the gain may be that the model answers at all."
+        )
     run.extras.setdefault("tables", []).append(
         {
             "title": f"{name}: definition similarity",
             "header": ["Question", "terms", "unedited", "edited", "gain", "recited, %"],
             "rows": rows,
-            "note": "The cosine between a reply's first line and the meaning. Recited: it opens with all of it.",
+            "note": note,
         }
     )
 
@@ -65,11 +73,13 @@ def add_retention(run: Run, name: str, window: int, points: Sequence[Retained]) 
 
 
 def _figures(edited: Sequence[Definition], before: dict[tuple[str, bool], float]) -> dict[str, Estimate]:
+    unedited = [before[each.term, each.paraphrased] for each in edited]
+    gains = [each.similarity - earlier for each, earlier in zip(edited, unedited, strict=True)]
     return {
-        "similarity_unedited": _mean([before[each.term, each.paraphrased] for each in edited]),
+        "similarity_unedited": _mean(unedited),
         "similarity": _mean([each.similarity for each in edited]),
-        "similarity_gain": _mean([each.similarity - before[each.term, each.paraphrased] for each in edited]),
-        "recited": _mean([each.recited for each in edited], share=True),
+        "similarity_gain": unbounded_estimate(_spread(gains)),
+        "recited": bounded_estimate(_spread([each.recited for each in edited]), 0.0, 1.0),
     }
 
 
@@ -78,7 +88,11 @@ def _row(label: str, terms: int, figures: dict[str, Estimate]) -> list[str]:
     return [label, str(terms), *cells]
 
 
-def _mean(values: Sequence[float], share: bool = False) -> Estimate:
+def _mean(cosines: Sequence[float]) -> Estimate:
+    found = unbounded_estimate(_spread(cosines))
+    return Estimate(found.value, found.low and max(found.low, -1.0), found.high and min(found.high, 1.0))
+
+
+def _spread(values: Sequence[float]) -> Spread:
     """Each value is one term's, and so a cluster of its own."""
-    sample = spread(values, range(len(values)), [("", "")] * len(values))
-    return bounded_estimate(sample, 0.0, 1.0) if share else unbounded_estimate(sample)
+    return spread(values, range(len(values)), [("", "")] * len(values))

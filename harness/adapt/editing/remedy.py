@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from harness import paths
 from harness.adapt.editing.corpus import read_corpus
 from harness.adapt.editing.definitions import Examiner
-from harness.adapt.editing.facts import Fact, facts_of
+from harness.adapt.editing.facts import Fact, facts_of, in_groups
 from harness.adapt.editing.findings import add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
 from harness.adapt.remedy import Lesson, Outcome, Remedy, Treatment
@@ -96,12 +96,11 @@ class Editing(Remedy):
         run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)
         weights.release(keep=[model.weights])
         plan = self.plan(model)
-        editor = Editor(model, plan, self._corpus(run.notes))
+        editor = Editor(model, plan, self._corpus(run.notes), run.config["resume"])
         shuffled = seeded(self.seed, "edits").sample(facts, len(facts))
-        ordered, size = shuffled if self.shuffle else facts, self.group_size or len(facts)
         folder = run.output(self.method)
         folder.mkdir(exist_ok=True)
-        saved = stages.edit_groups(editor, [ordered[n : n + size] for n in range(0, len(facts), size)], folder)
+        saved = stages.edit_groups(editor, in_groups(shuffled if self.shuffle else facts, self.group_size), folder)
         stages.write_index(folder / "edits.json", plan, editor, saved)
         self._describe(lesson, plan, editor, saved)
 

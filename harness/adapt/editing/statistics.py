@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
-from pathlib import Path
 from time import monotonic
 
 import torch
 
-from harness.adapt.editing.kept import Work, found, keep, kept
 from harness.adapt.editing.network import ROWS_PER_PASS, Network
 from harness.adapt.editing.plan import Plan
+from harness.adapt.editing.shelf import Shelf, Work
 from harness.adapt.editing.updates import Moment
 from harness.parts import require
 from harness.progress import progress
@@ -19,37 +18,37 @@ _SAMPLED_LENGTH = 96
 _SAMPLED_AT_ONCE = 64
 
 
-def own_text(network: Network, plan: Plan, folder: Path) -> tuple[list[str], float]:
+def own_text(network: Network, plan: Plan, shelf: Shelf) -> tuple[list[str], float]:
     """The default corpus, which the model writes itself, and the seconds that this took."""
     wanted = -(-plan.corpus_tokens // _SAMPLED_LENGTH)
     texts, seconds = [], 0.0
-    with progress("writing a corpus", wanted) as bar:
+    with progress("writing a corpus", wanted, delay=1) as bar:
         for start in range(0, wanted, _SAMPLED_AT_ONCE):
             openers = list(islice(cycle(plan.openers), min(_SAMPLED_AT_ONCE, wanted - start)))
             seed = seeded(plan.seed, "corpus", start).getrandbits(63)
-            record = _sampled(network, openers, seed, folder).record
+            record = _sampled(network, openers, seed, shelf).record
             texts += record["texts"]
             seconds += record["seconds"]
             bar.update(len(openers))
     return texts, seconds
 
 
-def moments(network: Network, plan: Plan, passages: Sequence[str], folder: Path) -> tuple[dict[int, Moment], float]:
+def moments(network: Network, plan: Plan, passages: Sequence[str], shelf: Shelf) -> tuple[dict[int, Moment], float]:
     """By layer, and the seconds that they took. One pass serves all layers that are not yet kept."""
     corpus = digest(passages, plan.corpus_tokens)
-    files = {layer: folder / f"keys_{layer}_{corpus}.safetensors" for layer in plan.layers}
-    works = {layer: work for layer, path in files.items() if (work := found(path))}
+    names = {layer: f"keys_{layer}_{corpus}" for layer in plan.layers}
+    works = {layer: work for layer, name in names.items() if (work := shelf.found(name))}
     if missing := [layer for layer in plan.layers if layer not in works]:
         started = monotonic()
         for layer, work in _gathered(network, missing, passages, plan.corpus_tokens).items():
-            works[layer] = keep(files[layer], work, started)
+            works[layer] = shelf.keep(names[layer], work, started)
     by_layer = {layer: Moment(work.tensors["moment"], work.record["tokens"]) for layer, work in works.items()}
     return by_layer, max(work.record["seconds"] for work in works.values())
 
 
-def _sampled(network: Network, openers: list[str], seed: int, folder: Path) -> Work:
-    path = folder / f"text_{digest(openers, seed)}.safetensors"
-    return kept(path, lambda: Work({}, {"texts": network.sample(openers, _SAMPLED_LENGTH, seed)}))
+def _sampled(network: Network, openers: list[str], seed: int, shelf: Shelf) -> Work:
+    name = f"text_{digest(openers, seed)}"
+    return shelf.kept(name, lambda: Work({}, {"texts": network.sample(openers, _SAMPLED_LENGTH, seed)}))
 
 
 def _gathered(network: Network, layers: list[int], passages: Sequence[str], limit: int) -> dict[int, Work]:

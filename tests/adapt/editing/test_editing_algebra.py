@@ -246,3 +246,13 @@ def test_an_interrupted_group_goes_on_and_damaged_work_is_redone(tiny, searches,
     again = Editor(tiny("llama"), ROME, CORPUS).edit(FACTS)
     assert len(searches) == 6
     torch.testing.assert_close(again.factors, resumed.factors, atol=0, rtol=0)
+
+
+def test_without_resume_all_is_made_again_but_only_once(tiny, searches, home):
+    Editor(tiny("llama"), ROME).edit(FACTS[:1])
+    earlier = {path: path.stat().st_ino for path in home.rglob("*.safetensors")}
+    anew = Editor(tiny("llama"), ROME, resume=False)
+    anew.edit(FACTS[:1])
+    anew.edit(FACTS[:1])
+    assert len(searches) == 2
+    assert len(earlier) == 4 and all(path.stat().st_ino != inode for path, inode in earlier.items())

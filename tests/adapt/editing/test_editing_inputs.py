@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from harness.adapt.editing.corpus import read_corpus
 from harness.adapt.editing.definitions import recites, trimmed
-from harness.adapt.editing.facts import facts_of
+from harness.adapt.editing.facts import facts_of, in_groups
 from harness.adapt.editing.plan import published_for
 from harness.data.glossary import Sense
 from harness.data.tables import read_records
@@ -29,6 +29,12 @@ def test_the_senses_of_a_term_become_one_target():
         ("break", "a pause; luck", "old"),
         ("florp", "{{ a }} pot", "new"),
     ]
+
+
+def test_groups_keep_the_remainder_and_the_spellings_of_a_term():
+    facts = facts_of([Sense(term, "a meaning") for term in ("Lit", "b", "c", "lit")], **WORDING)
+    assert [[fact.term for fact in group] for group in in_groups(facts, 2)] == [["Lit", "lit", "b"], ["c"]]
+    assert [len(group) for group in in_groups(facts, None)] == [4]
 
 
 def test_newterm_2023_has_232_edits(published):
@@ -96,7 +102,7 @@ def test_a_large_corpus_gives_a_seeded_sample(tmp_path):
         ("a.txt", None, "is no file or folder"),
         ("a.txt", " \n", "holds no text"),
         ("a.pdf", "%PDF", "not text or a table"),
-        ("a.csv", "id,body\n1,x\n", "Set corpus_column to one of: id, body"),
+        ("a.csv", "id,body\n1,x\n", "corpus_column"),
         ("a.jsonl", '{"text": "x"}\n{"text": [1]}', "line 2: 'text' must be text"),
     ],
 )
