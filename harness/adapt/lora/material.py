@@ -23,7 +23,7 @@ _TERMS_SHOWN = 10
 class Material:
     sentences: list[Sentence]  # all, each with its fate
     rows: list[TrainingRow]
-    seconds: float  # that the teacher took
+    seconds: float  # that the teacher took for the taught terms
 
 
 def sentence_file(settings: Settings, lesson: Lesson) -> Path | None:
@@ -90,7 +90,8 @@ def _written(settings: Settings, lesson: Lesson, taught: set[str]) -> tuple[list
         return [], 0.0, ""
     controls = _controls(settings, (sense.term for sense in lesson.glossary), taught)
     senses = [*lesson.senses, *(sense for sense in lesson.glossary if sense.term in controls)]
-    return *ask_teacher(run, settings, senses), "the teacher"
+    sentences, seconds = ask_teacher(run, settings, senses)
+    return sentences, sum(seconds[sense] for sense in lesson.senses), "the teacher"
 
 
 def _controls(settings: Settings, terms: Iterable[str], taught: Collection[str]) -> set[str]:

@@ -39,6 +39,8 @@ class Lora(Settings, Remedy):
             return "LoRA needs the weights of a local model."
         if model.adapter:
             return "The model has an adapter already. Merge it into the weights, or leave out model.adapter."
+        if model.edits:
+            return "An adapter is trained on the unedited weights. Leave out model.edits."
         try:
             require_extra("adapt", "LoRA")
             target_modules(model.weights, self.modules)

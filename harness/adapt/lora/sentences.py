@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,17 +14,18 @@ from harness.adapt.remedy import workshop
 from harness.asking import ask
 from harness.data.columns import BadCell, Columns, as_text
 from harness.data.glossary import Sense
+from harness.data.plain import plain, tidy
 from harness.data.tables import column_key, read_table
 from harness.errors import UserError
 from harness.parts import require
 from harness.prompts.jinja import render
 from harness.records import Message, Reply, Request, Run, Status
-from harness.serial import write_json
+from harness.serial import digest, write_json
+from harness.tasks.newterm.items import term_key
 
 MAX_SENTENCES, MAX_CHARACTERS = 200_000, 1_000
 _COLUMNS = {"term": ("term", "word", "phrase"), "sentence": ("sentence", "sentences", "example", "text")}
 _NUMBERED = re.compile(r"[\s*]*+\d{1,3}[.)、．）](?!\d)(.*)")
-_QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> l
             "Give it a header with the columns term and sentence, and one sentence per row.",
         )
         columns[role] = fitting[0]
-    known = {_term_key(sense.term): sense.term for sense in glossary} | {sense.term: sense.term for sense in glossary}
+    known = {_key(sense.term): sense.term for sense in glossary} | {sense.term: sense.term for sense in glossary}
     sentences, unknown = [], []
     for record in table.records:
         try:
             term, text = (_cell(record.fields.get(column), column) for column in columns.values())
         except BadCell as problem:
             raise UserError(f"{table.where(record)}: {problem}. Mend or delete the row.") from problem
-        if spelling := known.get(term) or known.get(_term_key(term)):
+        if spelling := known.get(term) or known.get(_key(term)):
             sentences.append(Sentence(spelling, text))
         else:
             unknown.append(f"'{term[:40]}' ({table.unit} {record.line})")
@@ -67,8 +67,8 @@ def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> l
     return sentences
 
 
-def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], float]:
-    """The sentences, and the seconds that writing them took when the teacher was really asked."""
+def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], dict[Sense, float]]:
+    """The sentences, and the seconds that each sense took when the teacher was really asked."""
     count = settings.per_sense + settings.held_out
     teacher = dict(run.config["teacher"])
     if teacher.get("max_tokens"):
@@ -80,15 +80,16 @@ def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[
     ]
     start = monotonic()
     replies = ask(run, run.config | {"teacher": teacher}, "teacher", "Writing sentences", requests)
-    spent = monotonic() - start if run.models["teacher"]["calls"] else 0.0
-    seconds = _total_seconds(workshop("lora_teacher", teacher, asked) / "seconds.json", spent, not run.config["resume"])
+    seconds = dict(zip(senses, _seconds_each(run, asked, monotonic() - start), strict=True))
     return [found for pair in zip(senses, replies, strict=True) for found in listed(*pair, count)], seconds
 
 
 def listed(sense: Sense, reply: Reply, count: int) -> list[Sentence]:
     """The entries of a numbered list. A reply without any is kept as one dropped entry, to be counted and read."""
     lines = thinking.final_answer(reply.text).split("\n")
-    entries = {number: _plain(found[1]) for number, line in enumerate(lines) if (found := _NUMBERED.match(line))}
+    entries = {
+        number: plain(found[1], sense.term) for number, line in enumerate(lines) if (found := _NUMBERED.match(line))
+    }
     entries = {number: text for number, text in entries.items() if text}
     if reply.status is Status.REFUSED or not entries:
         fate = "refused" if reply.status is Status.REFUSED else "no_list"
@@ -100,13 +101,8 @@ def listed(sense: Sense, reply: Reply, count: int) -> list[Sentence]:
     ]
 
 
-def _plain(entry: str) -> str:
-    text = " ".join(entry.replace("*", "").split())
-    return quoted[1] if (quoted := _QUOTED.fullmatch(text)) else text
-
-
 def _cell(value: object, column: str) -> str:
-    text = unicodedata.normalize("NFC", " ".join(as_text(value, column).split()))
+    text = tidy(as_text(value, column))
     if not text:
         raise BadCell(f"'{column}' is empty")
     if len(text) > MAX_CHARACTERS:
@@ -114,14 +110,18 @@ def _cell(value: object, column: str) -> str:
     return text
 
 
-def _term_key(term: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", term).casefold().replace("’", "'").split())
+def _key(term: str) -> str:
+    return term_key(tidy(term)).replace("’", "'")
 
 
-def _total_seconds(record: Path, added: float, afresh: bool) -> float:
-    """Stored replies come at once, so the time that they took is kept for later commands."""
-    earlier = 0.0
+def _seconds_each(run: Run, prompts: Sequence[str], spent: float) -> list[float]:
+    """Stored replies come at once, so each prompt keeps its share of the time when it was first asked."""
+    path = workshop("lora_teacher", run.models["teacher"].get("store")) / "seconds.json"
+    known: dict[str, float] = {}
     with suppress(OSError, ValueError, TypeError):
-        earlier = 0.0 if afresh else float(json.loads(record.read_bytes()))
-    write_json(record, earlier + added)
-    return earlier + added
+        known |= json.loads(path.read_bytes())
+    keys = [digest(prompt) for prompt in prompts]
+    fresh = [key for key in keys if key not in known or not run.config["resume"]]
+    known |= {key: spent / len(fresh) for key in fresh}
+    write_json(path, known)
+    return [known[key] for key in keys]

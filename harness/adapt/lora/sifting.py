@@ -10,7 +10,7 @@ import regex
 
 from harness.adapt.lora.sentences import MAX_CHARACTERS, Sentence
 from harness.adapt.remedy import Question
-from harness.data.terms import find_term
+from harness.data.terms import UNSPACED, find_term
 from harness.serial import digest
 
 TRAINED, HELD_OUT, UNTAUGHT, SPARE = "trained", "held_out", "untaught", "spare"
@@ -28,7 +28,7 @@ DUPLICATE_OVERLAP = 0.8
 _TELLING_PAIRS = 3  # fewer shared pairs, such as those of "it was a", happen by chance
 _SHORTEST = 2  # words besides the term
 # In a script without spaces, each character counts as a word.
-_WORD = regex.compile(r"(?V1)[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]|[\w--[_\p{Han}]]+")
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]|[\w--[_{UNSPACED}]]+")
 
 Words = tuple[str, ...]
 

@@ -3,9 +3,11 @@
 import gc
 import json
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 
 import pytest
+from omegaconf import OmegaConf
 
 from harness.adapt.remedy import Lesson, Outcome
 from harness.config import compose
@@ -48,12 +50,11 @@ def tiny(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("llama"))
 
 
-@pytest.fixture(autouse=True)
-def quick_collections():
-    """Releasing weights collects garbage, which would otherwise walk all that torch and trl have imported."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
+@cache
+def composed():
+    """Once, since it takes longer than a tiny model's training."""
+    small = ["lora=cpu", "lora.steps=2", "lora.batch_size=4"]
+    return compose(["recipe=lora", *small, "model=smollm", "model.device=cpu"])
 
 
 @pytest.fixture
@@ -66,16 +67,20 @@ def sentences(tmp_path):
 
 @pytest.fixture
 def adapt(tmp_path, tiny):
-    """Teaches florp and wug. Later arguments override earlier ones."""
+    """Teaches florp and wug. The arguments change settings of lora=cpu."""
     numbers = count()
 
-    def run_with(*arguments, questions=()):
-        usual = ["recipe=lora", "lora=cpu", "model=hf", f"model.name={tiny}", "model.device=cpu", "lora.steps=2"]
-        config = compose([*usual, "lora.batch_size=4", *arguments])
+    def run_with(*arguments, questions=(), teacher=None):
+        gc.freeze()  # releasing weights collects garbage, which would walk all that torch and trl have imported
+        changes = OmegaConf.from_dotlist([f"model.name={tiny}", *arguments])
+        config = OmegaConf.to_container(OmegaConf.merge(composed(), changes))
+        if teacher:
+            config["teacher"] = {"_target_": "tests.scripted.ScriptedModel", "name": teacher.name}
         remedy = instantiate(config["lora"], "lora", {"seed": config["seed"]})
         with folder.running(config, tmp_path / f"adapted{next(numbers)}") as run:
             lesson = Lesson(run=run, senses=GLOSSARY[:2], glossary=GLOSSARY, questions=questions)
             remedy.check(lesson)
             return Adapted(run, remedy.adapt(lesson))
 
-    return run_with
+    yield run_with
+    gc.unfreeze()

@@ -30,6 +30,11 @@ def test_a_list_is_read_however_it_is_dressed():
     assert [s.text for s in listed(FLORP, Reply(text=text), 10)] == ["A florp.", "Two florps.", "Three.", "四个"]
 
 
+def test_a_term_keeps_its_own_signs():
+    [sentence] = listed(Sense("A* search", "a way to find paths"), Reply(text="1. We ran **A* search** twice."), 1)
+    assert sentence.text == "We ran A* search twice."
+
+
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
@@ -125,7 +130,7 @@ def test_a_teacher_sees_no_question_and_is_asked_once(adapt):
 
     teacher = Script(write)
     questions = [Question("florp", "A secret _ question sits here.", "cost", "a teapot")]
-    first, again = (adapt(*teacher.arguments("teacher"), "lora.untaught_terms=1", questions=questions) for _ in "12")
+    first, again = (adapt(f"lora.untaught_terms={others}", teacher=teacher, questions=questions) for others in (1, 0))
     asked = [request.messages[0]["content"] for request in teacher.requests]
     assert len(asked) == 3
     assert "a teapot" in asked[0]
@@ -138,13 +143,13 @@ def test_a_teacher_sees_no_question_and_is_asked_once(adapt):
 def test_a_useless_teacher_ends_with_counts(adapt, tmp_path):
     teacher = Script(lambda request: "1. Tea is nice.\n2. Birds sing." if request.item_id == "florp" else "What?")
     with pytest.raises(UserError, match=r"Kept: none. Dropped: 2 without the term; 3 replies without a numbered list"):
-        adapt(*teacher.arguments("teacher"))
+        adapt(teacher=teacher)
     assert "Birds sing." in (tmp_path / "adapted0" / "lora" / "dropped.jsonl").read_text()
 
 
 def test_a_term_left_without_rows_is_named(adapt):
     teacher = Script(lambda request: "1. We like the florp a lot.")
-    adapted = adapt(*teacher.arguments("teacher"))
+    adapted = adapt(teacher=teacher)
     assert "LoRA had no row for 1 of 2 terms, whose items still count: wug." in adapted.run.notes
 
 

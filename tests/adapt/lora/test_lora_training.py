@@ -176,6 +176,12 @@ def test_bad_settings_are_refused(adapt, sentences, setting, message):
         adapt(sentences, setting)
 
 
+@pytest.mark.parametrize("setting", ["adapter", "edits"])
+def test_a_model_that_is_changed_already_is_an_obstacle(tiny, setting):
+    remedy = instantiate(compose(["recipe=lora"])["lora"], "lora", {"seed": 0})
+    assert f"model.{setting}" in remedy.obstacle(LocalModel(name=str(tiny), **{setting: "earlier"}))
+
+
 def test_an_unknown_architecture_needs_its_modules_named(tmp_path):
     model = LocalModel(name=str(save_tiny_model(tmp_path, "mamba")))
     with pytest.raises(UserError, match=r"no usual modules.*in_proj"):
