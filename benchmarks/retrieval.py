@@ -1,6 +1,6 @@
 """How often the exact sense is in the top 5, for NewTerm 2023's COMA and CSJ, among three editions' definitions.
 
-    python -m benchmarks.retrieval [rag settings, as rag.reranker=null]
+    python -m benchmarks.retrieval [a preset or settings, as rag=bm25 or rag.reranker=null]
 
 It runs recipe=rag with rag=cpu and a scripted model, and exits with 1 if a search by question is below the target.
 """
@@ -24,7 +24,8 @@ def measured(settings):
     glossaries = ",".join(str(published.fetch(f"newterm/{edition}/new_terms.jsonl")) for edition in EDITIONS)
     out = new_folder("retrieval")
     items = ["task=newterm", "year=2023", f"task.subtasks=[{','.join(TASKS)}]", "task.templates=[0]"]
-    command = ["recipe=rag", "rag=cpu", f"rag.path=[{glossaries}]", *items, "tracking=false", f"out={out}"]
+    preset = [] if any(setting.startswith("rag=") for setting in settings) else ["rag=cpu"]
+    command = ["recipe=rag", *preset, f"rag.path=[{glossaries}]", *items, "tracking=false", f"out={out}"]
     with contextlib.redirect_stdout(io.StringIO()):  # the scripted model's scores mean nothing
         if status := main([*command, *Script(lambda request: "A").arguments(), *settings]):
             sys.exit(status)

@@ -5,3 +5,4 @@ defaults:
 
 embeddings: null
 reranker: null
+match_stop_words: false  # with no reranker, a match on "her" or "was" would reach the prompt

@@ -5,6 +5,7 @@ path: null  # a file, a folder or a list of them; for source=glossary, null is t
 chunk_tokens: 256  # estimated; a glossary entry is never split
 
 bm25: true
+match_stop_words: true  # false: BM25 ignores a question's English stop words, but for no, nor and not
 embeddings: sentence-transformers/all-mpnet-base-v2  # an id or folder, openai:MODEL, or null
 embedding_price: null  # per million tokens, for openai:MODEL
 reranker: cross-encoder/ms-marco-MiniLM-L6-v2  # an id or folder, or null

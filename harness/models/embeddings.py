@@ -33,7 +33,11 @@ Accounting = Callable[[StoredModel], AbstractContextManager[object]]
 
 
 def embed(
-    name: str, texts: Sequence[str], prices: Config | None = None, accounting: Accounting = nullcontext
+    name: str,
+    texts: Sequence[str],
+    prices: Config | None = None,
+    accounting: Accounting = nullcontext,
+    resume: bool = True,
 ) -> Vectors:
     """One unit row for each text; a blank text's is zero. `accounting` surrounds a hosted model's calls."""
     distinct = [text for text in dict.fromkeys(texts) if text.strip()]
@@ -41,7 +45,7 @@ def embed(
         return np.zeros((len(texts), 1), np.float32)
     sent = [encodable(text) for text in distinct]
     if name.startswith(HOSTED):
-        found = np.stack(_hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting))
+        found = np.stack(_hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting, resume))
     else:
         encoder = local_encoder("SentenceTransformer", _checkpoint(name))
         found = np.asarray(encoder.encode(sent, show_progress_bar=len(sent) >= _TEXTS_WORTH_A_BAR), np.float32)
@@ -104,11 +108,11 @@ def _model(name: str, prices: Config) -> _EmbeddingModel:
     return _EmbeddingModel(name=name, key_env="OPENAI_API_KEY", max_tokens=1, concurrency=4, prices=prices)
 
 
-def _hosted(name: str, texts: Sequence[str], prices: Config, accounting: Accounting) -> list[Vectors]:
+def _hosted(name: str, texts: Sequence[str], prices: Config, accounting: Accounting, resume: bool) -> list[Vectors]:
     model, switch = _model(name, prices), Switch()
     counted = StoredModel(model, {}, switch, seed=0, resume=True)
     store = ReplyStore({"name": name, "kind": "embeddings"} | model.fingerprint())
-    missing = [text for text in texts if store.get(digest(text)) is None]
+    missing = [text for text in texts if not (resume and store.get(digest(text)))]
 
     async def fetch(batch: Sequence[str]) -> None:
         reply = await counted.reply(Request(messages=tuple(Message(role="user", content=text) for text in batch)))

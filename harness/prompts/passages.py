@@ -1,12 +1,12 @@
 """The file that carries retrieved passages to the prompt. The format is described in docs/retrieval.md."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from harness import paths
+from harness.data.plain import tidy
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.parts import require
@@ -48,14 +48,9 @@ def read_shown(path: Path) -> dict[tuple[str, str], list[Passage]]:
         where = f"{paths.shown(path)}, line {line}"
         check_row(row, "retrieval#passages", where)
         passages = [Passage(**passage) for passage in row[SHOWN]]
-        first = shown.setdefault((comparable(row["term"]), comparable(row["question"])), passages)
+        first = shown.setdefault(((tidy(row["term"]), tidy(row["question"]))), passages)
         require(first == passages, f"{where}: an earlier line gives this question other passages. Keep one.")
     return shown
-
-
-def comparable(text: str) -> str:
-    """The same however an editor stored its spaces and accents."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def check_row(row: Mapping[str, Any], schema: str, where: str) -> None:

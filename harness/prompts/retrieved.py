@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness import paths
+from harness.data.plain import tidy
 from harness.parts import require
 from harness.prompts.jinja import render
-from harness.prompts.passages import Passage, comparable, read_shown
+from harness.prompts.passages import Passage, read_shown
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Form, Item, Message, Reply, Request
 
@@ -65,7 +66,7 @@ class RetrievedPrompt(TemplatedPrompt):
     def _found(self, item: Item) -> list[Passage]:
         if self.passages is None:
             return []
-        key = (comparable(item.fields["term"]), comparable(item.question))
+        key = (tidy(item.fields["term"]), tidy(item.question))
         require(
             key in self._shown,
             f"{self.passages} has no line for the term {key[0]!r} and the question {key[1]!r}. "

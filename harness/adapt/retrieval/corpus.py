@@ -8,9 +8,11 @@ from harness.adapt.remedy import Question
 from harness.adapt.retrieval.chunking import chunks
 from harness.adapt.retrieval.saved import query_key
 from harness.data.glossary import Sense
+from harness.data.plain import tidy
 from harness.data.terms import find_term
 from harness.parts import require
-from harness.prompts.passages import Passage, comparable
+from harness.prompts.passages import Passage
+from harness.tasks.newterm.items import term_key
 from harness.web.recorded import Search
 
 MAX_PASSAGES = 500_000
@@ -88,4 +90,4 @@ def _distinct(passages: Iterable[Passage]) -> list[Passage]:
 
 
 def _plain(text: str) -> str:
-    return comparable(text).casefold()
+    return term_key(tidy(text))

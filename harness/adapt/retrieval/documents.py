@@ -2,10 +2,11 @@
 
 import logging
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import paths
+from harness.data.folders import visible_files
 from harness.data.text import check_size, read_text
 from harness.errors import UserError
 from harness.parts import require
@@ -20,7 +21,8 @@ NAMES_SHOWN = 3
 def read_documents(places: Sequence[Path], notes: list[str]) -> list[Passage]:
     """Each document as one passage. What was skipped or guessed is added to `notes`."""
     documents, unknown, empty = [], [], []
-    for path in dict.fromkeys(file for place in places for file in _files(place)):
+    files = (file for place in places for file in ([place] if place.is_file() else visible_files(place)))
+    for path in dict.fromkeys(files):
         name = paths.shown(path)
         if path.suffix.lower() not in _READERS:
             unknown.append(name)
@@ -39,15 +41,6 @@ def read_documents(places: Sequence[Path], notes: list[str]) -> list[Passage]:
         if names:
             notes.append(f"RAG skipped {len(names)} files that {why}: {', '.join(names[:NAMES_SHOWN])}.")
     return documents
-
-
-def _files(place: Path) -> Iterator[Path]:
-    if place.is_file():
-        yield place
-    for path in sorted(place.rglob("*")):
-        # Hidden files, and the lock files of an open Word document.
-        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(place).parts):
-            yield path
 
 
 def _html(path: Path, notes: list[str]) -> str:

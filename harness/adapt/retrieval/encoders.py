@@ -24,7 +24,9 @@ def vectors(name: str, texts: Sequence[str], stages: Stages, run: Run, price: fl
     """A stop loses one block at most. A hosted model keeps each text's vector itself."""
     size = len(texts) if name.startswith(HOSTED) else TEXTS_PER_BLOCK
     prices = {} if price is None else {"input": price, "output": 0}
-    work = partial(embed, name, prices=prices, accounting=lambda model: accounted(run, {"rag": model}))
+    work = partial(
+        embed, name, prices=prices, resume=stages.resume, accounting=lambda model: accounted(run, {"rag": model})
+    )
     maker = ("embeddings", name, embedding_version(name))
     blocks = [texts[start : start + size] for start in range(0, len(texts), size)]
     bar = progress("embedding", len(blocks), iterable=blocks, unit="block")

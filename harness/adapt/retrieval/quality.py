@@ -12,6 +12,7 @@ from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.tables import Table
 from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
+from harness.tasks.newterm.items import term_key
 
 Scorer = Literal["relevance", "cosine", "bm25"]
 Found = Sequence[tuple[Question, Sequence[Passage]]]
@@ -66,7 +67,7 @@ def _values(corpus: Corpus, question: Question, passages: Sequence[Passage], sco
 
 
 def _estimate(valued: Sequence[tuple[Question, Mapping[str, float]]], name: str) -> Estimate | None:
-    if not (own := [(question.term.casefold(), values[name]) for question, values in valued if name in values]):
+    if not (own := [(term_key(question.term), values[name]) for question, values in valued if name in values]):
         return None
     terms, values = zip(*own, strict=True)
     sample = spread(values, terms, [("", None)] * len(own))

@@ -1,6 +1,6 @@
 """The best passages for a question: a search gives a pool, BM25 and embeddings sift it, and a reranker orders it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
@@ -12,16 +12,17 @@ from scipy.stats import rankdata
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.corpus import Corpus, names_term
 from harness.adapt.retrieval.encoders import Reranker
+from harness.adapt.retrieval.quoting import quotation_test
 from harness.adapt.retrieval.saved import query_key
 from harness.adapt.retrieval.stages import Stages
 from harness.adapt.retrieval.words import WordIndex, words
 from harness.models.embeddings import Vectors
+from harness.progress import progress
 from harness.prompts.passages import Passage
 
 Track = Literal["question", "term"]
 TRACKS: tuple[Track, ...] = ("question", "term")
 FUSION_OFFSET = 60  # the usual constant of reciprocal rank fusion
-SHORTEST_QUOTATION = 6  # words; a shorter question may stand in a text by chance
 
 Numbers = NDArray[np.intp]
 
@@ -34,6 +35,7 @@ def query_of(question: Question, track: Track) -> str:
 class Ranker:
     corpus: Corpus
     bm25: bool
+    match_stop_words: bool
     passage_vectors: Vectors | None
     question_vectors: Mapping[str, Vectors]
     reranker: Reranker | None
@@ -46,7 +48,11 @@ class Ranker:
         self._index = WordIndex([passage.titled for passage in self.corpus.passages])
         self._with_term: dict[str, Numbers] = {}
 
-    def best(self, question: Question, track: Track) -> list[Passage]:
+    def bests(self, questions: Sequence[Question], track: Track) -> list[list[Passage]]:
+        bar = progress(f"retrieving by {track}", len(questions), iterable=questions)
+        return [self._best(question, track) for question in bar]
+
+    def _best(self, question: Question, track: Track) -> list[Passage]:
         """On either track, passages are ranked against the question, which tells a term's senses apart."""
         numbers, scores = self._sifted(question.text, self._pool(question, track))
         ranked = self._not_quoting(question.text, numbers, scores)
@@ -70,7 +76,7 @@ class Ranker:
 
     def _sifted(self, question: str, pool: Numbers | None) -> tuple[Numbers, NDArray[np.float32]]:
         """The pool from best to worst, with cosines if there are embeddings, and else with BM25's scores."""
-        lexical = self._index.scores(question)
+        lexical = self._index.scores(question, self.match_stop_words)
         if self.passage_vectors is None:
             pool = np.flatnonzero(lexical) if pool is None else pool
             merit = scores = lexical[pool]
@@ -85,11 +91,10 @@ class Ranker:
         return pool[order], scores[order]
 
     def _not_quoting(self, question: str, numbers: Numbers, scores: NDArray[np.float32]) -> Iterator[Passage]:
-        """A passage that holds the question may be the benchmark itself, answer and all."""
-        quotation = words(question)
+        quotes = quotation_test(question)
         for number, score in zip(numbers, scores, strict=True):
             passage = self.corpus.passages[number]
-            if len(quotation) >= SHORTEST_QUOTATION and " ".join(quotation) in " ".join(words(passage.text)):
+            if quotes(passage.text):
                 self.quoting.add(int(number))
             else:
                 yield replace(passage, score=float(score))

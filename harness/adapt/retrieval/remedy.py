@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from time import monotonic
 from typing import Any, Literal
 
 import regex
@@ -21,7 +20,6 @@ from harness.extras import require_extra
 from harness.instantiate import instantiate
 from harness.models.embeddings import HOSTED, embedding_version
 from harness.parts import require
-from harness.progress import progress
 from harness.prompts.passages import SHOWN, Passage, write_passages
 from harness.web.recorded import Web
 from harness.web.search import SERVICES
@@ -38,6 +36,7 @@ class Retrieval(Remedy):
     path: str | list[str] | None
     chunk_tokens: int
     bm25: bool
+    match_stop_words: bool
     embeddings: str | None
     embedding_price: float | None
     reranker: str | None
@@ -76,17 +75,14 @@ class Retrieval(Remedy):
 
     def adapt(self, lesson: Lesson) -> Outcome:
         run, questions, reading = lesson.run, lesson.questions, self._reading(lesson)
-        start, stages = monotonic(), Stages()
+        stages, tracks = Stages(run.config["resume"]), self._tracks(reading, questions)
         ranker = self._ranker(lesson, reading.corpus, stages)
-        found: dict[str, list[list[Passage]]] = {
-            track: [
-                ranker.best(q, track) for q in progress(f"retrieving by {track}", len(questions), iterable=questions)
-            ]
-            for track in self._tracks(reading, questions)
-        }
+        # A search that is only reported is no part of the remedy's cost.
+        found: dict[str, list[list[Passage]]] = {track: ranker.bests(questions, track) for track in self._shown()}
+        seconds = stages.seconds() + reading.seconds_for(sources.queries_of(lesson, self._shown()))
+        found = {track: found.get(track) or ranker.bests(questions, track) for track in tracks}
         if self.show == "both":
             found["both"] = [self._in_turns(*lists) for lists in zip(*found.values(), strict=True)]
-        seconds = reading.seconds + monotonic() - start + stages.reused_seconds
 
         path = sources.output_folder(run) / PASSAGES_FILE
         named = {SHOWN: found[self.show]} | {f"by_{track}": found[track] for track in TRACKS if track in found}
@@ -101,6 +97,9 @@ class Retrieval(Remedy):
             controls={"NAMED": Treatment(prompt=_PROMPT | {"name": "NAMED", "passages": None})},
             seconds=seconds,
         )
+
+    def _shown(self) -> list[Track]:
+        return [track for track in TRACKS if self.show in (track, "both")]
 
     def _reading(self, lesson: Lesson) -> sources.Reading:
         if self._web:
@@ -128,7 +127,7 @@ class Retrieval(Remedy):
                 tracks.append(track)
                 continue
             require(
-                self.show not in (track, "both"),
+                track not in self._shown(),
                 f"rag.path lacks {len(missing)} of the {len(queries)} searches by {track}, such as {missing[0]!r}.\n"
                 "Add them (a row with only a query is a search without hits), or change rag.show or task.terms.",
             )
@@ -144,6 +143,7 @@ class Retrieval(Remedy):
         return Ranker(
             corpus=corpus,
             bm25=self.bm25,
+            match_stop_words=self.match_stop_words,
             passage_vectors=of_passages,
             question_vectors=of_questions,
             reranker=self._reranker,

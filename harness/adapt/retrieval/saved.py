@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
+from harness.data.folders import visible_files
+from harness.data.plain import tidy
 from harness.data.tables import SUFFIXES, column_key, read_table
 from harness.parts import require
-from harness.prompts.passages import FORMAT_VERSION, check_row, comparable
+from harness.prompts.passages import FORMAT_VERSION, check_row
 from harness.serial import json_line, write_whole
 from harness.web.recorded import Search
 from harness.web.search import Hit
@@ -24,7 +26,7 @@ _NAMES = {
 
 def query_key(query: str) -> str:
     """A term is searched for in quotes, and may be saved without them."""
-    return comparable(query.strip().strip('"“”'))
+    return tidy(query.strip().strip('"“”'))
 
 
 def write_searches(path: Path, searches: Sequence[Search]) -> None:
@@ -59,7 +61,7 @@ def read_searches(places: Sequence[Path], notes: list[str]) -> list[Search]:
 def _files(place: Path) -> list[Path]:
     if place.is_file():
         return [place]
-    files = [path for path in sorted(place.glob("[!.~]*")) if path.suffix.lower() in SUFFIXES]
+    files = [path for path in visible_files(place) if path.suffix.lower() in SUFFIXES]
     require(files, f"rag.path: {paths.shown(place)} holds no file of search results.")
     return files
 

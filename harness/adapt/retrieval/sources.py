@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import Literal
@@ -11,7 +11,7 @@ from harness import paths
 from harness.adapt.remedy import Lesson
 from harness.adapt.retrieval.corpus import Corpus, of_documents, of_glossaries, of_searches
 from harness.adapt.retrieval.documents import read_documents
-from harness.adapt.retrieval.ranking import TRACKS, query_of
+from harness.adapt.retrieval.ranking import TRACKS, Track, query_of
 from harness.adapt.retrieval.saved import query_key, read_searches, write_searches
 from harness.data.glossary import glossary_file, read_glossary
 from harness.parts import require
@@ -26,11 +26,15 @@ SEARCHES_FILE = "searches.jsonl"
 class Reading:
     corpus: Corpus
     notes: list[str]
-    seconds: float  # that reading or searching took when it was really done
+    seconds: float = 0.0  # that reading took
+    search_seconds: dict[str, float] = field(default_factory=dict)  # by query, when the search was really made
+
+    def seconds_for(self, queries: Sequence[str]) -> float:
+        return self.seconds + sum(self.search_seconds.get(query, 0) for query in queries)
 
 
-def queries_of(lesson: Lesson) -> list[str]:
-    return list(dict.fromkeys(query_of(question, track) for track in TRACKS for question in lesson.questions))
+def queries_of(lesson: Lesson, tracks: Sequence[Track] = TRACKS) -> list[str]:
+    return list(dict.fromkeys(query_of(question, track) for track in tracks for question in lesson.questions))
 
 
 def read_source(source: SourceName, path: str | list[str] | None, lesson: Lesson, chunk_tokens: int) -> Reading:
@@ -56,7 +60,7 @@ def search_web(web: Web, lesson: Lesson, chunk_tokens: int) -> Reading:
     searches = web.searches(queries_of(lesson))
     write_searches(output_folder(lesson.run) / SEARCHES_FILE, searches)
     notes = _told(searches, " See rag.web.refresh=failed, and the limits under rag.web.")
-    return Reading(of_searches(searches, chunk_tokens), notes, sum(search.seconds for search in searches))
+    return Reading(of_searches(searches, chunk_tokens), notes, search_seconds={s.query: s.seconds for s in searches})
 
 
 def output_folder(run: Run) -> Path:

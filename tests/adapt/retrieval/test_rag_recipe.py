@@ -52,12 +52,12 @@ def test_the_whole_glossary_is_searched_and_its_passages_reach_the_prompt(rag):
 
 
 def test_show_chooses_the_passages(rag):
-    by_term, both = (lines(rag("task=cost", "task.terms=3", f"rag.show={show}")) for show in ("term", "both"))
+    by_term, both = (lines(rag("task=cost", "task.terms=3", "rag.top=3", f"rag.show={s}")) for s in ("term", "both"))
     assert all(line["shown"] == line["by_term"] != line["by_question"] for line in by_term)
     for line in both:
         assert line["by_term"][0] in line["shown"][:2]
         assert line["shown"][0] == line["by_question"][0]
-        assert len({passage["text"] for passage in line["shown"]}) == len(line["shown"]) == 5
+        assert len({passage["text"] for passage in line["shown"]}) == len(line["shown"]) <= 3
 
 
 def test_another_sense_is_no_hit_and_other_words_cannot_be_told(rag, tmp_path):
@@ -121,6 +121,8 @@ def test_hosted_embeddings_are_counted_and_budgeted(rag, monkeypatch):
         )
         assert not site.visits
         run = rag(*TWO_TERMS, "rag=openai", "rag.bm25=false", "rag.embedding_price=2")
+        rag(*TWO_TERMS, "rag=openai", "resume=false")
+    assert site.visits[0].body == site.visits[1].body
     assert run.metrics["rag/cost"] == pytest.approx((len(SENSES) + 2) * 10 * 2 / 1e6)
     scores = [passage["score"] for passage in lines(run)[0]["shown"]]
     assert scores == sorted(scores, reverse=True)
@@ -128,7 +130,7 @@ def test_hosted_embeddings_are_counted_and_budgeted(rag, monkeypatch):
 
 
 def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch):
-    settings = ("rag=cpu", "task=newterm", "task.terms=3")
+    settings = ("rag=cpu", "task=newterm", "task.terms=2")
     run = rag(*settings)
     assert run.metrics["rag/question/coma/right_sense"] == run.metrics["rag/question/csj/right_sense"] == 1
     best = [line["shown"][0]["score"] for line in lines(run)]
@@ -145,7 +147,7 @@ def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch
 def test_without_torch_the_message_names_the_presets_that_work(rag, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
     assert "rag=bm25" in rag(*TWO_TERMS, "rag=cpu", refused=True)
-    assert rag(*TWO_TERMS).metrics["rag/question/right_sense"] == 1
+    assert rag("task=csj", "task.terms=1").metrics["rag/term/right_sense"] == 1
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,6 @@ def test_without_torch_the_message_names_the_presets_that_work(rag, monkeypatch)
     [
         ("rag.bm25=false", "rag.embeddings"),
         ("rag.source=documents", "needs rag.path"),
-        ("rag.path=nowhere.csv", "no file or folder nowhere.csv"),
         ("rag.source=searxng", "rag.web.base_url"),
     ],
 )

@@ -9,6 +9,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from harness.adapt.retrieval.chunking import SMALLEST_CHUNK, chunks, tokens
 from harness.adapt.retrieval.documents import read_documents
+from harness.adapt.retrieval.quoting import quotation_test
 from harness.adapt.retrieval.saved import read_searches
 from harness.adapt.retrieval.words import WordIndex
 from harness.errors import UserError
@@ -38,6 +39,21 @@ def test_bm25_reads_any_script():
     index = WordIndex(texts)
     found = [index.scores(query).nonzero()[0].tolist() for query in queries]
     assert found == [[0], [1], [2], [3], [4], [], [6]]
+
+
+def test_bm25_can_ignore_stop_words_but_never_a_negation():
+    index = WordIndex(["her cup", "not tea", "a pot"])
+    assert index.scores("Not her pot").all()
+    assert index.scores("Not her pot", stop_words=False).nonzero()[0].tolist() == [1, 2]
+
+
+def test_a_quotation_is_found_with_its_blank_filled():
+    quotes = quotation_test("The ewes left by the _, too steep for carts.")
+    assert quotes("1. the ewes left by the Porch Tide - too steep for carts! (C)")
+    assert quotes("The ewes left by the ___, too steep for carts.")
+    assert not quotes("The ewes left by the gate." + " Much later" * 9 + ", too steep for carts.")
+    assert quotation_test("这家公司的_现象已经非常严重了。")("例如这家公司的内卷现象已经非常严重了吧")
+    assert not quotation_test("It is _.")("It is so.")
 
 
 def save_pdf(path, text):
