@@ -48,7 +48,7 @@ def read_shown(path: Path) -> dict[tuple[str, str], list[Passage]]:
         where = f"{paths.shown(path)}, line {line}"
         check_row(row, "retrieval#passages", where)
         passages = [Passage(**passage) for passage in row[SHOWN]]
-        first = shown.setdefault(((tidy(row["term"]), tidy(row["question"]))), passages)
+        first = shown.setdefault((tidy(row["term"]), tidy(row["question"])), passages)
         require(first == passages, f"{where}: an earlier line gives this question other passages. Keep one.")
     return shown
 
