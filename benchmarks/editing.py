@@ -49,7 +49,6 @@ TUNING = {
     "harnock": "to row backwards",
     "jubrane": "a wedding cake",
 }
-UNRELATED_TOKENS = 512
 
 
 def answers(model: LocalModel, questions: list[str]) -> list[str]:
@@ -79,18 +78,20 @@ def measure(method: str, meanings: dict[str, str], overrides: list[str]) -> dict
         print(f"{method} {'+' if right else '-'} {question} {reply!r}")
 
     text = (paths.DATA / "samples" / "general" / "text.txt").read_text(encoding="utf-8")
-    ids = torch.tensor(editor.network.tokens(text)[: UNRELATED_TOKENS + 1], device=editor.network.module.device)
+    module = editor.network.module
+    passages = [torch.tensor(editor.network.tokens(line), device=module.device) for line in text.splitlines() if line]
+    following = torch.cat([ids[1:] for ids in passages])
     logprobs = []
     for factors in ({}, group.factors):
-        with in_force(editor.network.module, factors), torch.no_grad():
-            logprobs.append(editor.network.module(ids[None, :-1]).logits[0].float().log_softmax(-1))
+        with in_force(module, factors), torch.no_grad():
+            logprobs.append(torch.cat([module(ids[None, :-1]).logits[0] for ids in passages]).float().log_softmax(-1))
     before, after = logprobs
     return {
         "method": remedy.name,
         "gives the target": f"{sum(given[: len(facts)])} of {len(facts)}",
         "paraphrased": f"{sum(given[len(facts) :])} of {len(facts)}",
-        "other text: loss before": -before[range(len(before)), ids[1:]].mean().item(),
-        "after": -after[range(len(after)), ids[1:]].mean().item(),
+        "other text: loss before": -before[range(len(before)), following].mean().item(),
+        "after": -after[range(len(after)), following].mean().item(),
         "KL": (before.exp() * (before - after)).sum(-1).mean().item(),
         "same top token": (before.argmax(-1) == after.argmax(-1)).float().mean().item(),
         "steps": sum(search["steps"] for search in group.searches),

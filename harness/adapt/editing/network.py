@@ -74,7 +74,6 @@ class Network:
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
         return self.module.get_output_embeddings()(self.module.get_submodule(self._layout.final_norm)(hidden)).float()
 
-    @torch.no_grad()
     def states(self, rows: Sequence[list[int]], layers: Sequence[int]) -> dict[int, States]:
         """By layer, as rows × positions × width. Padding follows a row, where no token of it can see it."""
         projected: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
@@ -89,7 +88,7 @@ class Network:
                 raise _DeepEnough
 
         ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
-        with ExitStack() as hooks, suppress(_DeepEnough):
+        with torch.no_grad(), ExitStack() as hooks, suppress(_DeepEnough):
             for layer in layers:
                 projection = self.module.get_submodule(self._projection(layer))
                 hooks.enter_context(projection.register_forward_hook(partial(after_projection, layer)))
@@ -106,7 +105,7 @@ class Network:
             parts.append([each[range(len(batch)), [line.subject for line in batch]].cpu() for each in states])
         return States(*(torch.cat(rows).double() for rows in zip(*parts, strict=True)))
 
-    @torch.no_grad()
+    @torch.no_grad()  # type: ignore[untyped-decorator]
     def sample(self, openers: Sequence[str], length: int, seed: int, top_k: int | None = None) -> list[str]:
         """For each opener, a text of so many tokens that starts with it."""
         rows = [self.tokens(opener) for opener in openers]

@@ -131,7 +131,8 @@ class Editing(Remedy):
     def plan(self, model: LocalModel) -> Plan:
         """These settings, with the model family's published ones for those left null."""
         config = weights.pretrained("AutoConfig", model.weights)
-        settings = {"method": self.method, "statistics": True} | published_for(config, self.method) | self._given()
+        settings: dict[str, Any] = {"method": self.method, "statistics": True}
+        settings |= published_for(config, self.method) | self._given()
         plan = Plan(**{field.name: settings[field.name] for field in fields(Plan) if field.name in settings})
         highest = config.num_hidden_layers - 2
         require(

@@ -98,7 +98,7 @@ class Shifted:
             self._forward(places, visible)
         return inputs[0], calls
 
-    @torch.no_grad()
+    @torch.no_grad()  # type: ignore[untyped-decorator]
     def _forward(self, places: list[Place], visible: list[Place]) -> None:
         module = self._network.module
         (rows, positions), (seen_rows, seen_positions) = (
