@@ -56,4 +56,4 @@ def test_multikey_checks_no_key(cli):
 
 
 def test_other_recipes_are_refused(cli):
-    assert "works with recipe=evaluate" in cli.refused("recipe=track", "runs=[anywhere]", "dry_run=true")
+    assert "has no dry run" in cli.refused("recipe=track", "runs=[anywhere]", "dry_run=true")

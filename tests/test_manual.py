@@ -1,0 +1,68 @@
+"""The manual against the product: its commands, its example in Python, its links and its lists."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import paths
+from harness.assembly import assemble
+from harness.cli.command import Command
+from harness.config import AXES
+from harness.instantiate import target_of
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]
+YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglob("*.yaml"))]
+PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
+
+
+def text_of(path):
+    return path.read_text(encoding="utf-8")
+
+
+def commands():
+    found = {}
+    for path in [*PAGES, *YAML, ROOT / "harness" / "cli" / "usage.py"]:
+        for line in re.findall(r"python -m harness ([^`\n]*=[^`\n]*)", re.sub(r"\\\n\s*", "", text_of(path))):
+            found.setdefault(" ".join(shlex.split(line, comments=True)), (path.name, line))
+    return list(found.values())
+
+
+@pytest.mark.parametrize(("page", "line"), commands())
+def test_every_documented_command_is_accepted(page, line, tmp_path, monkeypatch):
+    """Up to the point where it would read the user's data or load a model."""
+    monkeypatch.chdir(ROOT)
+    (tmp_path / "task").mkdir()
+    (tmp_path / "task" / "wards.yaml").write_text("# @package _global_\ndefaults: [choice, _self_]\ndata: wards.csv")
+    for placeholder, value in PLACEHOLDERS.items():
+        line = line.replace(placeholder, value)
+    words = shlex.split(line.replace("MINE", shlex.quote(str(tmp_path))), comments=True)
+    own = paths.user_path(words.pop(words.index("--config-dir") + 1)) if "--config-dir" in words else None
+    config = Command([word for word in words if not word.startswith("-")], "-m" in words, own).config
+    assert callable(target_of(config["recipe"], "recipe"))
+    if set(AXES) <= set(config["recipe"].get("axes", AXES)):
+        assert assemble(config).task.forms()
+
+
+def test_the_example_in_python_runs():
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", text_of(ROOT / "docs" / "python.md"))[1], names)
+    assert names["again"].metrics["n"] == 15
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", text_of(page))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", text_of(target))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_page_and_recipe_is_listed():
+    readme, recipes = text_of(ROOT / "README.md"), text_of(ROOT / "docs" / "recipes.md")
+    assert not [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme]
+    assert not [path.stem for path in (ROOT / "recipes").glob("*.yaml") if f"`{path.stem}`" not in recipes]
