@@ -26,8 +26,8 @@ from tabulate import tabulate
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.api_tools import IN_FLIGHT, KEY, Inspect, LmEval, Ours, Tool
-from harness.assembly import assemble
-from harness.config import compose
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 from harness.tasks.newterm.files import published_files
 from tests.loopback import Call, Fail, Loopback, RateLimit
 

@@ -9,10 +9,10 @@ from itertools import product
 import numpy as np
 from tabulate import tabulate
 
-from harness.checking.pairs import answer_of
 from harness.data import qa_eval
 from harness.judges.labels import LabelsJudge
 from harness.judges.lexical import ExactJudge
+from harness.recipes.checking.pairs import answer_of
 from harness.stats.prediction_powered import corrected_accuracy
 from harness.tasks.tabular.qa import QA
 

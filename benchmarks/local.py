@@ -25,10 +25,10 @@ from typing import Any
 from tabulate import tabulate
 
 from harness import paths
-from harness.assembly import assemble
-from harness.config import compose
 from harness.models.local import weights
 from harness.records import Request, Row
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 
 SETTINGS = ("BASE", "GOLD", "FEW_SHOT", "FEW_SHOT_GOLD")
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"

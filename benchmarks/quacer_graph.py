@@ -20,8 +20,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from harness.assembly import assemble
-from harness.config import compose
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 from harness.tasks.quacer.graph import raw
 
 TRIPLES_PER_ENTITY = 4.5  # as in Wikidata5m

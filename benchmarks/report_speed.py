@@ -13,12 +13,12 @@ from time import perf_counter, process_time
 
 from playwright.sync_api import expect
 
-from harness.config import compose
 from harness.records import Measure, Row, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_run
 from harness.results.tables import Table
+from harness.runs.config import compose
 from tests.browser import opened
 
 PATIENCE = 120_000  # milliseconds

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
+AXES = ("task", "prompt", "model", "judge", "penalty")
+SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 
 Config = dict[str, Any]
 AnswerMode = Literal["generate", "letter", "likelihood"]
@@ -36,6 +38,17 @@ class Status(StrEnum):
     # Not the model's doing: left out of the score.
     ERROR = "error"
     JUDGE_FAILURE = "judge_failure"
+
+
+# The metric that counts each status.
+STATUS_COUNTS = {
+    Status.ERROR: "errors",
+    Status.UNPARSED: "unparsed",
+    Status.REFUSED: "refused",
+    Status.CUT_OFF: "cut_off",
+    Status.ABSTAINED: "abstained",
+    Status.JUDGE_FAILURE: "judge_failures",
+}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -188,6 +201,10 @@ class Run:
     outputs: list[str] = field(default_factory=list)  # files and folders beyond those of every run
     metrics: dict[str, float] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)  # without messages, which stay on disk
+
+    @property
+    def is_shard(self) -> bool:
+        return self.config.get("shard") is not None
 
     def output(self, name: str) -> Path:
         """Where to write a further file or folder, which then counts as part of the run."""

@@ -10,7 +10,7 @@ judges: null
 systems: null
 recipe:
   name: agreement
-  _target_: harness.checking.agreement.agreement
+  _target_: harness.recipes.checking.agreement.agreement
   axes: [judge, grader]
   half: all  # tuning or held_out: a fixed half of the questions
   baseline: null  # a judge's name: report every other's gain in kappa over it

@@ -3,6 +3,6 @@
 # Scores rules that need no model on any choice or true/false data, and checks its rows.
 recipe:
   name: audit
-  _target_: harness.audit.recipe.audit
+  _target_: harness.recipes.audit.recipe.audit
   axes: [task]
   strict: false  # true: exit with status 1 if the data does not pass

@@ -4,6 +4,6 @@
 runs: ???
 recipe:
   name: compare
-  _target_: harness.results.compare.recipe.compare_runs
+  _target_: harness.recipes.compare.compare_runs
   axes: []
   pairs: auto  # in a sweep, runs that differ in one setting; all: every pair; first: each against the first

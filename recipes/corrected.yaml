@@ -5,7 +5,7 @@ runs: ???
 labels: null  # a judgment file; null draws the random part and exports it for labelling
 recipe:
   name: corrected
-  _target_: harness.checking.corrected.corrected
+  _target_: harness.recipes.checking.corrected.corrected
   axes: []
   sample: 100  # how many answers to draw
   assume_random: false  # true turns the refusal of a part that does not look random into a warning

@@ -5,5 +5,5 @@ runs: ???
 archive: null  # null: replies.jsonl.gz in this recipe's own run folder
 recipe:
   name: export_store
-  _target_: harness.models.archive.export_store
+  _target_: harness.recipes.archive.export_store
   axes: []

@@ -4,5 +4,5 @@
 runs: ???
 recipe:
   name: gather
-  _target_: harness.gather.gather
+  _target_: harness.recipes.gather.gather
   axes: []

@@ -11,7 +11,7 @@ defaults:
 
 recipe:
   name: glossary
-  _target_: harness.glossary.recipe.glossary
+  _target_: harness.recipes.glossary.recipe.glossary
   dry_run: true  # it can do one, of the build
   remedies: [lora, rome, memit, rag]  # those that the model cannot take are left out
   review: false  # true pauses until people have reviewed the questions, and asks only those that pass

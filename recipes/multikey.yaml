@@ -4,5 +4,5 @@
 # For fallbacks, put ["k1", ["k2", "k3"]] in a file and add model.key_file=FILE.
 recipe:
   name: multikey
-  _target_: harness.multikey.multikey
+  _target_: harness.recipes.multikey.multikey
   dry_run: true  # it can do one

@@ -3,6 +3,6 @@
 # Writes pairs.tsv for recipe=agreement: aliases of each answer as right, the other options as wrong.
 recipe:
   name: quacer_pairs
-  _target_: harness.tasks.quacer.pairs.write_pairs
+  _target_: harness.recipes.quacer_pairs.write_pairs
   axes: [task]
   show_aliases: false  # false gives the checker only the usual name, so that it has to recognise the others

@@ -4,5 +4,5 @@
 runs: ???
 recipe:
   name: track
-  _target_: harness.results.track.track
+  _target_: harness.recipes.track.track
   axes: []

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from anyascii import anyascii
 
-from harness.assembly import assemble
-from harness.config import compose
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 
 RAW = {
     "triples": "wikidata5m_all_triplet.txt",

@@ -6,10 +6,10 @@ import shlex
 import pytest
 
 from harness import paths
-from harness.assembly import assemble
 from harness.cli.command import Command
-from harness.config import AXES
 from harness.instantiate import target_of
+from harness.records import AXES
+from harness.runs.assembly import assemble
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]

@@ -1,11 +1,11 @@
 import asyncio
 from contextlib import aclosing
 
-from harness.assembly import assemble
-from harness.config import compose
 from harness.parts import Model
 from harness.records import Reply
 from harness.runner import Runner
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 
 
 class OutOfOrder(Model):

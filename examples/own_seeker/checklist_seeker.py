@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from harness.prompts.seeker import Seeker
+from harness.tasks.clarq.seeker import Seeker
 
 
 @dataclass(kw_only=True)

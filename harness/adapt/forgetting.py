@@ -7,17 +7,17 @@ from pathlib import Path
 from harness import paths
 from harness.adapt.remedy import Treatment
 from harness.adapt.treating import treated
-from harness.asking import ask
-from harness.assembly import assemble
-from harness.config import compose
 from harness.data.tables import read_text
-from harness.evaluation import evaluate
-from harness.groups import run_inside
 from harness.parts import require
 from harness.records import Message, Request, Run
 from harness.results import folder
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
+from harness.runs.asking import ask
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
+from harness.runs.evaluation import evaluate
+from harness.runs.groups import run_inside
 from harness.serial import json_line, write_whole
 from harness.stats.intervals import Estimate, spread, unbounded_estimate
 
@@ -29,8 +29,8 @@ _FROM_THE_COMMAND = ("model", "seed", "resume", "budget")
 
 @dataclass(frozen=True)
 class Forgotten:
-    text: Estimate | None  # the rise in loss, as a share of the loss before
-    questions: Estimate | None  # the change in accuracy
+    text: Estimate | None = None  # the rise in loss, as a share of the loss before
+    questions: Estimate | None = None  # the change in accuracy
 
 
 @dataclass(kw_only=True)

@@ -10,9 +10,9 @@ from harness.records import Row, Run
 from harness.results.answers import identity
 from harness.results.compare.differences import Comparison, Difference, compare
 from harness.results.compare.entries import Entry
-from harness.results.metrics import spread_of
 from harness.stats.intervals import Estimate
 from harness.stats.ratio import fieller
+from harness.stats.rows import spread_of
 
 BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
 SLIGHT_GAP = 0.1
@@ -24,7 +24,7 @@ class Arm:
     run: Run
     seconds: float | None = None  # to adapt; None for a reference or a control
     controls: Sequence[str] = ()
-    forgotten: Forgotten | None = None
+    forgotten: Forgotten = field(default_factory=Forgotten)
 
     @property
     def is_remedy(self) -> bool:
@@ -52,20 +52,19 @@ class Standings:
     def label(self, arm: Arm) -> str:
         return self._entries[arm.name].label
 
-    def gain(self, name: str, over: str = BASE) -> Difference | None:
-        pair = self._entries[over], self._entries[name]
-        return next((found for found in self.comparison.main if (found.a, found.b) == pair), None)
+    def gain(self, name: str) -> Estimate | None:
+        return found.contrast.estimate if (found := self._difference(name)) else None
 
     def helps(self, name: str, over: str = BASE) -> bool:
-        return bool((found := self.gain(name, over)) and found.clear and found.contrast.difference > 0)
+        return bool((found := self._difference(name, over)) and found.clear and found.contrast.difference > 0)
 
     def harms(self, name: str) -> bool:
-        return bool((found := self.gain(name)) and found.clear and found.contrast.difference < 0)
+        return bool((found := self._difference(name)) and found.clear and found.contrast.difference < 0)
 
     @property
     def gap_is_slight(self) -> bool:
         """Shown to be so, rather than merely not shown to be large."""
-        gap = self.gain(GOLD)
+        gap = self._difference(GOLD)
         return bool(gap and gap.contrast.high is not None and gap.contrast.high < SLIGHT_GAP and not gap.clear)
 
     def share(self, arm: Arm) -> Estimate | None:
@@ -73,10 +72,9 @@ class Standings:
             return None
         measure = arm.run.measures[0]
         gains = [
-            (base, own - before, gold - before)
-            for base, *others in self._shared(BASE, arm.name, GOLD)
-            if None not in (values := [measure.of(row) for row in (base, *others)])
-            for before, own, gold in [[value or 0.0 for value in values]]
+            (base, own.correct - base.correct, gold.correct - base.correct)
+            for base, own, gold in self._shared(BASE, arm.name, GOLD)
+            if base.correct is not None and own.correct is not None and gold.correct is not None
         ]
         top, bottom, total = (
             spread_of([(row, of_own * own + of_gold * gold) for row, own, gold in gains], measure)
@@ -100,6 +98,10 @@ class Standings:
             return None
         before, after = (run.metrics["model/cost"] / run.metrics["n"] for run in runs)
         return 1000 * (after - before)
+
+    def _difference(self, name: str, over: str = BASE) -> Difference | None:
+        pair = self._entries[over], self._entries[name]
+        return next((found for found in self.comparison.main if (found.a, found.b) == pair), None)
 
     def _shared(self, *names: str) -> list[list[Row]]:
         runs = [{identity(row): row for row in self.run_of(name).rows} for name in names]

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
 
-from harness.adapt.forgetting import Forgetting
+from harness.adapt.forgetting import Forgetting, Forgotten
 from harness.adapt.remedy import Lesson, Question, Remedy, Treatment
 from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
 from harness.adapt.treating import evaluate_arm
 from harness.adapt.verdict import present_study
-from harness.assembly import Parts, assemble, build_part
 from harness.data.glossary import Sense
 from harness.errors import UserError
-from harness.evaluation import load
 from harness.instantiate import instantiate
 from harness.parts import require
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Config, Run
+from harness.runs.assembly import Parts, assemble, build_part
+from harness.runs.evaluation import load
 from harness.tasks.newterm.items import term_key
 from harness.tasks.newterm.task import NewTerm
 
@@ -57,7 +57,7 @@ class Study:
         return Standings([*arms, gold])
 
     def _tried(self, remedy: Remedy, lesson: Lesson) -> list[Arm]:
-        run, outcome, forgotten = self._run, remedy.adapt(lesson), None
+        run, outcome, forgotten = self._run, remedy.adapt(lesson), Forgotten()
         controls = [Arm(name, evaluate_arm(run, name, [control])) for name, control in outcome.controls.items()]
         treated = evaluate_arm(run, remedy.name, outcome.treatments)
         if (first := outcome.treatments[0]).model:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from harness.adapt.remedy import Treatment
-from harness.evaluation import evaluate, evaluate_with
-from harness.gather import merge
-from harness.groups import run_inside
 from harness.parts import require
 from harness.records import Config, Run, State
 from harness.results import folder
+from harness.runs.evaluation import evaluate, evaluate_with
+from harness.runs.gather import merge
+from harness.runs.groups import run_inside
 from harness.tasks.newterm.items import term_key
 
 _MAKERS = ("teacher", "guesser")  # they have no part in an evaluation

@@ -83,8 +83,7 @@ def _gap(standings: Standings) -> str:
 
 
 def _points(standings: Standings, name: str) -> str:
-    gain = standings.gain(name)
-    return f"{with_interval(gain and gain.contrast.estimate, RATE, signed=True)} points"
+    return f"{with_interval(standings.gain(name), RATE, signed=True)} points"
 
 
 def _share_in_words(share: Estimate | None) -> str:
@@ -98,19 +97,18 @@ def _cost_in_words(standings: Standings, arm: Arm) -> str:
     if tokens := standings.extra_tokens(arm):
         cost = standings.extra_cost(arm)
         costs.append(f"{tokens:,.0f} more tokens a question" + (f" ({money(cost)} for 1,000)" if cost else ""))
-    if arm.forgotten and arm.forgotten.text:
+    if arm.forgotten.text:
         costs.append(f"a change of {arm.forgotten.text.value:+.1%} in the loss on unrelated text")
     return " and ".join(costs)
 
 
 def _metrics(standings: Standings, arm: Arm) -> dict[str, float]:
-    gain, forgotten = standings.gain(arm.name) if arm.name != BASE else None, arm.forgotten
     estimates = {
         "accuracy": figure(arm.run, RATE),
-        "gain": gain and gain.contrast.estimate,
+        "gain": standings.gain(arm.name),
         "gap_closed": standings.share(arm),
-        "unrelated_text_loss": forgotten and forgotten.text,
-        "unrelated_accuracy": forgotten and forgotten.questions,
+        "unrelated_text_loss": arm.forgotten.text,
+        "unrelated_accuracy": arm.forgotten.questions,
     }
     metrics = {"seconds": arm.seconds, "extra_tokens": standings.extra_tokens(arm)}
     for name, found in estimates.items():
@@ -121,13 +119,12 @@ def _metrics(standings: Standings, arm: Arm) -> dict[str, float]:
 def _gains(standings: Standings) -> Table:
     rows = []
     for arm in standings.arms:
-        gain, share = standings.gain(arm.name) if arm.name != BASE else None, standings.share(arm)
+        clear, share = standings.helps(arm.name) or standings.harms(arm.name), standings.share(arm)
         rows.append(
             [
                 standings.label(arm),
                 with_interval(figure(arm.run, RATE), RATE),
-                with_interval(gain and gain.contrast.estimate, RATE, signed=True)
-                + (" *" if gain and gain.clear else ""),
+                with_interval(standings.gain(arm.name), RATE, signed=True) + (" *" if clear else ""),
                 with_interval(share, RATE) + (" [any]" if share and share.low is None else ""),
             ]
         )
@@ -141,8 +138,8 @@ def _gains(standings: Standings) -> Table:
 def _costs(standings: Standings) -> Table:
     arms = [arm for arm in standings.arms if arm.is_remedy or arm.name == GOLD]
     columns = {
-        "unrelated text: loss": [with_interval(a.forgotten and a.forgotten.text, RATE, signed=True) for a in arms],
-        "unrelated questions": [with_interval(a.forgotten and a.forgotten.questions, RATE, signed=True) for a in arms],
+        "unrelated text: loss": [with_interval(a.forgotten.text, RATE, signed=True) for a in arms],
+        "unrelated questions": [with_interval(a.forgotten.questions, RATE, signed=True) for a in arms],
         "time to adapt": [_duration(arm.seconds) for arm in arms],
         "extra tokens": ["" if (n := standings.extra_tokens(arm)) is None else f"{n:z,.0f}" for arm in arms],
         "extra cost of 1,000": ["" if (n := standings.extra_cost(arm)) is None else money(n) for arm in arms],
@@ -150,7 +147,7 @@ def _costs(standings: Standings) -> Table:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = list(map(list, zip(map(standings.label, arms), *columns.values(), strict=True)))
     note = "Extra tokens are per question."
-    if any(arm.forgotten for arm in arms):
+    if any(arm.forgotten.text or arm.forgotten.questions for arm in arms):
         note += " Loss changes in %, accuracy in points; a remedy that leaves the weights alone forgets nothing."
     return Table("Forgetting and cost", ["", *columns], rows, note)
 

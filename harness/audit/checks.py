@@ -9,9 +9,9 @@ from statistics import fmean
 
 from harness.audit.rules import Question, Rule, applied, by_markup, has_term, question_of
 from harness.records import Item, Measure
-from harness.results.metrics import spread_of
 from harness.stats.intervals import ALPHA, p_above
 from harness.stats.paired import holm
+from harness.stats.rows import spread_of
 
 ACCURACY = Measure("accuracy")
 Asked = Sequence[tuple[Item, Question]]

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from harness.asking import each
 from harness.build.ledger import Ledger, Unusable, demand
 from harness.build.settings import Settings
 from harness.data.glossary import Sense
@@ -16,8 +15,9 @@ from harness.data.schemas import schema_problem
 from harness.data.terms import spellings
 from harness.models.stored import NOT_ASKED, StoredModel, Switch
 from harness.parts import require
-from harness.prompts.jinja import render
 from harness.records import Message, Reply, Request, Status
+from harness.runs.asking import each
+from harness.templating import render
 from harness.thinking import final_answer
 
 T = TypeVar("T")

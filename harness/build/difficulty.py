@@ -14,8 +14,8 @@ from harness.models.local import weights
 from harness.models.local.checkpoint import locate
 from harness.models.local.model import LocalModel
 from harness.models.stored import StoredModel, Switch
-from harness.prompts.jinja import render
 from harness.records import Config, Message, Request
+from harness.templating import render
 
 SCORER = "scorer"
 Ranked = dict[Sense, list[Candidate]]

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Mapping, Sequence
 
-from harness.assembly import build_models
 from harness.build import card as cards
 from harness.build.asker import Asker
 from harness.build.balance import balanced
@@ -23,14 +22,15 @@ from harness.build.selection import selected
 from harness.build.settings import Settings, settings_of
 from harness.data.card import CARD
 from harness.data.glossary import TERMS_FILE, Sense, glossary_file, read_glossary
-from harness.dry_run import estimating, present_plan
+from harness.data.spreadsheet import write_csv
 from harness.errors import UserError
-from harness.evaluation import INTERRUPTED, calling
 from harness.models.recorded import RecordedModel
 from harness.models.stored import StoredModel, Switch
 from harness.parts import require
 from harness.records import Config, Run
-from harness.results.spreadsheet import write_csv
+from harness.runs.assembly import build_models
+from harness.runs.dry_run import estimating, present_plan
+from harness.runs.evaluation import INTERRUPTED, calling
 from harness.serial import file_sha256, json_line, utf8
 from harness.tasks.newterm.files import benchmark_folder
 

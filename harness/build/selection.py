@@ -15,9 +15,9 @@ from harness.build.settings import Category
 from harness.build.similarity import similarities
 from harness.data.glossary import Sense
 from harness.data.plain import tidy
+from harness.data.spreadsheet import write_csv
 from harness.data.terms import without_qualifier
 from harness.records import Run
-from harness.results.spreadsheet import write_csv
 from harness.serial import digest
 
 SELECTION = "selection"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from harness.build.asker import Asker
 from harness.models.embeddings import HOSTED, Vectors, embed
 from harness.records import Run
-from harness.spending import accounted
+from harness.runs.spending import accounted
 
 Matrix = NDArray[np.float64]
 _TRIGRAM_BUCKETS = 512

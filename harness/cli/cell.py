@@ -13,12 +13,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from harness import config as configs
 from harness.errors import UserError
-from harness.groups import run_inside
-from harness.recipes import run_recipe
 from harness.records import Run
 from harness.results import folder
+from harness.runs import config as configs
+from harness.runs.groups import run_inside
+from harness.runs.recipe import run_recipe
 
 
 @dataclass

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import yaml
 
-from harness import config as configs
-from harness import overrides as grammar
 from harness import paths
 from harness.cli.sweep import Sweep
 from harness.models.local import weights
 from harness.parts import require
-from harness.recipes import run_recipe
 from harness.records import Run, State
 from harness.results import folder, tracking
-from harness.results.track import TRACKED_INSTEAD
+from harness.results.tracking import TRACKED_INSTEAD
+from harness.runs import config as configs
+from harness.runs import overrides as grammar
+from harness.runs.recipe import run_recipe
 
 MAX_SHARDS = 1000
 

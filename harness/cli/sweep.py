@@ -9,16 +9,16 @@ from unittest.mock import patch
 
 import hydra
 
-from harness import config as configs
-from harness import overrides as grammar
 from harness import paths
 from harness.cli.cell import Cell
 from harness.errors import UserError
-from harness.gather import gather_sweep
-from harness.records import Run
+from harness.records import SECOND_MODELS, Run
 from harness.results import folder
+from harness.runs import config as configs
+from harness.runs import overrides as grammar
+from harness.runs.gather import gather_sweep
 
-_MODEL_KEYS = ("model", *configs.SECOND_MODELS)
+_MODEL_KEYS = ("model", *SECOND_MODELS)
 # Settings of a model that decide which weights are in memory.
 _WEIGHT_SETTINGS = ("", "name", "revision", "adapter", "dtype", "bits", "device")
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.answers import question_key
 from harness.data.columns import BadCell, Columns, as_answers, as_text
+from harness.data.spreadsheet import safe_cell, write_csv
 from harness.data.tables import Table, read_table
 from harness.errors import UserError
-from harness.judges.lexical import question_key
 from harness.parts import require
-from harness.results.spreadsheet import safe_cell, write_csv
 from harness.serial import file_sha256
 
 HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")

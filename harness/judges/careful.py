@@ -1,8 +1,9 @@
 """The default judge of choice and true/false items."""
 
+from harness.data.answers import sounds_unsure
 from harness.judges.read_choice import read_choice
 from harness.judges.read_truth import read_truth
-from harness.judges.reading import answer_text, sounds_unsure
+from harness.judges.reading import answer_text
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any, Literal
 
 from harness import paths
+from harness.data.answers import exact_match, question_key, unanswered, word_overlap
 from harness.data.tables import read_text
 from harness.errors import UserError
 from harness.judges.careful import CarefulJudge
-from harness.judges.lexical import exact_match, question_key, unanswered, word_overlap
 from harness.judges.llm_prompt import GraderPrompt
 from harness.judges.read_truth import read_truth
 from harness.parts import Judge, Model, require

@@ -7,8 +7,8 @@ from typing import Any
 
 from harness.data.schemas import schema_problem
 from harness.parts import require
-from harness.prompts.jinja import render
 from harness.records import Form, Item, Message, Request
+from harness.templating import render
 
 
 @dataclass(kw_only=True)

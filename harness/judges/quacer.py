@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from harness.judges.reading import answer_text, sounds_unsure
+from harness.data.answers import sounds_unsure
+from harness.judges.reading import answer_text
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict
 from harness.tasks.quacer.text import fold, mentions

@@ -4,16 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.judges.reading import (
-    AFTER_MARKER,
-    REACH,
-    WORD_END,
-    WORD_START,
-    answer_text,
-    last_word,
-    plain,
-    sounds_unsure,
-)
+from harness.data.answers import sounds_unsure
+from harness.judges.reading import AFTER_MARKER, REACH, WORD_END, WORD_START, answer_text, last_word, plain
 
 _OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
 _CLOSE = r"[\"')\].]* ?"

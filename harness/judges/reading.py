@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import TypeVar
 
+from harness.data.answers import sounds_unsure
 from harness.thinking import final_answer
 
 T = TypeVar("T")
@@ -32,11 +33,6 @@ AFTER_MARKER = re.compile(
 _LAST_MARKER = re.compile(rf"(?s).*{MARKER}\s*:", re.I)
 _RETRACTION = re.compile(r"(?s).*\b(?:wait(?=[,.!:])|actually(?=,.{0,25}$)|on second thoughts?|correction(?=:))", re.I)
 _RUNNING_ON = re.compile(r"\n(?:Question|Q|Exercise|User|Human) ?:")
-_UNSURE = re.compile(
-    r"\b(?:do(?:n't| not) know|not sure|unsure|no idea|can(?:'t|not| not) (?:say|tell)|i (?:pass|abstain))\b"
-    r"|^\W*(?:pass|abstain|idk|unknown)\W*$|不知道",
-    re.I,
-)
 
 
 def plain(text: str) -> str:
@@ -68,7 +64,3 @@ def last_word(text: str, read: Callable[[str], T | None]) -> T | None:
         if (answer := read(rest)) is not None or sounds_unsure(rest):
             return answer
     return read(text)
-
-
-def sounds_unsure(text: str) -> bool:
-    return bool(_UNSURE.search(text))

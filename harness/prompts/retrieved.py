@@ -7,10 +7,10 @@ from functools import cached_property
 from harness import paths
 from harness.data.plain import tidy
 from harness.parts import require
-from harness.prompts.jinja import render
 from harness.prompts.passages import Passage, read_shown
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Form, Item, Message, Reply, Request
+from harness.templating import render
 
 CUT = "passages_cut"
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from harness.data.schemas import schema_problem
 from harness.parts import Prompt, require
-from harness.prompts.jinja import render
 from harness.records import AnswerMode, Episode, Form, Item, Message, Reply, Request, Status
+from harness.templating import render
 
 ABSTENTION = "I don't know"
 

@@ -6,8 +6,9 @@ from statistics import fmean
 from harness.audit.rules import Question, Rule, applied, question_of
 from harness.records import Row, Run
 from harness.results.figures import metric_key, part_prefixes
-from harness.results.metrics import estimate_metrics, spread_of
+from harness.results.metrics import estimate_metrics
 from harness.stats.paired import bounded_contrast
+from harness.stats.rows import spread_of
 
 BASELINES = {"chance": "chance", "best_rule": "best rule"}
 _MOST_RULES_NAMED = 6

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from harness.records import Measure, Run
-from harness.results.metrics import STATUS_COUNTS, metric_name
+from harness.records import STATUS_COUNTS, Measure, Run
+from harness.results.metrics import metric_name
 from harness.stats.intervals import Estimate
 
 RATE = Measure("accuracy")  # for writing any rate in percent

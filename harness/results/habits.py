@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from harness.records import Measure, Row, Run
 from harness.results.answers import position
 from harness.results.figures import metric_key, part_prefixes
-from harness.results.metrics import estimate_metrics, spread_of
+from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import bounded_estimate
+from harness.stats.rows import spread_of
 from harness.tasks.options import rotation_of
 
 NEARLY_ALWAYS = 0.9

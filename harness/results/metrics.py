@@ -4,17 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from harness.records import Item, Measure, Row, Run, Status
-from harness.stats.intervals import Estimate, Spread, bounded_estimate, spread, unbounded_estimate
-
-STATUS_COUNTS = {
-    Status.ERROR: "errors",
-    Status.UNPARSED: "unparsed",
-    Status.REFUSED: "refused",
-    Status.CUT_OFF: "cut_off",
-    Status.ABSTAINED: "abstained",
-    Status.JUDGE_FAILURE: "judge_failures",
-}
+from harness.records import STATUS_COUNTS, Measure, Row, Run
+from harness.stats.intervals import Estimate
+from harness.stats.rows import estimate
 
 
 def metric_name(text: str) -> str:
@@ -36,27 +28,6 @@ def add_metrics(run: Run) -> None:
             taken.add(prefix)
             run.breakdowns.setdefault(breakdown, {})[group] = prefix
             run.metrics |= _estimates(rows, run.measures, f"{prefix}/")
-
-
-def estimate(rows: Iterable[Row], measure: Measure) -> Estimate | None:
-    """None if the measure applies to none of the rows."""
-    valued = [(row, value) for row in rows if (value := measure.of(row)) is not None]
-    if not (sample := spread_of(valued, measure)):
-        return None
-    if measure.bounds is None:
-        return unbounded_estimate(sample)
-    ends = [*measure.bounds, *(value for _, value in valued)]
-    return bounded_estimate(sample, min(ends), max(ends))
-
-
-def spread_of(valued: Sequence[tuple[Row | Item, float]], measure: Measure) -> Spread | None:
-    """None if there are no values, or if the measure balances two classes and one is missing."""
-    strata = [(row.part, row.gold if measure.balances and isinstance(row.gold, bool) else None) for row, _ in valued]
-    classes = {stratum for stratum in strata if stratum[1] is not None}
-    both_classes = classes and all((part, not gold) in classes for part, gold in classes)
-    if not valued or (measure.balances and not both_classes):
-        return None
-    return spread([value for _, value in valued], [row.cluster or row.id for row, _ in valued], strata)
 
 
 def estimate_metrics(name: str, found: Estimate) -> dict[str, float]:

@@ -82,7 +82,8 @@ class Mirror:
         )
         for name in dict.fromkeys([*folder.USUAL_FILES, *run.outputs]):
             if (path := run.folder / name).is_dir():
-                self._client.log_artifacts(run_id, str(path), name)
+                for file in filter(_is_shared, path.rglob("*")):
+                    self._client.log_artifact(run_id, str(file), file.parent.relative_to(run.folder).as_posix())
             elif path.is_file():
                 self._client.log_artifact(run_id, str(path))
         ended = _milliseconds(run) + int(run.seconds * 1000)
@@ -118,6 +119,11 @@ def _embedded_database() -> str:
         MlflowClient(uri(partial)).search_experiments(max_results=1)
         partial.replace(database)
     return uri(database)
+
+
+def _is_shared(path: Path) -> bool:
+    """A review's database holds the reviewers' names, and stays with its benchmark."""
+    return path.is_file() and ".sqlite" not in path.name
 
 
 def _key(name: str) -> str:

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness import paths
+from harness.data.spreadsheet import write_csv
 from harness.records import Run
 from harness.results.figures import metric_key
 from harness.results.report.page import write_report
-from harness.results.spreadsheet import write_csv
 from harness.results.tables import Table, wrapped
 from harness.review.store import Answer
 from harness.review.tally import Reviewed, Tally, figures

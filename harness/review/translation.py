@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from harness.asking import ask, each, with_models
-from harness.dry_run import Estimate, estimating, present_plan
 from harness.models.local import weights
 from harness.models.stored import StoredModel
-from harness.prompts.jinja import render
 from harness.records import Request, Run, Status
 from harness.review.benchmark import Question
 from harness.review.desk import Translations
+from harness.runs.asking import ask, each, with_models
+from harness.runs.dry_run import Estimate, estimating, present_plan
+from harness.templating import render
 from harness.thinking import final_answer
 
 

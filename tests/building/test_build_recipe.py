@@ -5,9 +5,9 @@ import pytest
 
 from harness import extras
 from harness.build.settings import settings_of
-from harness.config import compose
 from harness.errors import UserError
 from harness.records import Reply, Status
+from harness.runs.config import compose
 from tests.generating import MISUSED, QUICK, Generator, glossary, is_right
 from tests.loopback import Loopback
 from tests.scripted import Script

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from mlflow import MlflowClient
 
-from harness import config as configs
 from harness import paths
+from harness.runs import config as configs
 from tests.scripted import Script
 
 OWN_MODEL = ("--config-dir", paths.ROOT / "examples" / "own_model", "model=longest", "data=sample")

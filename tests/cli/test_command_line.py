@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from harness import config as configs
-from harness import overrides, paths
+from harness import paths
 from harness.cli.main import main
 from harness.instantiate import target_of
+from harness.runs import config as configs
+from harness.runs import overrides
 from tests.newterm_files import sample_rows, write_results
 from tests.scripted import Script
 

@@ -42,8 +42,8 @@ def test_only_what_can_change_a_reply_misses_the_store(cli, change, calls):
 
 
 def test_every_setting_of_a_local_model_is_in_the_key_unless_it_only_affects_speed(tmp_path):
-    from harness.assembly import assemble
-    from harness.config import compose
+    from harness.runs.assembly import assemble
+    from harness.runs.config import compose
 
     (tmp_path / "config.json").write_text("{}")
 
@@ -57,8 +57,8 @@ def test_every_setting_of_a_local_model_is_in_the_key_unless_it_only_affects_spe
 
 
 def test_repeats_are_separate_draws_and_replay():
-    from harness.assembly import assemble
-    from harness.config import compose
+    from harness.runs.assembly import assemble
+    from harness.runs.config import compose
 
     numbers = count()
     script = Script(lambda request: str(next(numbers)))

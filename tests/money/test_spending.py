@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.config import compose
-from harness.evaluation import evaluate
-from harness.groups import run_inside
 from harness.results import folder
+from harness.runs.config import compose
+from harness.runs.evaluation import evaluate
+from harness.runs.groups import run_inside
 from tests.loopback import DROP, Loopback, Raw, Say, questions
 from tests.scripted import Script
 

@@ -1,8 +1,8 @@
 import pytest
 
-from harness.assembly import assemble
-from harness.config import compose
 from harness.records import Reply
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 from tests.newterm_files import sample_rows, write_rows
 from tests.scripted import Script
 

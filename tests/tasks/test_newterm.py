@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from harness.assembly import assemble
-from harness.config import compose
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
 from tests.newterm_files import right_reply, sample_rows, write_results, write_rows
 from tests.scripted import Script
 

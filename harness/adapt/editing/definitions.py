@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.adapt.editing.facts import Fact
-from harness.asking import ask
-from harness.config import SECOND_MODELS
 from harness.models.embeddings import embed
-from harness.records import Message, Request, Run
-from harness.spending import accounted
+from harness.records import SECOND_MODELS, Message, Request, Run
+from harness.runs.asking import ask
+from harness.runs.spending import accounted
 
 _GREEDY = {"temperature": 0.0, "repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0, "stop": []}
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from harness.data.glossary import Sense
 from harness.models.embeddings import encodable
 from harness.parts import require
-from harness.prompts.jinja import render
 from harness.tasks.newterm.items import term_key
+from harness.templating import render
 
 _MARK = "\U000f0000"
 

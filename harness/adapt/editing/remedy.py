@@ -11,7 +11,6 @@ from harness.adapt.editing.facts import Fact, facts_of, in_groups
 from harness.adapt.editing.findings import add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
 from harness.adapt.remedy import Lesson, Outcome, Remedy, Treatment
-from harness.assembly import build_part
 from harness.data.glossary import Sense
 from harness.errors import UserError
 from harness.extras import require_extra
@@ -20,6 +19,7 @@ from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model, require
 from harness.records import Run
+from harness.runs.assembly import build_part
 from harness.serial import json_line, seeded, write_whole
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from harness.adapt.lora.rows import TrainingRow
-from harness.asking import ask
 from harness.models.local.model import LocalModel
 from harness.records import Config, Measure, Request, Run
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.tables import Table
+from harness.runs.asking import ask
 from harness.stats.intervals import Estimate, Spread, spread, unbounded_estimate
 
 _LOSS = Measure("loss", None)

@@ -9,9 +9,9 @@ from harness.adapt.lora.sentences import Sentence
 from harness.adapt.lora.settings import Settings
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings
-from harness.prompts.jinja import render
 from harness.records import Message
 from harness.serial import seeded
+from harness.templating import render
 
 _RIVAL_DRAWS = 20  # tries at finding another term's sense or sentence that is really wrong for this one
 

@@ -15,7 +15,7 @@ from harness.models.local.checkpoint import Checkpoint, locate
 from harness.parts import require
 from harness.progress import progress
 from harness.records import Run
-from harness.spending import accounted
+from harness.runs.spending import accounted
 
 TEXTS_PER_BLOCK = 512
 

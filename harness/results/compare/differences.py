@@ -9,9 +9,10 @@ from harness.records import Measure, Row
 from harness.results.answers import identity
 from harness.results.compare.entries import Entry, named
 from harness.results.figures import figure, metric_key, shown_measures
-from harness.results.metrics import metric_name, spread_of
+from harness.results.metrics import metric_name
 from harness.stats.intervals import ALPHA
 from harness.stats.paired import Contrast, bounded_contrast, holm, unbounded_contrast
+from harness.stats.rows import spread_of
 
 Pairing = Literal["auto", "all", "first"]
 NO_ITEMS = "They share no items"

@@ -10,7 +10,6 @@ from harness.records import Run, State
 from harness.results import folder
 from harness.results.figures import part_prefixes
 from harness.serial import digest, flattened
-from harness.shards import is_shard
 
 _BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
 _NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs")
@@ -60,7 +59,7 @@ def leaves(run: Run) -> Iterator[Run]:
     if not inside:
         yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
     for child in inside:
-        if not is_shard(child):
+        if not child.is_shard:
             yield from leaves(child)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from harness.data.spreadsheet import write_csv
 from harness.records import Run
 from harness.results.baselines import BASELINES
 from harness.results.compare.differences import Comparison
@@ -10,7 +11,6 @@ from harness.results.compare.newterm_layout import newterm_table
 from harness.results.figures import failures, metric_key, shown_measures
 from harness.results.findings import comparison_finding
 from harness.results.metrics import metric_name
-from harness.results.spreadsheet import write_csv
 from harness.results.tables import Table, markdown_text
 from harness.serial import utf8, write_json, write_whole
 

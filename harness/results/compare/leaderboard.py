@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.records import Measure, Run
+from harness.records import STATUS_COUNTS, Measure, Run
 from harness.results.baselines import BASELINES, rules_note
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
@@ -19,7 +19,6 @@ from harness.results.figures import (
     with_interval,
     words,
 )
-from harness.results.metrics import STATUS_COUNTS
 from harness.results.tables import Table
 from harness.stats.paired import POWER
 

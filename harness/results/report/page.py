@@ -9,9 +9,8 @@ from pathlib import Path
 
 import jinja2
 
-from harness.config import SECOND_MODELS
 from harness.money.prices import shown as money
-from harness.records import Run, State
+from harness.records import SECOND_MODELS, Run, State
 from harness.results.baselines import BASELINES
 from harness.results.compare.entries import all_settings
 from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.parts import Model, require
-from harness.prompts.seeker import Seeker
 from harness.records import Episode, Message, Reply, Request, Status
 from harness.serial import seeded
 from harness.tasks.clarq import text
 from harness.tasks.clarq.provider import GeneralProvider
 from harness.tasks.clarq.quest import Quest
 from harness.tasks.clarq.scoring import Tally
+from harness.tasks.clarq.seeker import Seeker
 from harness.tasks.clarq.structured import Asker, Outage, Unanswered
 from harness.thinking import final_answer
 

@@ -9,7 +9,6 @@ from typing import Any, Literal
 from harness import paths
 from harness.errors import UserError
 from harness.parts import Model, Play, Prompt, Task, require
-from harness.prompts.seeker import Seeker
 from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Verdict
 from harness.serial import file_sha256
 from harness.tasks.clarq import files
@@ -18,6 +17,7 @@ from harness.tasks.clarq.formats import Located, is_result_file
 from harness.tasks.clarq.provider import FIXED_LINES, GeneralProvider, MultiInfoProvider
 from harness.tasks.clarq.quest import Language, Quest
 from harness.tasks.clarq.scoring import OBTAINED, Tally
+from harness.tasks.clarq.seeker import Seeker
 from harness.tasks.clarq.structured import Asker, Mode, uses_likelihood
 from harness.tasks.clarq.text import FarewellRule
 from harness.tasks.clarq.wording import Wording
@@ -102,7 +102,9 @@ class ClarQ(Task):
         if item.recorded is not None:
             return Episode(messages=(), reply=item.recorded, details=transcript_details(quest, quest.transcripts[0]))
         if not isinstance(prompt, Seeker):
-            raise UserError("For task=clarq, prompt._target_ must name a subclass of harness.prompts.seeker.Seeker.")
+            raise UserError(
+                "For task=clarq, prompt._target_ must name a subclass of harness.tasks.clarq.seeker.Seeker."
+            )
         provider, likelihood = self._provider_model()
         wording = Wording(self.wording, quest.briefing.language)
         asker = Asker(model=provider, wording=wording, likelihood=likelihood, attempts=self.attempts, item_id=item.id)

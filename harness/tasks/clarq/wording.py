@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.parts import require
-from harness.prompts.jinja import render
 from harness.tasks.clarq.quest import Language
+from harness.templating import render
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from harness.records import Row, Run
-from harness.results.metrics import STATUS_COUNTS
+from harness.records import STATUS_COUNTS, Row, Run
 from harness.serial import digest, write_json
 from harness.stats.binomial import confidence_sequence
 from harness.stats.intervals import ALPHA

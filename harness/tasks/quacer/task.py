@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from harness import paths
 from harness.parts import Model, Play, Prompt, Task, require
-from harness.prompts.jinja import render
 from harness.records import Dataset, Episode, Form, Item, Reply, Row, Run, Status
 from harness.stats.binomial import size_for_width
 from harness.tasks.quacer.certificates import certify
@@ -21,6 +20,7 @@ from harness.tasks.quacer.items import Draws, Setting, passages_that_fit, shorte
 from harness.tasks.quacer.pivots import automatic_pivots, described, named_pivots
 from harness.tasks.quacer.plan import Plan
 from harness.tasks.quacer.questions import Distribution, Drawer
+from harness.templating import render
 
 SAMPLE = paths.DATA / "samples" / "quacer"
 SHORTENED = "evidence_shortened"

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data import qa_eval
+from harness.data.answers import exact_match, token_f1, unanswered
 from harness.data.columns import Columns, as_answers
 from harness.data.judgments import SEPARATOR
 from harness.data.tables import Record
-from harness.judges.lexical import exact_match, token_f1, unanswered
 from harness.parts import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
 from harness.tasks.tabular.task import TabularTask

@@ -10,11 +10,11 @@ import pytest
 from omegaconf import OmegaConf
 
 from harness.adapt.remedy import Lesson, Outcome
-from harness.config import compose
 from harness.data.glossary import Sense
 from harness.instantiate import instantiate
 from harness.records import Run
 from harness.results import folder
+from harness.runs.config import compose
 
 GLOSSARY = [Sense("florp", "a teapot"), Sense("wug", "a small bird"), Sense("blick", "to jump"), Sense("dax", "wet")]
 CONTEXTS = ["Pour from the {} now.", "My {} has a lid.", "She dropped one {} today.", "That old {} is hot."]

@@ -13,11 +13,11 @@ from harness.adapt.lora.architecture import target_modules
 from harness.adapt.lora.held_out import Measured, report_losses
 from harness.adapt.lora.rows import TrainingRow
 from harness.adapt.lora.tokens import encode
-from harness.config import compose
 from harness.errors import UserError
 from harness.instantiate import instantiate
 from harness.models.local.model import LocalModel
 from harness.records import Request
+from harness.runs.config import compose
 from tests.tiny_models import EOS, SMOLLM, ask, save_tiny_model, user
 
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
 
-from harness.assembly import Parts
 from harness.models.hosted.batch import Batches, warn_of_unread
 from harness.models.hosted.model import HostedModel
 from harness.models.stored import NOT_ASKED
 from harness.records import Dataset, Reply, Request
+from harness.runs.assembly import Parts
 
 
 async def first_pass(parts: Parts, dataset: Dataset, stand_ins: Mapping[str, Callable[[str, Request], Reply]]) -> None:

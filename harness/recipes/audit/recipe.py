@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from statistics import fmean
 
-from harness.assembly import assemble
 from harness.audit.checks import ACCURACY, Asked, Check, by_part, checked
-from harness.audit.display import display
 from harness.audit.flaws import KINDS, SERIOUS, Flaw, flaws
+from harness.data.spreadsheet import write_csv
 from harness.parts import require
+from harness.recipes.audit.display import display
 from harness.records import Dataset, Form, Run
 from harness.results.figures import metric_key
-from harness.results.metrics import estimate_metrics, metric_name, spread_of
-from harness.results.spreadsheet import write_csv
+from harness.results.metrics import estimate_metrics, metric_name
+from harness.runs.assembly import assemble
 from harness.stats.intervals import bounded_estimate
+from harness.stats.rows import spread_of
 
 # An audit names broken rows instead of stopping at them, and takes each item once.
 _SETTINGS = {"skip_broken": True, "rotations": False}

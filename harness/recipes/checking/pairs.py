@@ -6,9 +6,9 @@ from pathlib import Path
 
 from harness import paths
 from harness.data import qa_eval
+from harness.data.answers import question_key
 from harness.data.judgments import Judgment
 from harness.judges.labels import LabelsJudge
-from harness.judges.lexical import question_key
 from harness.parts import require
 from harness.records import Form, Item, Reply, Run
 from harness.serial import digest

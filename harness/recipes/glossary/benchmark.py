@@ -5,16 +5,16 @@ import shutil
 from pathlib import Path
 
 from harness import paths
-from harness.config import compose
 from harness.errors import UserError
-from harness.groups import run_inside
 from harness.parts import require
-from harness.recipes import run_recipe
 from harness.records import Config, Run, State
 from harness.results import folder
 from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
 from harness.review.tally import Rule
+from harness.runs.config import compose
+from harness.runs.groups import run_inside
+from harness.runs.recipe import run_recipe
 from harness.serial import digest, file_sha256
 from harness.tasks.newterm import files
 

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from harness.checking.pairs import Cases, answer_of, load_cases, short_name
-from harness.checking.showing import percent, show, with_interval
-from harness.checking.verdicts import Judged, ask_judges
 from harness.data import qa_eval
 from harness.data.judgments import gold_cell
+from harness.data.spreadsheet import write_csv
 from harness.instantiate import check_type
 from harness.parts import require
+from harness.recipes.checking.pairs import Cases, answer_of, load_cases, short_name
+from harness.recipes.checking.showing import percent, show, with_interval
+from harness.recipes.checking.verdicts import Judged, ask_judges
 from harness.records import Run, Status
 from harness.results.metrics import estimate_metrics, metric_name
-from harness.results.spreadsheet import write_csv
 from harness.results.tables import Table
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
 from harness.stats.intervals import Estimate

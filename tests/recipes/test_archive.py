@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness.models.archive import HEADER
+from harness.recipes.archive import HEADER
 from tests.dialogues import jax, play, seeker
 from tests.loopback import Loopback
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness import paths
-from harness.checking.showing import percent, show, with_interval
+from harness.data.answers import normalised, question_key
 from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
 from harness.data.qa_eval import located
 from harness.instantiate import check_type
-from harness.judges.lexical import normalised, question_key
 from harness.parts import require
+from harness.recipes.checking.showing import percent, show, with_interval
 from harness.records import Row, Run, State, Status
 from harness.results import folder
 from harness.results.metrics import estimate_metrics

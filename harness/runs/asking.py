@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from harness.assembly import build_models
 from harness.errors import UserError
-from harness.evaluation import INTERRUPTED, calling
 from harness.models.stored import StoredModel, Switch
 from harness.progress import progress
 from harness.records import Config, Reply, Request, Run, Status
 from harness.runner import WINDOW
+from harness.runs.assembly import build_models
+from harness.runs.evaluation import INTERRUPTED, calling
 
 T = TypeVar("T")
 R = TypeVar("R")

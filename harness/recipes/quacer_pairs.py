@@ -1,11 +1,11 @@
 """Labelled answers made from the graph, on which recipe=agreement can test a checker."""
 
 from harness import paths
-from harness.assembly import assemble
 from harness.data.judgments import HEADER, gold_cell
+from harness.data.spreadsheet import write_csv
 from harness.errors import UserError
 from harness.records import Run
-from harness.results.spreadsheet import write_csv
+from harness.runs.assembly import assemble
 from harness.tasks.quacer.task import QuaCer
 
 PAIRS = "pairs.tsv"

@@ -8,16 +8,16 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from harness.assembly import Parts, assemble, build_part, offered_to_parts
-from harness.checking.pairs import Cases, answer_of, short_name
-from harness.config import compose
+from harness.data.answers import question_key
 from harness.data.tables import SUFFIXES
-from harness.evaluation import calling
 from harness.judges.labels import LabelsJudge
-from harness.judges.lexical import question_key
 from harness.parts import Judge, require
+from harness.recipes.checking.pairs import Cases, answer_of, short_name
 from harness.records import Dataset, Form, Item, Row, Run, Status
 from harness.runner import Runner
+from harness.runs.assembly import Parts, assemble, build_part, offered_to_parts
+from harness.runs.config import compose
+from harness.runs.evaluation import calling
 
 
 @dataclass(kw_only=True)

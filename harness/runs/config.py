@@ -15,16 +15,14 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from harness import overrides as grammar
 from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError
 from harness.instantiate import check_type
 from harness.parts import require
-from harness.records import Config
+from harness.records import AXES, SECOND_MODELS, Config
+from harness.runs import overrides as grammar
 
-AXES = ("task", "prompt", "model", "judge", "penalty")
-SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 _SETTINGS = {
     "seed": int,
     "limit": int | None,

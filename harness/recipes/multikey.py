@@ -4,16 +4,16 @@ import asyncio
 
 from tabulate import tabulate
 
-from harness.assembly import Parts
 from harness.errors import Halt
-from harness.evaluation import evaluate_with
 from harness.models.hosted.faults import Fault
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
 from harness.models.hosted.retry import Outage
 from harness.parts import require
 from harness.records import Message, Request, Run
-from harness.spending import key_table
+from harness.runs.assembly import Parts
+from harness.runs.evaluation import evaluate_with
+from harness.runs.spending import key_table
 
 PROBE = Request(messages=(Message(role="user", content="Reply with OK."),))
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from harness.adapt.standings import BASE, GOLD, Standings
 from harness.adapt.study import Study
 from harness.adapt.verdict import present_study
-from harness.dry_run import present_total
-from harness.glossary import benchmark
-from harness.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
+from harness.data.spreadsheet import write_csv
 from harness.parts import require
+from harness.recipes.glossary import benchmark
+from harness.recipes.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
 from harness.records import Run
-from harness.results.spreadsheet import write_csv
 from harness.review.tally import Rule
+from harness.runs.dry_run import present_total
 
 MOST_NAMED = 10
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.config import SECOND_MODELS
 from harness.instantiate import instantiate
 from harness.models.human import HumanModel
 from harness.models.local import weights
@@ -12,9 +11,9 @@ from harness.models.local.model import LocalModel
 from harness.models.recorded import RecordedModel
 from harness.models.stored import StoredModel, Switch, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task, require
-from harness.records import Config, Form
+from harness.records import SECOND_MODELS, Config, Form
 from harness.runner import Runner
-from harness.spending import new_budget
+from harness.runs.spending import new_budget
 
 
 @dataclass(frozen=True, kw_only=True)

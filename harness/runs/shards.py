@@ -8,10 +8,6 @@ from harness.results import folder
 from harness.serial import digest
 
 
-def is_shard(run: Run) -> bool:
-    return run.config.get("shard") is not None
-
-
 def is_dealt_to(shard: Run, item: Item) -> bool:
     """A cluster stays together, since its prompts have the most in common."""
     return int(digest(item.cluster or item.id, length=8), 16) % shard.config["shards"] == shard.config["shard"]

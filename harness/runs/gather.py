@@ -5,30 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from harness import evaluation, paths
-from harness.assembly import assemble
-from harness.groups import finish_group, run_inside
 from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder
-from harness.results.track import TRACKED_INSTEAD
+from harness.runs import evaluation
+from harness.runs.assembly import assemble
+from harness.runs.groups import finish_group, run_inside
+from harness.runs.shards import merged_rows
 from harness.serial import digest
-from harness.shards import is_shard, merged_rows
 
 _ENDED = (State.COMPLETE, State.INCOMPLETE)
-
-
-def gather(run: Run) -> None:
-    """recipe=gather: for sweeps whose own command ended before their jobs did."""
-    for name in folder.named_runs(run.config):
-        sweep = folder.load(paths.user_path(name), rows=False)
-        require("cells" in sweep.extras, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
-        sweep.state, sweep.problem = State.COMPLETE, ""
-        gather_sweep(sweep)
-        folder.save(sweep)
-        if sweep.problem:
-            run.fall_short(sweep.problem)
-        run.extras.setdefault(TRACKED_INSTEAD, []).append(str(sweep.folder))
 
 
 def gather_sweep(sweep: Run) -> None:
@@ -37,7 +23,7 @@ def gather_sweep(sweep: Run) -> None:
     if missing := sweep.extras["cells"] - sum("shards" not in run.extras for run in runs):
         sweep.fall_short(f"{missing} of {sweep.extras['cells']} cells have not started.")
     sets: dict[str, list[Run]] = defaultdict(list)
-    for shard in sorted(filter(is_shard, runs), key=lambda run: run.config["shard"]):
+    for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.config["shard"]):
         if shard.state in _ENDED:
             sets[digest(shard.config | {"shard": None})].append(shard)
     for shards in sets.values():

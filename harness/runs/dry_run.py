@@ -9,14 +9,14 @@ from typing import Any
 
 from tabulate import tabulate
 
-from harness.assembly import Parts
-from harness.first_pass import first_pass
 from harness.models.stored import NOT_ASKED, StoredModel
 from harness.money.prices import likely_tokens, shown
 from harness.parts import Task
 from harness.records import Dataset, Form, Reply, Request, Run
 from harness.results import folder
-from harness.spending import lineage
+from harness.runs.assembly import Parts
+from harness.runs.first_pass import first_pass
+from harness.runs.spending import lineage
 
 STAND_IN = "(the model's reply)"
 Plan = Mapping[str, Mapping[str, float]]  # role → figures

@@ -4,9 +4,7 @@ from harness import paths
 from harness.parts import require
 from harness.records import Run
 from harness.results import folder
-
-# Under this key, a run lists the folders that the command mirrors in place of its own.
-TRACKED_INSTEAD = "tracked"
+from harness.results.tracking import TRACKED_INSTEAD
 
 
 def track(run: Run) -> None:

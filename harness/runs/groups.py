@@ -5,11 +5,11 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.dry_run import present_total
 from harness.errors import UserError
 from harness.records import Config, Run, State
 from harness.results import folder
 from harness.results.present import present_group
+from harness.runs.dry_run import present_total
 from harness.serial import digest
 
 

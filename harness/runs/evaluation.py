@@ -9,10 +9,6 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequenc
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from harness.assembly import Parts, assemble, release_other_weights
-from harness.dry_run import dry_run
-from harness.first_pass import fetch_batches
-from harness.groups import finish_group, run_inside
 from harness.models.stored import StoredModel, Switch
 from harness.parts import require
 from harness.progress import progress
@@ -20,8 +16,12 @@ from harness.records import Dataset, Item, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_run
-from harness.shards import is_dealt_to, is_shard
-from harness.spending import accounted
+from harness.runs.assembly import Parts, assemble, release_other_weights
+from harness.runs.dry_run import dry_run
+from harness.runs.first_pass import fetch_batches
+from harness.runs.groups import finish_group, run_inside
+from harness.runs.shards import is_dealt_to
+from harness.runs.spending import accounted
 
 Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
 Selection = Callable[[Run, Item], bool]
@@ -41,7 +41,7 @@ def evaluate_with(run: Run, preparation: Preparation | None = None, selection: S
     """`preparation` is awaited before the first call. `selection` says which items are a shard's."""
     parts = assemble(run.config)
     require(
-        not is_shard(run) or (parts.task.divisible() and not parts.recorded),
+        not run.is_shard or (parts.task.divisible() and not parts.recorded),
         "A run that stops early, or that scores recorded replies, cannot be split. Leave out shards.",
     )
     if separate := parts.task.separate_runs():
@@ -51,12 +51,12 @@ def evaluate_with(run: Run, preparation: Preparation | None = None, selection: S
     if run.config["dry_run"]:
         dry_run(run, parts, dataset)
         return
-    if is_shard(run):
+    if run.is_shard:
         run.recipe = "shard"
         dataset.items = [item for item in dataset.items if selection(run, item)]
     release_other_weights(parts)
     asyncio.run(_play(run, parts, dataset, preparation))
-    if not is_shard(run):  # a shard has no scores of its own
+    if not run.is_shard:  # a shard has no scores of its own
         conclude(run, parts, dataset)
     if parts.switch.reason == INTERRUPTED and run.parent:
         raise KeyboardInterrupt  # the rest of the sweep stops too

@@ -1,0 +1,20 @@
+"""recipe=gather: for sweeps whose own command ended before their jobs did."""
+
+from harness import paths
+from harness.parts import require
+from harness.records import Run, State
+from harness.results import folder
+from harness.results.tracking import TRACKED_INSTEAD
+from harness.runs.gather import gather_sweep
+
+
+def gather(run: Run) -> None:
+    for name in folder.named_runs(run.config):
+        sweep = folder.load(paths.user_path(name), rows=False)
+        require("cells" in sweep.extras, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
+        sweep.state, sweep.problem = State.COMPLETE, ""
+        gather_sweep(sweep)
+        folder.save(sweep)
+        if sweep.problem:
+            run.fall_short(sweep.problem)
+        run.extras.setdefault(TRACKED_INSTEAD, []).append(str(sweep.folder))

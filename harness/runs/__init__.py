@@ -1,0 +1,1 @@
+"""Making a run: from overrides to a config, to parts, to a finished folder."""
