@@ -7,3 +7,9 @@ class UserError(Exception):
 
 class Halt(Exception):
     """A model can answer nothing more. The run keeps what is done and ends incomplete."""
+
+
+def require_readable(stored: object, version: int, latest: int) -> None:
+    """Every stored format has a version, and a later one is never guessed at."""
+    if version > latest:
+        raise UserError(f"{stored} has format version {version}, from a later harness. Upgrade to read it.")

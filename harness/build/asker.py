@@ -1,16 +1,14 @@
 """Asking for structured replies: each is checked against its schema, and asked for again a bounded number of times."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from harness.build.ledger import Ledger, Unusable, demand
 from harness.build.settings import Settings
 from harness.data.glossary import Sense
+from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
 from harness.data.terms import spellings
 from harness.models.stored import NOT_ASKED, StoredModel, Switch
@@ -21,7 +19,6 @@ from harness.templating import render
 from harness.thinking import final_answer
 
 T = TypeVar("T")
-_MOST_OPENING_BRACES = 20
 _GOES_ON = "All replies so far are kept: the same command goes on from here."
 
 
@@ -125,15 +122,9 @@ class Asker:
 
 
 def _field_of(reply: Reply, name: str) -> Any:
-    """Prose or a code fence around the object does no harm. Of several objects, the last is the answer."""
     demand(reply.status is not Status.REFUSED, "was a refusal")
     demand(reply.status is not Status.CUT_OFF, "hit the token limit")
-    text, objects, end = final_answer(reply.text), [], 0
-    for brace in islice(re.finditer(r'\{\s*"', text), _MOST_OPENING_BRACES):
-        if brace.start() >= end:
-            with suppress(ValueError, RecursionError):
-                found, end = json.JSONDecoder().raw_decode(text, brace.start())
-                objects.append(found)
-    demand(objects, "held no JSON object")
-    demand(schema_problem(objects[-1], f"build#{name}") is None, "did not fit the JSON schema")
-    return objects[-1][name]
+    if (found := last_object(final_answer(reply.text))) is None:
+        raise Unusable("held no JSON object")
+    demand(schema_problem(found, f"build#{name}") is None, "did not fit the JSON schema")
+    return found[name]

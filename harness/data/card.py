@@ -6,8 +6,7 @@ from typing import Any
 
 from harness import paths
 from harness.data.text import read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require_readable
 
 CARD = "card.json"
 FORMAT_VERSION = 1
@@ -19,11 +18,7 @@ def read_card(folder: Path) -> dict[str, Any] | None:
         return None
     try:
         card = json.loads(read_text(path))
-        version = card["format_version"]
-        require(
-            version <= FORMAT_VERSION,
-            f"{paths.shown(folder)} has format version {version}, from a later harness. Upgrade to read it.",
-        )
+        require_readable(paths.shown(folder), card["format_version"], FORMAT_VERSION)
         return {**card, "items": dict(card["items"])}
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"{paths.shown(path)} is damaged ({error!r}). Delete it; a new build restores it.") from error

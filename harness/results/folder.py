@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import yaml
 
 from harness import __version__, paths
-from harness.errors import UserError
+from harness.errors import UserError, require_readable
 from harness.records import EARLIER, Config, Measure, Row, Run, State, Status
 from harness.serial import json_line, utf8, write_json, write_whole
 
@@ -97,8 +97,7 @@ def load(folder: Path, rows: bool = True) -> Run:
         raise UserError(f"{folder} is not a run's folder: it has no {RECORD}.")
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        if (version := record.pop("format_version")) > FORMAT_VERSION:
-            raise UserError(f"{folder} has format version {version}, from a later harness. Upgrade to read it.")
+        require_readable(folder, record.pop("format_version"), FORMAT_VERSION)
         record["state"] = State(record["state"])
         record["measures"] = [
             Measure(**{**m, "bounds": m["bounds"] and tuple(m["bounds"])}) for m in record["measures"]

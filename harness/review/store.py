@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from harness import paths
-from harness.errors import UserError
+from harness.errors import UserError, require_readable
 from harness.parts import require
 from harness.serial import digest
 
@@ -71,7 +71,7 @@ class Store:
                 for statement in _TABLES:
                     db.execute(statement)
         version = self._rows("PRAGMA user_version")[0][0]
-        require(version <= FORMAT_VERSION, f"{path} has format version {version}, from a later harness. Upgrade.")
+        require_readable(path, version, FORMAT_VERSION)
         require(version > 0, f"{path} is not a review's database. Move it away.")
         self.id: str = self._rows("SELECT id FROM site")[0][0]
 

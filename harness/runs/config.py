@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -55,7 +56,7 @@ def register_configs(config_dir: Path | None) -> None:
 
     Hydra's search path would take every subfolder for a group, so that one named data/ would break `data=`.
     """
-    _register(paths.ROOT / "recipes", "recipe")
+    _register_recipes()
     if config_dir is None:
         return
     if not config_dir.is_dir():
@@ -67,6 +68,11 @@ def register_configs(config_dir: Path | None) -> None:
         _register(config_dir / name, name.removesuffix("s"))
     if str(config_dir) not in sys.path:
         sys.path.append(str(config_dir))
+
+
+@cache
+def _register_recipes() -> None:
+    _register(paths.ROOT / "recipes", "recipe")
 
 
 def _register(folder: Path, group: str) -> None:
@@ -116,13 +122,17 @@ def explained() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    unknown = re.match(r"Could not override '([^']+)'", str(error))
+    unknown = re.search(r"Could not override '([^']+)'", str(error))
     if not unknown:
         return "\n".join(filter(None, [str(error).strip(), str(error.__cause__ or "").partition("\n")[0]]))
     key = unknown[1]
     role = key.partition(".")[0]
     if role in SECOND_MODELS:
         return f"There is no setting {key}. Choose that model first, as in model@{role}=openai {role}.name=NAME."
+    if "experiment/" in str(error):
+        return f"This experiment sets {key}, which is not here. Its file opens with the recipe= that it is for."
+    if (paths.ROOT / "recipes" / f"{role}.yaml").is_file() and (paths.CONF / role).is_dir():
+        return f"There is no setting {key} here. See recipe={role} --cfg job for that recipe's settings."
     return f"There is no setting {key} here. Add --cfg job to the rest of the command to list the settings."
 
 

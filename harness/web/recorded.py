@@ -15,7 +15,7 @@ from time import monotonic
 from typing import Literal
 
 from harness import paths
-from harness.errors import UserError
+from harness.errors import UserError, require_readable
 from harness.parts import require
 from harness.progress import progress
 from harness.serial import digest, write_json
@@ -134,8 +134,7 @@ class Web:
             return None
         try:
             record = json.loads(path.read_bytes())
-            version = record["format_version"]
-            require(version <= FORMAT_VERSION, f"{path} has format version {version}, from a later harness. Upgrade.")
+            require_readable(path, record["format_version"], FORMAT_VERSION)
             return Search(**record["search"] | {"hits": [Hit(**hit) for hit in record["search"]["hits"]]})
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"The record {path} is damaged. Delete it to search again.") from error

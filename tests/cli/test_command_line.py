@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from omegaconf import OmegaConf
 from harness import paths
 from harness.cli.main import main
 from harness.instantiate import target_of
+from harness.records import AXES
 from harness.runs import config as configs
 from harness.runs import overrides
 from tests.newterm_files import sample_rows, write_results
@@ -22,7 +24,9 @@ FEW = ("task=cost", "data=sample", "limit=4")
 CONFIGS = [
     f"{path.parent.name.removesuffix('s')}={path.stem}"
     for path in sorted([*paths.CONF.glob("*/*.yaml"), *(paths.ROOT / "recipes").rglob("*.yaml")])
+    if path.parent.name != "editing"  # parts of rome and memit
 ]
+OF_RECIPES = ("build=", "lora=", "rome=", "memit=", "rag=", "forgetting=", "experiment=cpu")
 
 
 @pytest.fixture
@@ -33,9 +37,20 @@ def model():
 @pytest.mark.parametrize("choice", CONFIGS)
 def test_every_config_composes_and_names_real_code(choice):
     configs.register_configs(None)
-    config = OmegaConf.to_container(configs.compose_tree([choice]))
-    for key in (*configs.AXES, "recipe"):
+    config = OmegaConf.to_container(
+        configs.compose_tree([choice, *["recipe=glossary"] * choice.startswith(OF_RECIPES)])
+    )
+    for key in (
+        *AXES,
+        "recipe",
+        *(key for key, node in config.items() if isinstance(node, dict) and "_target_" in node),
+    ):
         assert callable(target_of(config[key], key))
+
+
+@pytest.mark.parametrize("arguments", [["rag=bm25"], ["lora.steps=3"], ["recipe=lora", "experiment=cpu"]])
+def test_a_setting_of_another_recipe_names_the_recipe(cli, arguments):
+    assert "recipe=" in cli.refused(*arguments)
 
 
 def test_help_lists_the_choices_without_heavy_imports():
@@ -50,7 +65,12 @@ def test_no_arguments_is_the_quick_start_and_any_argument_is_not(monkeypatch):
     from harness.cli.command import Command
 
     commands = []
-    monkeypatch.setattr(Command, "run", lambda self: commands.append((self.config["data"], bool(self.sweep))))
+
+    def run(command):
+        commands.append((command.config["data"], bool(command.sweep)))
+        return SimpleNamespace(state="complete")
+
+    monkeypatch.setattr(Command, "run", run)
     main([])
     main(["task=coma"])
     assert commands == [("sample", True), (None, False)]

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.adapt.lora.settings import Settings
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require_readable
 from harness.records import Config
 from harness.serial import write_json
 
@@ -58,10 +57,7 @@ def record_of(progress: Progress) -> dict[str, Any]:
 def progress_from(text: str | bytes, path: Path) -> Progress:
     try:
         record = json.loads(text)
-        require(
-            record["format_version"] <= FORMAT_VERSION,
-            f"{path} has format version {record['format_version']}, from a later harness. Upgrade to read it.",
-        )
+        require_readable(path, record["format_version"], FORMAT_VERSION)
         return Progress(record["losses"], record["seconds"])
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path) from error

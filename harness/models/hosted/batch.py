@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.errors import Halt, UserError
+from harness.errors import Halt, UserError, require_readable
 from harness.models.hosted.batch_apis import Ended, Outcome
 from harness.models.hosted.faults import Fault, Kind, fault_of
 from harness.models.hosted.model import HostedModel
@@ -223,8 +223,7 @@ class Batches:
                 order = Order(**json.loads(path.read_bytes()))
             except (ValueError, TypeError) as error:
                 raise UserError(f"{path} is damaged. Delete it to give up its batch, and pay again.") from error
-            if order.format_version > FORMAT_VERSION:
-                raise UserError(f"{path} is from a later harness. Upgrade to pick up its batch.")
+            require_readable(path, order.format_version, FORMAT_VERSION)
             yield order
 
     def _path(self, order: Order) -> Path:

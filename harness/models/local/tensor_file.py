@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from harness import paths
-from harness.errors import UserError
+from harness.errors import UserError, require_readable
 from harness.parts import require
 from harness.serial import write_whole
 
@@ -33,11 +33,7 @@ def read(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
         with safe_open(path, "pt") as file:
             record = json.loads((file.metadata() or {})["harness"])
             require(record.pop("kind") == kind, other_kind)
-            version = record.pop("format_version")
-            require(
-                version <= FORMAT_VERSION,
-                f"{name} has format version {version}, from a later harness. Upgrade to read it.",
-            )
+            require_readable(name, record.pop("format_version"), FORMAT_VERSION)
             # Cloned, since the tensors are otherwise views of a file that may be replaced.
             return {key: file.get_tensor(key).clone() for key in file.keys()}, record  # noqa: SIM118 (not a dict)
     except (SafetensorError, OSError) as error:

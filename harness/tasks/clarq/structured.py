@@ -1,11 +1,11 @@
 """Getting a decision or a line out of the provider's or the judge's model."""
 
-import json
 import math
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
 from harness.parts import Model, require
 from harness.records import Message, Reply, Request, Status
@@ -15,7 +15,6 @@ from harness.thinking import final_answer
 Mode = Literal["auto", "json", "likelihood"]
 
 TURN_TYPES = (1, 2, 3, 4, 5, 6)
-MAX_OBJECTS_TRIED = 50
 _WHOLE_SENTENCES = re.compile(r"(?s).*[.!?。！？]")
 
 
@@ -106,19 +105,6 @@ class Asker:
         self.calls += 1
         self.flags.update(reply.flags)
         return reply
-
-
-def last_object(text: str) -> dict[str, Any] | None:
-    """The last JSON object in a reply, whatever prose or code fence surrounds it."""
-    found, position = None, 0
-    for _ in range(MAX_OBJECTS_TRIED):
-        if (start := text.find("{", position)) < 0:
-            return found
-        try:
-            found, position = json.JSONDecoder(strict=False).raw_decode(text, start)
-        except (ValueError, RecursionError):
-            position = start + 1
-    return None
 
 
 def _structured(reply: Reply, call: Call) -> Answer:

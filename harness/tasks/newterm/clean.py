@@ -8,7 +8,7 @@ from typing import Any
 from harness import paths
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
-from harness.errors import UserError
+from harness.errors import UserError, require_readable
 from harness.parts import require
 from harness.serial import digest, write_json
 
@@ -47,10 +47,9 @@ def read_record(folder: Path) -> ExportRecord | None:
     damaged = f"{paths.shown(path)} is damaged. Delete it and the clean files, and export again."
     try:
         saved = json.loads(read_text(path))
-        later = saved["format_version"] > FORMAT_VERSION
+        require_readable(paths.shown(path), saved["format_version"], FORMAT_VERSION)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(damaged) from error
-    require(not later, f"{paths.shown(path)} is from a later harness. Upgrade to read it.")
     require(not schema_problem(saved, "review#export_record"), damaged)
     del saved["format_version"]
     return ExportRecord(**saved)

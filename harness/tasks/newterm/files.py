@@ -19,7 +19,7 @@ EDITIONS = {
     "multilingual": "multilingual_2024",
 }
 SAMPLE = paths.DATA / "samples" / "newterm"
-BUILT, GLOSSARY = "benchmark", "new_terms.jsonl"
+BUILT = "benchmark"
 SETTINGS = {"_few_gold": "FEW_SHOT_GOLD", "_few": "FEW_SHOT", "_gold": "GOLD", "_rag": "RAG", "": "BASE"}
 
 Files = dict[str, Path]  # by subtask

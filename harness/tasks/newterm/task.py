@@ -7,7 +7,7 @@ from typing import Any, Literal
 from harness import paths
 from harness.data import published
 from harness.data.card import read_card
-from harness.data.glossary import Sense, read_glossary
+from harness.data.glossary import TERMS_FILE, Sense, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.errors import UserError
@@ -88,9 +88,9 @@ class NewTerm(Task):
     def glossary(self) -> list[Sense]:
         """The benchmark's own list of senses; empty if it has none."""
         if self.data is None:
-            name = f"newterm/{files.EDITIONS[str(self.year)]}/{files.GLOSSARY}"
+            name = f"newterm/{files.EDITIONS[str(self.year)]}/{TERMS_FILE}"
             return read_glossary(published.fetch(name)) if name in published.sources() else []
-        path = self._path() / files.GLOSSARY
+        path = self._path() / TERMS_FILE
         return read_glossary(path) if path.is_file() else []
 
     def _chosen_terms(self, present: set[str]) -> set[str]:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.data.replies import last_object
 from harness.records import Reply, Status
-from harness.tasks.clarq.structured import last_object
 from tests.dialogues import WORDING, call_name, jax, play, quest_file, script, seeker, text_of, turns
 from tests.scripted import Script
 
