@@ -2,13 +2,16 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint install
+.PHONY: run test test-wheel lint install
 
 run: $(INSTALLED)
 	$(BIN)/python -m harness
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-wheel: $(INSTALLED)
+	$(BIN)/python -m pytest -m wheel tests/test_install.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -17,6 +17,8 @@ from tests.conftest import ROOT
 from tests.generating import QUICK, Generator, glossary
 from tests.loopback import Loopback
 
+pytestmark = pytest.mark.wheel
+
 
 def call(*command, status=0, **options):
     environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "HARNESS_HOME")}

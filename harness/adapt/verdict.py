@@ -19,6 +19,7 @@ SPLITS = {
     "csj_true": "csj: true",
     "csj_false": "csj: false",
 }
+_UNBOUNDED = "[unbounded]"
 _SHARE = "Share of the gap from BASE to GOLD that is closed, in %"
 
 
@@ -34,7 +35,9 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
     run.extras["tables"] = [*map(asdict, printed), *of_remedies]
     if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
         printed += map(Table.restored, of_remedies)
-    shares = [[standings.label(arm), asdict(share)] for arm in arms if (share := standings.share(arm))]
+    shares = [
+        [standings.label(arm), asdict(share), _share_cell(share)] for arm in arms if (share := standings.share(arm))
+    ]
     run.extras["plots"] = [{"title": _SHARE, "lines": shares}] if shares else []
     run.extras["finding"] = [*opening, *finding(standings)]
     present_comparison(run, standings.comparison, printed)
@@ -125,14 +128,18 @@ def _gains(standings: Standings) -> Table:
                 standings.label(arm),
                 with_interval(figure(arm.run, RATE), RATE),
                 with_interval(standings.gain(arm.name), RATE, signed=True) + (" *" if clear else ""),
-                with_interval(share, RATE) + (" [any]" if share and share.low is None else ""),
+                _share_cell(share),
             ]
         )
     note = "* is more than noise, allowing for the number of tests."
-    if any("[any]" in row[-1] for row in rows):
-        note += " [any]: the gap itself is so uncertain that no share can be ruled out."
+    if any(_UNBOUNDED in row[-1] for row in rows):
+        note += f" {_UNBOUNDED}: the gap itself is so uncertain that no share can be ruled out."
     title = f"Remedies on {standings.run_of(BASE).metrics['n']:,} questions, in % [95% interval]"
     return Table(title, ["", "accuracy", "gain over BASE", "share of the gap closed"], rows, note)
+
+
+def _share_cell(share: Estimate | None) -> str:
+    return with_interval(share, RATE) + (f" {_UNBOUNDED}" if share and share.low is None else "")
 
 
 def _costs(standings: Standings) -> Table:

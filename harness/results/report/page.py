@@ -87,7 +87,12 @@ def write_report(run: Run) -> None:
 def own_results(run: Run) -> Section:
     """What a recipe put into `extras`: `plots` of signed rates, `tables` and `curves`."""
     plots = [
-        Plot(plot["title"], RATE, [Line(label, Estimate(**found)) for label, found in plot["lines"]], True)
+        Plot(
+            plot["title"],
+            RATE,
+            [Line(label, Estimate(**found), text=text) for label, found, text in plot["lines"]],
+            True,
+        )
         for plot in run.extras.get("plots", [])
     ]
     tables = list(map(Table.restored, run.extras.get("tables", [])))
