@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import cast
 
 from harness.adapt.forgetting import Forgetting, Forgotten
+from harness.adapt.present import present_study
 from harness.adapt.remedy import Lesson, Question, Remedy, Treatment
 from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
 from harness.adapt.treating import evaluate_arm
-from harness.adapt.verdict import present_study
 from harness.data.glossary import Sense
 from harness.errors import UserError
 from harness.instantiate import instantiate

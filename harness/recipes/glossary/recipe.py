@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from harness.adapt.present import present_study
 from harness.adapt.standings import BASE, GOLD, Standings
 from harness.adapt.study import Study
-from harness.adapt.verdict import present_study
 from harness.data.spreadsheet import write_csv
 from harness.parts import require
 from harness.recipes.glossary import benchmark
@@ -59,8 +59,9 @@ def _opening(model: str, standings: Standings, terms: Sequence[Term]) -> list[st
     by_standing = {standing: [term.name for term in terms if term.standing is standing] for standing in Standing}
     unknown, missed, untested = (by_standing[s] for s in (Standing.UNKNOWN, Standing.MISSED, Standing.UNTESTED))
     if standings.helps(GOLD):
-        named = f"{model} does not seem to know {len(unknown)} of the {len(terms)} terms: {_listed(unknown)}."
-        sentences = [named if unknown else f"{model} does not know all of these terms."]
+        both = unknown + missed
+        named = f"{model} does not seem to know {len(both)} of the {len(terms)} terms: {_listed(both)}."
+        sentences = [named if both else f"{model} does not know all of these terms."]
     elif standings.harms(GOLD):
         sentences = [f"{model} does worse with the meanings than without. Check the meanings and the questions."]
     elif standings.gap_is_slight:
@@ -71,7 +72,7 @@ def _opening(model: str, standings: Standings, terms: Sequence[Term]) -> list[st
             "Add terms, or raise build.items_per_term.",
         ]
     if missed and (standings.helps(GOLD) or standings.gap_is_slight):
-        sentences.append(f"It misses {_listed(missed)} with the meaning too: check those questions.")
+        sentences.append(f"On {len(missed)} terms it does no better when told the meaning, so check their questions.")
     if untested:
         sentences.append(f"{len(untested)} of the terms have fewer than {FEWEST_ITEMS} items, too few to judge singly.")
     return sentences

@@ -69,7 +69,7 @@ def terms_table(terms: Sequence[Term]) -> Table:
         for term in terms
     ]
     note = (
-        "Not known: nearer to chance than to full marks without the meaning, and better with it. "
+        "Not known: no nearer to full marks than to chance without the meaning, and better with it. "
         "Each line rests on few items, so it shows where to look and is no proof."
     )
     header = ["term", "", "items", "without the meaning", "with it", "chance"]

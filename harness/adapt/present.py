@@ -1,0 +1,110 @@
+"""A study's standings as metrics, tables and plots."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from harness.adapt.standings import BASE, Arm, Standings
+from harness.adapt.verdict import duration, finding
+from harness.money.prices import shown as money
+from harness.records import Run, State
+from harness.results.figures import RATE, figure, number, with_interval
+from harness.results.metrics import estimate_metrics
+from harness.results.present import present_comparison
+from harness.results.tables import Table
+from harness.stats.intervals import Estimate
+
+SPLITS = {
+    "coma": "coma",
+    "cost_term": "cost: the term",
+    "cost_other": "cost: another word",
+    "csj_true": "csj: true",
+    "csj_false": "csj: false",
+}
+_UNBOUNDED = "[unbounded]"
+
+
+def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), tables: Sequence[Table] = ()) -> None:
+    """`opening` and `tables` are a larger recipe's own."""
+    arms = standings.arms
+    for arm in arms:
+        run.metrics |= _metrics(standings, arm)
+        if arm.run.state is not State.COMPLETE:
+            run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
+    printed = [*tables, _main_table(standings), _splits(standings)]
+    of_remedies = run.extras.get("tables", [])
+    run.extras["tables"] = [*map(asdict, printed), *of_remedies]
+    if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
+        printed += map(Table.restored, of_remedies)
+    run.extras["plots"] = _plots(standings)
+    run.extras["finding"] = [*opening, *finding(standings)]
+    present_comparison(run, standings.comparison, printed)
+
+
+def _metrics(standings: Standings, arm: Arm) -> dict[str, float]:
+    estimates = {
+        "accuracy": figure(arm.run, RATE),
+        "gain": standings.gain(arm.name),
+        "gap_closed": standings.share(arm),
+        "unrelated_text_loss": arm.forgotten.text,
+        "unrelated_accuracy": arm.forgotten.questions,
+    }
+    metrics = {"seconds": arm.seconds, "extra_tokens": standings.extra_tokens(arm)}
+    for name, found in estimates.items():
+        metrics |= estimate_metrics(name, found) if found else {}
+    return {f"{arm.name.lower()}/{name}": value for name, value in metrics.items() if value is not None}
+
+
+def _main_table(standings: Standings) -> Table:
+    arms, cells = standings.arms, [_cells(standings, arm) for arm in standings.arms]
+    columns = [name for name in cells[0] if any(own[name] for own in cells)]
+    notes = ["Gains are over BASE; * is more than noise, allowing for the number of tests."]
+    if "gap closed" not in columns:
+        notes.append("GOLD is not above BASE, so there is no gap to take a share of.")
+    if any(_UNBOUNDED in own["gap closed"] for own in cells):
+        notes.append(f"{_UNBOUNDED}: the gap itself is so uncertain that no share can be ruled out.")
+    if any(arm.forgotten.text or arm.forgotten.questions for arm in arms):
+        notes.append("Forgetting is the change in the loss on unrelated text, and in accuracy on unrelated questions.")
+    return Table(
+        f"Remedies on {standings.run_of(BASE).metrics['n']:,} questions, in % [95% interval]",
+        ["", *columns],
+        [[standings.label(arm), *map(own.__getitem__, columns)] for arm, own in zip(arms, cells, strict=True)],
+        " ".join([*notes, "Extra tokens are per question."]),
+    )
+
+
+def _cells(standings: Standings, arm: Arm) -> dict[str, str]:
+    clear = standings.helps(arm.name) or standings.harms(arm.name)
+    tokens, cost = standings.extra_tokens(arm), standings.extra_cost(arm)
+    return {
+        "accuracy": with_interval(figure(arm.run, RATE), RATE),
+        "gain": with_interval(standings.gain(arm.name), RATE, signed=True) + " *" * clear,
+        "gap closed": _share_cell(standings.share(arm)),
+        "forgetting: text": with_interval(arm.forgotten.text, RATE, signed=True),
+        "forgetting: questions": with_interval(arm.forgotten.questions, RATE, signed=True),
+        "time to adapt": duration(arm.seconds),
+        "extra tokens": "" if tokens is None else f"{tokens:z,.0f}",
+        "extra cost of 1,000": "" if cost is None else money(cost),
+    }
+
+
+def _share_cell(share: Estimate | None) -> str:
+    return with_interval(share, RATE) + (f" {_UNBOUNDED}" if share and share.low is None else "")
+
+
+def _plots(standings: Standings) -> list[dict[str, object]]:
+    labelled = [(standings.label(arm), arm) for arm in standings.arms]
+    gains = [[label, asdict(gain), ""] for label, arm in labelled if (gain := standings.gain(arm.name))]
+    shares = [[label, asdict(share), _share_cell(share)] for label, arm in labelled if (share := standings.share(arm))]
+    plots = {"Gain over BASE, in points": gains, "Share of the gap from BASE to GOLD that is closed, in %": shares}
+    return [{"title": title, "lines": lines} for title, lines in plots.items() if lines]
+
+
+def _splits(standings: Standings) -> Table:
+    splits = [split for split in SPLITS if f"{split}/accuracy" in standings.run_of(BASE).metrics]
+    rows = [
+        [standings.label(arm), *(number(arm.run.metrics.get(f"{split}/accuracy"), RATE) for split in splits)]
+        for arm in standings.arms
+    ]
+    rows.append(["questions", *(str(standings.run_of(BASE).metrics[f"{split}/n"]) for split in splits)])
+    note = "A model that merely came to favour the term gains on 'the term' and 'true', and loses on the others."
+    return Table("Accuracy by what the right answer is, in %", ["", *map(SPLITS.__getitem__, splits)], rows, note)
