@@ -99,7 +99,7 @@ def test_the_review_site_serves_its_pages_and_assets(installed):
         try:
             address = next(found[1] for line in site.stdout if (found := re.search(r"Reviewers: +(\S+)", line)))
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            asset = re.search(r'"/(static/[^"]+)"', direct.open(address).read().decode())[1]
+            asset = re.search(r'"(static/[^"]+)"', direct.open(address).read().decode())[1]
             assert direct.open(address + asset).read()
         finally:
             site.send_signal(signal.SIGTERM)

@@ -15,6 +15,7 @@ from tests.conftest import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]
 YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglob("*.yaml"))]
 PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
+PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jsonl"
 
 
 def text_of(path):
@@ -35,6 +36,7 @@ def test_every_documented_command_is_accepted(page, line, tmp_path, monkeypatch)
     monkeypatch.chdir(ROOT)
     (tmp_path / "task").mkdir()
     (tmp_path / "task" / "wards.yaml").write_text("# @package _global_\ndefaults: [choice, _self_]\ndata: wards.csv")
+    (tmp_path / "verdicts.jsonl").write_text('{"gold": "a", "candidates": ["b"], "match": true}')
     for placeholder, value in PLACEHOLDERS.items():
         line = line.replace(placeholder, value)
     words = shlex.split(line.replace("MINE", shlex.quote(str(tmp_path))), comments=True)

@@ -30,7 +30,7 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
         run.metrics |= _metrics(standings, arm)
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
-    printed = [*tables, _main_table(standings), _splits(standings)]
+    printed = [_main_table(standings), *tables, _splits(standings)]
     of_remedies = run.extras.get("tables", [])
     run.extras["tables"] = [*map(asdict, printed), *of_remedies]
     if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
