@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-wheel lint install
+.PHONY: run test test-wheel lint pin install
 
 run: $(INSTALLED)
 	$(BIN)/python -m harness
@@ -18,6 +18,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Writes the fixtures of a release, which the tests then hold every later version to.
+RELEASE ?= HEAD
+pin: $(INSTALLED)
+	$(BIN)/python -m tests.releases.pin $(RELEASE)
 
 install: $(INSTALLED)
 

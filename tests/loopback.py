@@ -108,7 +108,7 @@ class Loopback:
         self.batches = {}
         self.batches_end = True  # False keeps them in progress
         self.submissions_to_drop = 0  # accepted, and the answer lost
-        self._files = {}
+        self.files = {}
 
     def __enter__(self):
         app = web.Application(client_max_size=2**28, middlewares=[self._batch_keys])
@@ -193,16 +193,16 @@ class Loopback:
         return await handler(request)
 
     async def _upload(self, request):
-        name = f"file-{len(self._files)}"
-        self._files[name] = (await request.post())["file"].file.read().decode()
+        name = f"file-{len(self.files)}"
+        self.files[name] = (await request.post())["file"].file.read().decode()
         return web.json_response({"id": name})
 
     async def _download(self, request):
-        return web.Response(text=self._files[request.match_info["id"]])
+        return web.Response(text=self.files[request.match_info["id"]])
 
     async def _submit(self, request):
         asked, name = await request.json(), f"batch-{len(self.batches)}"
-        lines = asked.get("requests") or list(map(json.loads, self._files[asked["input_file_id"]].splitlines()))
+        lines = asked.get("requests") or list(map(json.loads, self.files[asked["input_file_id"]].splitlines()))
         results = []
         for line in reversed(lines):
             call = self._record(request, line.get("params") or line["body"])
@@ -214,7 +214,7 @@ class Loopback:
             else:
                 result = {"result": {"type": "errored", "error": body}}
             results.append(json.dumps({"custom_id": line["custom_id"], **result}))
-        self._files[name] = "\n".join(results)
+        self.files[name] = "\n".join(results)
         counts = {"processing": 0, "succeeded": len(lines), "errored": 0, "canceled": 0, "expired": 0}
         created = _timestamp(time.time()) if "requests" in asked else int(time.time())
         batch = {"id": name, "created_at": created, "request_counts": counts, "metadata": asked.get("metadata")}

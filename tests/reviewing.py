@@ -1,5 +1,7 @@
 """The review site in a process of its own, and scripted reviewers with and without a browser."""
 
+import http.client
+import json
 import os
 import re
 import secrets
@@ -60,6 +62,17 @@ def served(*arguments):
     finally:
         status = site.stop()
     assert status == 0 and "Traceback" not in site.output, site.output
+
+
+def send(port, method, path, secret="", body=None, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+    try:
+        headers |= {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
+        connection.request(method, path, json.dumps(body), headers)
+        response = connection.getresponse()
+        return response.status, json.loads(response.read())
+    finally:
+        connection.close()
 
 
 def gold_of(data):

@@ -60,6 +60,16 @@ def save_tiny_model(folder, architecture="llama", template=TEMPLATE, window=2048
     return folder
 
 
+def save_tiny_reranker(folder):
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefghijklmnopqrstuvwxyz", "the", "of", "to"]
+    transformers.BertTokenizer(vocab={token: id for id, token in enumerate(vocabulary)}).save_pretrained(folder)
+    shape = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.BertConfig(vocab_size=len(vocabulary), num_labels=1, initializer_range=0.3, **shape)
+    torch.manual_seed(0)
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    return folder
+
+
 def save_adapter(base, folder, seed=0, trained=True):
     from peft import LoraConfig, get_peft_model
 

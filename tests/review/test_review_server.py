@@ -12,20 +12,9 @@ from itertools import count
 import pytest
 
 from tests.loopback import Loopback, Say
-from tests.reviewing import ApiReviewer, Site, served
+from tests.reviewing import ApiReviewer, Site, send, served
 
 REVIEWERS, ANSWERS_BEFORE_THE_KILL = 50, 400
-
-
-def send(port, method, path, secret="", body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
-    try:
-        headers |= {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
-        connection.request(method, path, json.dumps(body), headers)
-        response = connection.getresponse()
-        return response.status, json.loads(response.read())
-    finally:
-        connection.close()
 
 
 def test_fifty_reviewers_and_a_kill_lose_no_acknowledged_answer(folder, tmp_path):

@@ -1,0 +1,40 @@
+"""Runs a release's commands again in the unpacked fixture, with no server and no budget for a call."""
+
+import io
+import json
+import os
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+
+from harness import api
+from tests.releases.interface import interface
+from tests.releases.pin import INTERFACE, MANIFEST, write_listing
+
+
+def run(arguments, out):
+    """Returns what the command printed."""
+    command = api.sweep if "-m" in arguments else api.run
+    with redirect_stdout(io.StringIO()) as printed, suppress(api.Incomplete):
+        command(*(word for word in arguments if word != "-m"), "tracking=false", f"out={out}")
+    return printed.getvalue()
+
+
+def write_interface(**more):
+    write_listing(Path(INTERFACE), interface(Path(os.environ["HF_HUB_CACHE"])) | more)
+
+
+def adapted_paths():
+    files = (path for path in Path("home/adapted").rglob("*") if path.is_file() and path.name != ".lock")
+    return sorted(path.relative_to("home").as_posix() for path in files)
+
+
+if __name__ == "__main__":
+    manifest = json.loads(Path(MANIFEST).read_bytes())
+    os.environ |= manifest["environment"]
+    for name, arguments in manifest["commands"].items():
+        try:
+            run([*arguments, "budget.tokens=0"], f"replayed/{name}")
+        except api.UserError as error:
+            Path(f"{name}.failed").write_text(str(error), encoding="utf-8")
+    del os.environ["OPENAI_BASE_URL"]
+    write_interface(adapted=adapted_paths())
