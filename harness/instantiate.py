@@ -46,6 +46,16 @@ def instantiate(node: Config, where: str, offered: Mapping[str, Any]) -> Any:
     return target(**arguments)
 
 
+def declared_floats(kind: type) -> set[str]:
+    """The constructor's parameters that take any number, for which 1 and 1.0 are the same."""
+    try:
+        parameters = inspect.signature(kind, eval_str=True).parameters
+    except NameError:  # an annotation names what is imported only for type checkers
+        parameters = inspect.signature(kind).parameters
+    floats = (float, float | None, "float", "float | None")
+    return {name for name, parameter in parameters.items() if parameter.annotation in floats}
+
+
 def check_type(value: Any, annotation: Any, key: str) -> None:
     if not _fits(value, annotation):
         raise UserError(f"{key} must be {_in_words(annotation)}, not {value!r}.")

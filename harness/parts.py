@@ -5,12 +5,10 @@ A constructor's parameters are the YAML's keys. It may also ask, by parameter na
 the model's `room` function, or a second model (`grader`, `provider`, `teacher`, `guesser`).
 """
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.errors import UserError
@@ -28,7 +26,7 @@ from harness.records import (
     Run,
     Verdict,
 )
-from harness.serial import file_sha256
+from harness.serial import source_sha256
 
 # Plays these items with at most so many in flight (None: the default), and yields their rows in order.
 Play = Callable[[Iterable[Item], int | None], AsyncGenerator[Row, None]]
@@ -50,10 +48,7 @@ class Model(ABC):
 
     def fingerprint(self) -> dict[str, Any]:
         """What can change a reply and is not a setting. By default the class's own source file."""
-        try:
-            return {"source": file_sha256(Path(inspect.getfile(type(self))))}
-        except (OSError, TypeError):  # defined in a notebook or at a prompt
-            return {}
+        return {"source": source} if (source := source_sha256(type(self))) else {}
 
     def room(self, messages: Sequence[Message]) -> int | None:
         """Tokens left in the window after these messages and the reply; None if that is not known."""

@@ -1,6 +1,7 @@
 """JSON, hashes and seeds that come out the same on every machine and in every locale."""
 
 import hashlib
+import inspect
 import json
 import random
 import uuid
@@ -44,6 +45,14 @@ def digest(*values: Any, length: int = 32) -> str:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def source_sha256(kind: type) -> str | None:
+    """Of the file that defines a class. None for one that was defined in a notebook or at a prompt."""
+    try:
+        return file_sha256(Path(inspect.getfile(kind)))
+    except (OSError, TypeError):
+        return None
 
 
 def seeded(*values: Any) -> random.Random:

@@ -10,7 +10,9 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +23,7 @@ from harness.serial import digest, json_line, write_json
 FORMAT_VERSION = 1
 _KEY_START = b'{"key": "'
 _KEY_LENGTH = 32
+_MOST_SPELLINGS = 1024
 
 
 def store_root() -> Path:
@@ -42,10 +45,17 @@ class ReplyStore:
     def __init__(self, identity: dict[str, Any]) -> None:
         self.identity = identity
         self.folder = store_root() / digest(identity)
+        self._folders = [folder for own in _spellings(identity) if (folder := store_root() / digest(own)).is_dir()]
         self._index: dict[str, tuple[Path, int]] = {}
         self._own: BinaryIO | None = None
-        for path in sorted(self.folder.glob("*.jsonl")):
+        for path in sorted(self.glob("*.jsonl"), key=lambda path: path.name):  # a name opens with its time
             self._scan(path)
+        if self._folders and self.folder not in self._folders:
+            with suppress(OSError):  # a run names this folder, and an export looks for the identity there
+                self._write_identity()
+
+    def glob(self, pattern: str) -> list[Path]:
+        return [path for folder in dict.fromkeys([self.folder, *self._folders]) for path in folder.glob(pattern)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._index)
@@ -64,8 +74,7 @@ class ReplyStore:
 
     def put(self, key: str, reply: Reply) -> None:
         if self._own is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            write_json(self.folder / "model.json", self.identity)
+            self._write_identity()
             self._own = (self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl").open("ab")
             self._own_path = Path(self._own.name)
         self._index[key] = (self._own_path, self._own.tell())
@@ -77,6 +86,10 @@ class ReplyStore:
             self._own.close()
             self._own = None
 
+    def _write_identity(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_json(self.folder / "model.json", self.identity)
+
     def _scan(self, path: Path) -> None:
         offset = 0
         with path.open("rb") as file:
@@ -86,3 +99,10 @@ class ReplyStore:
                     key = line[len(_KEY_START) :][:_KEY_LENGTH].decode("ascii", "replace")
                     self._index[key] = (path, offset)
                 offset += len(line)
+
+
+def _spellings(identity: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Version 0.1 hashed a setting as it was typed, so replies for 1.0 may lie in the folder for 1."""
+    whole = [name for name, value in identity.items() if type(value) is float and value.is_integer()]
+    for kinds in islice(product((float, int), repeat=len(whole)), _MOST_SPELLINGS):
+        yield identity | {name: kind(identity[name]) for name, kind in zip(whole, kinds, strict=True)}

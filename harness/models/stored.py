@@ -1,6 +1,7 @@
 """A model as tasks and judges see it: behind the reply store, and counted."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, fields
@@ -8,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from harness.errors import Halt, UserError
+from harness.instantiate import declared_floats
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.retry import Outage
 from harness.models.store import ReplyStore
@@ -15,7 +17,7 @@ from harness.money.meter import Charge, Meter
 from harness.money.prices import Prices
 from harness.parts import Model
 from harness.records import AnswerMode, Config, Message, Reply, Request, Status
-from harness.serial import digest
+from harness.serial import digest, source_sha256
 
 T = TypeVar("T")
 NOT_ASKED = Reply(status=Status.ERROR, error="The run stopped before this was answered.")
@@ -108,21 +110,29 @@ class StoredModel(Model):
 
     @cached_property
     def store(self) -> ReplyStore:
-        settings = {name: value for name, value in self._settings.items() if name not in self.model.operational}
-        return ReplyStore(settings | self.model.fingerprint())
+        floats = declared_floats(type(self.model))
+        settings = {
+            name: float(value) if name in floats and type(value) is int else value
+            for name, value in self._settings.items()
+            if name not in self.model.operational
+        }
+        fingerprint = self.model.fingerprint()
+        return ReplyStore(settings | fingerprint | _sources(self.model, fingerprint))
 
-    def key(self, request: Request) -> str:
+    def key(self, request: Request, number: Callable[[float], float] = float) -> str:
         overridden = request.temperature is not None and self.temperature is not None
         sampled = (request.temperature if overridden else self.temperature) != 0 and not request.candidates
         asked = {field.name: getattr(request, field.name) for field in fields(request) if field.compare}
         # Unset fields are left out, so that a field added later keeps stored replies valid.
         asked = {name: value for name, value in asked.items() if value not in (None, ())}
+        if request.temperature is not None:
+            asked["temperature"] = number(request.temperature)
         return digest(asked, self._seed if sampled else None)
 
     async def reply(self, request: Request) -> Reply:
         key = self.key(request)
         with self._failing_once():
-            stored = (self._resume or key in self._fresh) and self.model.storable and self.store.get(key)
+            stored = (self._resume or key in self._fresh) and self.model.storable and self._stored(key, request)
         if stored:
             self.usage.from_store += key not in self._fresh
             self.meter.use(key, stored)
@@ -168,6 +178,11 @@ class StoredModel(Model):
         if "store" in vars(self):
             self.store.close()
 
+    def _stored(self, key: str, request: Request) -> Reply | None:
+        whole = request.temperature is not None and float(request.temperature).is_integer()
+        # Version 0.1 hashed a request's temperature as it was typed.
+        return self.store.get(key) or (self.store.get(self.key(request, int)) if whole else None)
+
     async def _call(self, key: str, request: Request) -> Reply:
         with self._switch.halting(), self._failing_once():
             if isinstance(self.model, HostedModel):  # meters each of its own attempts
@@ -196,6 +211,14 @@ class StoredModel(Model):
         async with self.meter.attempt(request) as charge:
             with self._switch.paying():
                 yield charge
+
+
+def _sources(model: Model, fingerprint: dict[str, Any]) -> dict[str, Any]:
+    """The hashes of a user's classes, unless the fingerprint has the class's own already, as it does by default."""
+    known = {"harness", *sys.stdlib_module_names}
+    own = [kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] not in known]
+    hashes = list(dict.fromkeys(filter(None, map(source_sha256, own))))
+    return {"sources": hashes} if hashes and hashes[0] not in fingerprint.values() else {}
 
 
 def forbid_calls(key: str, request: Request) -> Reply:

@@ -1,10 +1,17 @@
 import asyncio
+import json
+import sys
 from itertools import count
 
 import pytest
 
 from harness.models.store import ReplyStore
 from harness.records import Reply, Request, Status
+from harness.runs.assembly import assemble
+from harness.runs.config import compose
+from harness.serial import digest, file_sha256
+from tests.conftest import ROOT
+from tests.loopback import Loopback
 from tests.scripted import Script
 
 TEN = ("task=cost", "data=sample", "limit=10", "task.templates=[0]")
@@ -42,9 +49,6 @@ def test_only_what_can_change_a_reply_misses_the_store(cli, change, calls):
 
 
 def test_every_setting_of_a_local_model_is_in_the_key_unless_it_only_affects_speed(tmp_path):
-    from harness.runs.assembly import assemble
-    from harness.runs.config import compose
-
     (tmp_path / "config.json").write_text("{}")
 
     def store(*overrides):
@@ -57,9 +61,6 @@ def test_every_setting_of_a_local_model_is_in_the_key_unless_it_only_affects_spe
 
 
 def test_repeats_are_separate_draws_and_replay():
-    from harness.runs.assembly import assemble
-    from harness.runs.config import compose
-
     numbers = count()
     script = Script(lambda request: str(next(numbers)))
 
@@ -92,3 +93,88 @@ def test_writers_share_a_store_without_sharing_a_file():
     reopened = ReplyStore({"name": "m"})
     assert {key: reopened.get(key) for key in replies} == replies
     assert len(list(reopened.folder.glob("*.jsonl"))) == 2
+
+
+@pytest.mark.parametrize(("setting", "typed"), [("temperature", ("0", "0.0")), ("top_p", ("1.0", "1"))])
+def test_a_whole_number_and_its_float_are_one_model(cli, setting, typed):
+    with Loopback() as server:
+        runs = [cli(*TEN, *server.arguments(), f"model.{setting}={number}") for number in typed]
+    assert len(server.calls) == 10
+    assert len({run.record["models"]["model"]["store"] for run in runs}) == 1
+
+
+def respelled(home, **settings):
+    """Moves the one model's folder to where version 0.1 put it for these settings."""
+    (identity,) = home.glob("store/*/*/model.json")
+    old = json.loads(identity.read_bytes()) | settings
+    identity.write_text(json.dumps(old))
+    identity.parent.rename(identity.parent.with_name(digest(old)))
+
+
+@pytest.mark.parametrize("typed", ["0", "0.0"])
+def test_replies_stored_under_the_other_spelling_are_found_and_exported(cli, home, typed):
+    with Loopback() as server:
+        command = [*TEN, *server.arguments(), "model.top_p=1"]
+        first = cli(*command)
+        respelled(home, temperature=0)
+        again = cli(*command, f"model.temperature={typed}")
+    assert (len(server.calls), again.rows) == (10, first.rows)
+    assert cli("recipe=export_store", f"runs=[{again.folder}]").metrics["replies"] == 10
+
+
+def test_a_new_reply_replaces_one_under_the_other_spelling(cli, home):
+    with Loopback() as server:
+        cli(*TEN, *server.arguments())
+        respelled(home, temperature=0)
+        server.script = lambda call: "B"
+        cli(*TEN, *server.arguments(), "resume=false")
+        assert {row["reply"] for row in cli(*TEN, *server.arguments(), "model.temperature=0").rows} == {"B"}
+
+
+def test_a_batch_ordered_under_the_other_spelling_is_not_paid_for_again(cli, home):
+    with Loopback() as server:
+        server.submissions_to_drop = 1
+        command = [*TEN, *server.arguments(), "model.batch=true", "model.retries=0"]
+        cli(*command, status=1)
+        (order,) = home.glob("store/*/*/batches/*.json")
+        identity = assemble(compose(command)).models["model"].store.identity
+        order.parents[1].rename(order.parents[2] / digest(identity | {"temperature": 0}))
+        assert cli(*command).metrics["n"] == 10
+    assert len(server.batches) == 1
+    assert not list(home.glob("store/*/*/batches/*"))
+
+
+@pytest.mark.parametrize(
+    ("base", "fingerprint"),
+    [
+        ("harness.models.hosted.openai_model.OpenAIModel", "super().fingerprint()"),
+        ("harness.models.local.model.LocalModel", "super().fingerprint()"),
+        ("harness.models.hosted.openai_model.OpenAIModel", "{'source': 'my weights'}"),
+    ],
+)
+def test_editing_a_users_subclass_or_its_base_changes_the_store(tmp_path, monkeypatch, base, fingerprint):
+    module, _, name = base.rpartition(".")
+    parent, child = tmp_path / "own_base.py", tmp_path / "own_child.py"
+    parent.write_text(f"from {module} import {name}\nclass Base({name}):\n def fingerprint(self): return {fingerprint}")
+    child.write_text("from own_base import Base\nclass Child(Base): ...")
+    (tmp_path / "config.json").write_text("{}")
+    monkeypatch.syspath_prepend(tmp_path)
+    preset = ["model=hf", "model.device=cpu"] if name == "LocalModel" else ["model=openai"]
+    config = compose([*preset, f"model.name={tmp_path}", "model._target_=own_child.Child"])
+    folders = []
+    for edited in (None, None, child, parent):
+        if edited:
+            edited.write_text(edited.read_text() + "\n")
+        folders.append(assemble(config).models["model"].store.folder)
+    for path in (parent, child):
+        del sys.modules[path.stem]
+    assert folders[0] == folders[1] and len(set(folders)) == 3
+
+
+def test_a_class_that_had_its_source_in_the_key_keeps_that_key():
+    script = Script(lambda request: "A")
+    assert assemble(compose(script.arguments())).models["model"].store.identity == {
+        "_target_": "tests.scripted.ScriptedModel",
+        "name": script.name,
+        "source": file_sha256(ROOT / "tests" / "scripted.py"),
+    }

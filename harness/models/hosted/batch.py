@@ -47,7 +47,7 @@ class Order:
 
 
 def warn_of_unread(role: str, stored: StoredModel) -> None:
-    if any((stored.store.folder / FOLDER).glob("*.json")):
+    if stored.store.glob(f"{FOLDER}/*.json"):
         say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
 
 
@@ -58,6 +58,7 @@ class Batches:
         self._meter = model.meter
         self._api = model.batch_api()
         self._folder = stored.store.folder / FOLDER
+        self._paths: dict[str, Path] = {}  # of the orders that were found
         self._held: dict[str, Amount] = {}
         self._of_others: set[str] = set()
 
@@ -218,16 +219,17 @@ class Batches:
         raise Halt("The key that submitted it is not among the keys. Add it again.")
 
     def _orders(self) -> Iterator[Order]:
-        for path in sorted(self._folder.glob("*.json")):
+        for path in sorted(self._stored.store.glob(f"{FOLDER}/*.json")):
             try:
                 order = Order(**json.loads(path.read_bytes()))
             except (ValueError, TypeError) as error:
                 raise UserError(f"{path} is damaged. Delete it to give up its batch, and pay again.") from error
             require_readable(path, order.format_version, FORMAT_VERSION)
+            self._paths[order.name] = path
             yield order
 
     def _path(self, order: Order) -> Path:
-        return self._folder / f"{order.name}.json"
+        return self._paths.get(order.name) or self._folder / f"{order.name}.json"
 
     def _save(self, order: Order) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
