@@ -14,10 +14,11 @@ from time import perf_counter, process_time
 from playwright.sync_api import expect
 
 from harness.records import Measure, Row, Status
+from harness.report import Table
 from harness.results import folder
 from harness.results.metrics import add_metrics
-from harness.results.present import present_run
-from harness.results.tables import Table
+from harness.results.present import present_scores
+from harness.results.tables import as_markdown
 from harness.runs.config import compose
 from tests.browser import opened
 
@@ -66,7 +67,7 @@ def measured(count, place):
                 folder.append_row(run, samples, row)
         with timed("metrics, rules and page, CPU s", process_time):
             add_metrics(run)
-            present_run(run)
+            present_scores(run)
     figures["page, MB"] = f"{(place / 'report.html').stat().st_size / 1e6:.1f}"
     expect.set_options(timeout=PATIENCE)
     with opened(place / "report.html") as page:
@@ -89,4 +90,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         results = {count: measured(count, Path(scratch) / str(count)) for count in (large // 10, large)}
     lines = [[f"{count:,}", *figures.values()] for count, figures in results.items()]
-    print(Table("Report", ["samples", *results[large]], lines).markdown())
+    print(as_markdown(Table("Report", ["samples", *results[large]], lines)))

@@ -1,15 +1,18 @@
 """The plain records that pass between the parts: item → request → reply → episode → verdict → row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+from harness.report import Report
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
 AXES = ("task", "prompt", "model", "judge", "penalty")
 SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 
+T = TypeVar("T")
 Config = dict[str, Any]
 AnswerMode = Literal["generate", "letter", "likelihood"]
 
@@ -175,6 +178,19 @@ class State(StrEnum):
     FAILED = "failed"
 
 
+class _Extra(Generic[T]):
+    """An entry of a run's `extras`, as an attribute with a type. Assign to change it."""
+
+    def __init__(self, key: str, absent: Callable[[], T]) -> None:
+        self._key, self._absent = key, absent
+
+    def __get__(self, run: "Run | None", kind: type | None = None) -> T:
+        return run.extras[self._key] if run and self._key in run.extras else self._absent()
+
+    def __set__(self, run: "Run", value: T) -> None:
+        run.extras[self._key] = value
+
+
 @dataclass(kw_only=True)
 class Run:
     """A run folder in memory. All but folder, config, metrics and rows is kept in run.json."""
@@ -201,6 +217,28 @@ class Run:
     outputs: list[str] = field(default_factory=list)  # files and folders beyond those of every run
     metrics: dict[str, float] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)  # without messages, which stay on disk
+
+    # What a task says of its scores.
+    group_names = _Extra[Mapping[str, Mapping[str, str]]]("group_names", dict)  # breakdown → group → a fuller name
+    interval_levels = _Extra[Mapping[str, str]]("interval_levels", dict)  # by breakdown, where it is not 95%
+    stopped_early = _Extra[bool]("stopped_early", bool)  # on its own results, which rules out a paired test
+    best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
+    # What a command says of its run.
+    swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
+    cells = _Extra[int]("cells", int)  # of a sweep
+    jobs = _Extra[int]("jobs", int)  # how many of them have a process of their own
+    merged_from = _Extra[Sequence[str]]("shards", list)  # the ids of its shards
+    tracked_instead = _Extra[Sequence[str]]("tracked", list)  # folders that MLflow gets in place of this one
+    plan = _Extra[Mapping[str, Mapping[str, float]]]("dry_run", dict)  # of a dry run: role → figures
+    clean_folder = _Extra[str]("clean_folder", str)  # where an export of reviews went
+
+    @property
+    def report(self) -> Report:
+        return Report.restored(self.extras)
+
+    @report.setter
+    def report(self, report: Report) -> None:
+        self.extras |= {key: saved for key, saved in report.saved().items() if saved or key in self.extras}
 
     @property
     def is_shard(self) -> bool:

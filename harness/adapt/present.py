@@ -7,10 +7,10 @@ from harness.adapt.standings import BASE, Arm, Standings
 from harness.adapt.verdict import duration, finding
 from harness.money.prices import shown as money
 from harness.records import Run, State
+from harness.report import Gain, GainPlot, Report, Table
 from harness.results.figures import RATE, figure, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present_comparison
-from harness.results.tables import Table
 from harness.stats.intervals import Estimate
 
 SPLITS = {
@@ -31,12 +31,10 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
     printed = [_main_table(standings), *tables, _splits(standings)]
-    of_remedies = run.extras.get("tables", [])
-    run.extras["tables"] = [*map(asdict, printed), *of_remedies]
+    of_remedies = run.report
+    run.report = Report(finding=[*opening, *finding(standings)], tables=printed, plots=_plots(standings)) + of_remedies
     if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
-        printed += map(Table.restored, of_remedies)
-    run.extras["plots"] = _plots(standings)
-    run.extras["finding"] = [*opening, *finding(standings)]
+        printed += of_remedies.tables
     present_comparison(run, standings.comparison, printed)
 
 
@@ -91,12 +89,16 @@ def _share_cell(share: Estimate | None) -> str:
     return with_interval(share, RATE) + (f" {_UNBOUNDED}" if share and share.low is None else "")
 
 
-def _plots(standings: Standings) -> list[dict[str, object]]:
+def _plots(standings: Standings) -> list[GainPlot]:
     labelled = [(standings.label(arm), arm) for arm in standings.arms]
-    gains = [[label, asdict(gain), ""] for label, arm in labelled if (gain := standings.gain(arm.name))]
-    shares = [[label, asdict(share), _share_cell(share)] for label, arm in labelled if (share := standings.share(arm))]
+    gains = [Gain(label, **asdict(gain)) for label, arm in labelled if (gain := standings.gain(arm.name))]
+    shares = [
+        Gain(label, **asdict(share), text=_share_cell(share))
+        for label, arm in labelled
+        if (share := standings.share(arm))
+    ]
     plots = {"Gain over BASE, in points": gains, "Share of the gap from BASE to GOLD that is closed, in %": shares}
-    return [{"title": title, "lines": lines} for title, lines in plots.items() if lines]
+    return [GainPlot(title, lines) for title, lines in plots.items() if lines]
 
 
 def _splits(standings: Standings) -> Table:

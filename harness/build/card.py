@@ -17,8 +17,9 @@ from harness.build.settings import Settings
 from harness.data.card import FORMAT_VERSION
 from harness.data.glossary import Sense
 from harness.records import Config, Run
+from harness.report import Table
 from harness.results.figures import number, p_value
-from harness.results.tables import Table, markdown_text
+from harness.results.tables import as_markdown, markdown_text
 from harness.serial import digest
 
 Card = dict[str, Any]
@@ -106,7 +107,7 @@ def markdown(card: Card) -> str:
     given = {"glossary": card["glossary"], **card["settings"]}
     settings = Table("Settings", ["setting", "value"], [[k, _listed(v)] for k, v in given.items()], text_columns=2)
     notes = "\n".join(f"- {markdown_text(note)}" for note in card["notes"])
-    shown = (table.markdown() for table in (*tables(card), settings))
+    shown = (as_markdown(table) for table in (*tables(card), settings))
     return "\n\n".join(filter(None, ["# Benchmark card", " ".join(finding(card)), notes, *shown])) + "\n"
 
 

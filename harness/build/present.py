@@ -1,7 +1,6 @@
 """What a build tells its user."""
 
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 
 from harness import paths
@@ -11,8 +10,9 @@ from harness.build.selection import SELECTION
 from harness.build.settings import Settings
 from harness.money.prices import shown
 from harness.records import Run
-from harness.results.report.page import write_report
-from harness.results.tables import wrapped
+from harness.report import Report
+from harness.results.present import present
+from harness.results.tables import prose
 
 DROPPED = "dropped.csv"
 _CAUSES_SHOWN = 8
@@ -39,22 +39,18 @@ def why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
     return "\n".join(["No item was built. The commonest reasons for dropping:", *causes, mend])
 
 
-def present(run: Run, card: cards.Card, folder: Path) -> None:
+def present_build(run: Run, card: cards.Card, folder: Path) -> None:
     tables, finding = cards.tables(card), cards.finding(card)
     run.metrics |= {"n": sum(card["items"].values()), "terms": sum(card["terms"].values())}
     run.metrics |= {f"{task}/{name}": n for name in ("candidates", "items") for task, n in card[name].items()}
     run.metrics["passed"] = int(card["audit"]["passed"])
     run.notes[:0] = card["notes"]
-    run.extras["finding"] = finding
-    run.extras.setdefault("tables", []).extend(map(asdict, tables))
+    run.report += Report(finding=finding, tables=tables)
     if not card["audit"]["passed"]:
         run.fall_short("The items do not pass the audit. recipe=audit on their folder says why.")
-    write_report(run)
-    if not run.parent:
-        data = shlex.quote(f"data={paths.shown(folder)}")
-        commands = (
-            f"To review them:  python -m harness recipe=review {data}\n"
-            f"To test a model: python -m harness task=newterm {data}"
-        )
-        said = [wrapped("\n".join(run.notes)), wrapped(" ".join(finding)), commands]
-        print("\n" + "\n\n".join(filter(None, [tables[1].terminal(), tables[0].terminal(), *said])))
+    data = shlex.quote(f"data={paths.shown(folder)}")
+    commands = (
+        f"To review them:  python -m harness recipe=review {data}\n"
+        f"To test a model: python -m harness task=newterm {data}"
+    )
+    present(run, printout=[tables[1], tables[0], prose(*run.notes), prose(" ".join(finding)), commands])

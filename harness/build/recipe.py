@@ -15,7 +15,7 @@ from harness.build.dated_counts import SEARCH, search_service
 from harness.build.difficulty import SCORER, ranked, scorer
 from harness.build.files import take_back_earlier, write_benchmark
 from harness.build.ledger import Drop, Ledger
-from harness.build.present import DROPPED, dry_run_caveats, present, why_nothing
+from harness.build.present import DROPPED, dry_run_caveats, present_build, why_nothing
 from harness.build.related import Related, related_terms
 from harness.build.rows import Audited, audited, sense_row
 from harness.build.selection import selected
@@ -62,7 +62,7 @@ def build(run: Run) -> None:
     if not built.rows:
         raise UserError(why_nothing(run, asker.ledger, bool(senses)))
     card = cards.card_of(run, config, settings, senses, built, asker.ledger)
-    present(run, card, write_benchmark(run, _files(senses, related, built, card)))
+    present_build(run, card, write_benchmark(run, _files(senses, related, built, card)))
 
 
 async def _stages(glossary: Sequence[Sense], run: Run, asker: Asker) -> tuple[list[Sense], Related, list[Candidate]]:

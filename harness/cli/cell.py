@@ -32,7 +32,7 @@ class Cell:
         if self.config_dir and str(self.config_dir) not in sys.path:
             sys.path.append(str(self.config_dir))
         values = dict(override.lstrip("+").partition("=")[::2] for override in job.overrides.task)
-        name = folder.folder_name(*(values[key].strip("'\"") for key in self.group.extras["swept"]))
+        name = folder.folder_name(*(values[key].strip("'\"") for key in self.group.swept))
         try:
             config = configs.resolved(tree, job)
             if job.runtime.choices["hydra/launcher"] == "gpus":

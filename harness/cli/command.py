@@ -14,7 +14,6 @@ from harness.models.local import weights
 from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder, tracking
-from harness.results.tracking import TRACKED_INSTEAD
 from harness.runs import config as configs
 from harness.runs import overrides as grammar
 from harness.runs.recipe import run_recipe
@@ -58,7 +57,7 @@ class Command:
             raise
         finally:
             weights.release()
-        places = [Path(place) for place in run.extras.get(TRACKED_INSTEAD, [run.folder])]
+        places = list(map(Path, run.tracked_instead)) or [run.folder]
         if tracker:
             for place in places:
                 tracker.mirror(place)
@@ -96,7 +95,7 @@ class Command:
                 f"The files are whole. To try again: python -m harness recipe=track {again}",
                 file=sys.stderr,
             )
-            if TRACKED_INSTEAD in run.extras:
+            if run.tracked_instead:
                 run.fall_short("Nothing was mirrored.")
                 folder.save(run)
         elif not os.environ.get("MLFLOW_TRACKING_URI"):

@@ -40,9 +40,9 @@ class Sweep:
     def run(self, group: Run, on_cell: Callable[[Path], None] | None) -> None:
         fixed = {axis: value for axis, value in group.axes.items() if axis not in self._swept}
         group.recipe, group.axes = "sweep", fixed | self._swept
-        group.extras |= {"swept": list(self._swept), "cells": self._cells}
+        group.swept, group.cells = list(self._swept), self._cells
         if self._as_jobs:
-            group.extras["jobs"] = self._cells
+            group.jobs = self._cells
             again = f"python -m harness recipe=gather runs=[{paths.shown(group.folder)}]"
             print(f"Starting {self._cells} jobs. If this command ends before they do, then run:\n  {again}", flush=True)
         folder.save(group)

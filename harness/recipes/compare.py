@@ -16,7 +16,7 @@ from harness.results.present import present_comparison
 def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
     named = [_located(name, run) for name in folder.named_runs(run.config)]
     runs = list({leaf.id: leaf for own in named for leaf in leaves(own)}.values())
-    entries = entries_of(runs, [key for own in named for key in own.extras.get("swept", [])])
+    entries = entries_of(runs, [key for own in named for key in own.swept])
     require(
         any(entry.scored for entry in entries),
         "None of these runs has scored samples. Name the folders of evaluations or sweeps: runs=[DIR_A,DIR_B].",

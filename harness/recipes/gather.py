@@ -4,17 +4,16 @@ from harness import paths
 from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder
-from harness.results.tracking import TRACKED_INSTEAD
 from harness.runs.gather import gather_sweep
 
 
 def gather(run: Run) -> None:
     for name in folder.named_runs(run.config):
         sweep = folder.load(paths.user_path(name), rows=False)
-        require("cells" in sweep.extras, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
+        require(sweep.cells, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
         sweep.state, sweep.problem = State.COMPLETE, ""
         gather_sweep(sweep)
         folder.save(sweep)
         if sweep.problem:
             run.fall_short(sweep.problem)
-        run.extras.setdefault(TRACKED_INSTEAD, []).append(str(sweep.folder))
+        run.tracked_instead = [*run.tracked_instead, str(sweep.folder)]

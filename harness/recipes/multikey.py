@@ -23,7 +23,7 @@ def multikey(run: Run) -> None:
     for role, model in run.models.items():
         if "keys" in model:
             table = key_table(role, model["keys"])
-            print(f"\n{table['title']}\n{tabulate(table['rows'], table['header'], intfmt=',')}")
+            print(f"\n{table.title}\n{tabulate(table.rows, table.header, intfmt=',')}")
 
 
 async def _check_keys(parts: Parts) -> None:

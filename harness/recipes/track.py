@@ -4,10 +4,9 @@ from harness import paths
 from harness.parts import require
 from harness.records import Run
 from harness.results import folder
-from harness.results.tracking import TRACKED_INSTEAD
 
 
 def track(run: Run) -> None:
     require(run.config["tracking"], "recipe=track does nothing with tracking=false.")
     runs = [folder.load(paths.user_path(name), rows=False) for name in folder.named_runs(run.config)]
-    run.extras[TRACKED_INSTEAD] = [str(other.folder) for other in runs]
+    run.tracked_instead = [str(other.folder) for other in runs]

@@ -32,21 +32,21 @@ def add_baselines(run: Run) -> None:
         chances.append(fmean(question.chance for question in questions))
         scores.append(best.accuracy())
         leads += [(row, row.values["accuracy"] - credit) for (row, _), credit in zip(asked, best.credits, strict=True)]
-        run.extras.setdefault("best_rules", {})[part] = best.description
+        run.best_rules = {**run.best_rules, part: best.description}
         if part in prefixes:
             run.metrics[metric_key("chance", prefixes[part])] = chances[-1]
             run.metrics[metric_key("best_rule", prefixes[part])] = scores[-1]
     if not parts:
         return
     run.metrics |= {"chance": fmean(chances), "best_rule": fmean(scores)}
-    if not run.extras.get("stopped_early") and (sample := spread_of(leads, run.measures[0])):
+    if not run.stopped_early and (sample := spread_of(leads, run.measures[0])):
         lead = bounded_contrast(sample, 1.0)
         run.metrics["over_best_rule_p"] = lead.p
         run.metrics |= estimate_metrics("over_best_rule", lead.estimate)
 
 
 def rules_note(run: Run) -> str:
-    rules = run.extras.get("best_rules", {})
+    rules = run.best_rules
     if len(rules) > _MOST_RULES_NAMED:
         return "The best rule that needs no model is chosen for each part."
     named = "; ".join(f"{rule} ({part})" if len(rules) > 1 else rule for part, rule in rules.items())

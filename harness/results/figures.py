@@ -1,6 +1,6 @@
 """Reading a run's figures from its metrics, and writing them for people. A task may have removed any of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.records import STATUS_COUNTS, Measure, Run
 from harness.results.metrics import metric_name
@@ -10,10 +10,11 @@ RATE = Measure("accuracy")  # for writing any rate in percent
 
 
 def figure(run: Run, measure: Measure, prefix: str = "") -> Estimate | None:
-    name = metric_key(metric_name(measure.name), prefix)
-    if name not in run.metrics:
-        return None
-    return Estimate(run.metrics[name], run.metrics.get(f"{name}_low"), run.metrics.get(f"{name}_high"))
+    return estimate_of(run.metrics, metric_key(metric_name(measure.name), prefix))
+
+
+def estimate_of(metrics: Mapping[str, float], name: str) -> Estimate | None:
+    return Estimate(metrics[name], metrics.get(f"{name}_low"), metrics.get(f"{name}_high")) if name in metrics else None
 
 
 def metric_key(name: str, prefix: str) -> str:
@@ -40,12 +41,12 @@ def part_prefixes(run: Run) -> dict[str, str]:
 
 
 def group_label(run: Run, breakdown: str, group: str) -> str:
-    name = run.extras.get("group_names", {}).get(breakdown, {}).get(group, group)
+    name = run.group_names.get(breakdown, {}).get(group, group)
     return group if name == group else f"{group} {name}"
 
 
 def breakdown_title(run: Run, breakdown: str) -> str:
-    level = run.extras.get("interval_levels", {}).get(breakdown)
+    level = run.interval_levels.get(breakdown)
     return f"By {breakdown}" + (f" ({level} intervals)" if level else "")
 
 
@@ -61,17 +62,18 @@ def words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def number(value: float | None, measure: Measure, signed: bool = False) -> str:
+def number(value: float | None, measure: Measure, signed: bool = False, digits: int = 2) -> str:
+    """A rate is written in percent. `digits` is for any other measure."""
     if value is None:
         return ""
     sign = "+" if signed else ""
-    return f"{value * 100:{sign}z.1f}" if is_rate(measure) else f"{value:{sign}z.2f}"
+    return f"{value * 100:{sign}z.1f}" if is_rate(measure) else f"{value:{sign}z.{digits}f}"
 
 
-def with_interval(found: Estimate | None, measure: Measure, signed: bool = False) -> str:
+def with_interval(found: Estimate | None, measure: Measure, signed: bool = False, digits: int = 2) -> str:
     if found is None:
         return ""
-    value, low, high = (number(end, measure, signed) for end in (found.value, found.low, found.high))
+    value, low, high = (number(end, measure, signed, digits) for end in (found.value, found.low, found.high))
     return value if found.low == found.high else f"{value} [{low}, {high}]"
 
 

@@ -28,8 +28,8 @@ def run_finding(run: Run) -> list[str]:
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
-    if own := group.extras.get("finding"):  # a recipe's
-        return own
+    if own := group.report.finding:  # a recipe's
+        return list(own)
     ranked = [board for board in boards(comparison) if figure(board.entries[0].run, board.headline)]
     if not ranked:
         finished = sum(not entry.mark for entry in comparison.entries)

@@ -141,6 +141,16 @@ def children(run: Run, rows: bool = True) -> list[Run]:
     return [load(child.folder) for child in own] if rows else own
 
 
+def lineage(run: Run) -> list[Run]:
+    """The command's own run first, and this one last."""
+    runs = [run]
+    for place in run.folder.parents:
+        if runs[0].parent and (place / RECORD).is_file():
+            outer = load(place, rows=False)
+            runs = [outer, *runs] if outer.id == runs[0].parent else runs
+    return runs
+
+
 def _make_room(folder: Path) -> Path | None:
     """An earlier run in this folder is set aside, never overwritten. Other folders must be free of our names."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -164,7 +174,7 @@ def _make_room(folder: Path) -> Path | None:
 
 def _has_results(run: Run) -> bool:
     samples = run.folder / SAMPLES
-    if "jobs" in run.extras:  # they may be waiting in a queue
+    if run.jobs:  # they may be waiting in a queue
         return True
     return bool(run.metrics or run.outputs or (samples.exists() and samples.stat().st_size) or children(run, False))
 

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,9 @@ class Mirror:
             params = {}
         tags = {"harness.folder": str(run.folder), "harness.state": run.state, "harness.data": run.data}
         tags |= flattened(run.models, "harness.") | {"harness.problem": run.problem}
-        series = {name: [(0, value)] for name, value in run.metrics.items()}
-        for curves in run.extras.get("curves", []):
-            series |= curves["series"]
+        series: dict[str, Sequence[Sequence[float]]] = {name: [(0, value)] for name, value in run.metrics.items()}
+        for curves in run.report.curves:
+            series |= curves.series
         self._client.log_batch(
             run_id,
             metrics=[Metric(_key(name), y, now, int(x)) for name, points in series.items() for x, y in points],

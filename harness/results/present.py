@@ -1,38 +1,55 @@
-"""What is made from finished runs, for people to read."""
+"""The one place where a finished run gets its page and is printed."""
 
 from collections.abc import Sequence
 
 from harness.records import Run
+from harness.report import Table
+from harness.results import folder
 from harness.results.baselines import add_baselines
 from harness.results.compare.differences import Comparison, compare
 from harness.results.compare.entries import entries_of, leaves
 from harness.results.compare.exports import export
 from harness.results.habits import add_consistency, warn_of_one_label
-from harness.results.report.comparison_page import write_comparison_report
-from harness.results.report.page import write_report
-from harness.results.summary import comparison_summary, summary
-from harness.results.tables import Table
+from harness.results.report.comparison_page import comparison_page
+from harness.results.report.page import Page, page_of
+from harness.results.summary import Printout, comparison_summary, summary
+from harness.results.tables import as_terminal
 
 
-def present_run(run: Run) -> None:
+def present(
+    run: Run,
+    tables: Sequence[Table] | None = None,
+    *,
+    printout: Printout | None = None,
+    page: Page | None = None,
+    in_sweeps: bool = False,
+) -> None:
+    """Writes report.html, and prints the run unless it is part of another.
+
+    By default both show `run.report`. `tables` narrows what is printed, and `printout` and `page` replace the
+    usual layouts. `in_sweeps` prints a sweep's cell too, for runs that have no scores for the sweep to show.
+    """
+    (page or page_of(run)).write(run)
+    if not run.parent or (in_sweeps and folder.lineage(run)[-2].recipe == "sweep"):
+        texts = (as_terminal(each) if isinstance(each, Table) else each for each in printout or summary(run, tables))
+        print("\n" * bool(printout) + "\n\n".join(filter(None, texts)))
+
+
+def present_scores(run: Run) -> None:
     """Called when an evaluation's rows and metrics are final."""
     add_baselines(run)
     add_consistency(run)
     warn_of_one_label(run)
-    write_report(run)
-    if not run.parent:
-        print(summary(run))
+    present(run)
 
 
 def present_group(group: Run) -> None:
     """Called when all the runs inside a sweep's folder have ended."""
     runs = [run for run in leaves(group) if run.id != group.id]
-    present_comparison(group, compare(entries_of(runs, group.extras.get("swept", []))))
+    present_comparison(group, compare(entries_of(runs, group.swept)))
 
 
 def present_comparison(group: Run, comparison: Comparison, own: Sequence[Table] = ()) -> None:
     """`own` are a recipe's tables, which are printed in place of the usual ones."""
     export(group, comparison, own)
-    write_comparison_report(group, comparison)
-    if not group.parent:
-        print(comparison_summary(group, comparison, own))
+    present(group, printout=comparison_summary(group, comparison, own), page=comparison_page(group, comparison))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.records import Run
+from harness.report import Table
 from harness.results.baselines import BASELINES, rules_note
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import Board, boards, cautions, differences_table
@@ -21,22 +22,27 @@ from harness.results.figures import (
     words,
 )
 from harness.results.findings import comparison_finding, run_finding
-from harness.results.tables import Table, wrapped
+from harness.results.tables import fits_terminal, prose
 
 MOST_LINES = 60  # of one table; the files hold the rest
 MOST_DETAILED_LINES = 15
 MOST_NOTES = 12
 
+Printout = Sequence[Table | str]  # paragraphs; text is printed as it is, and empty text is left out
 
-def summary(run: Run) -> str:
-    heading = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
-    counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
-    return _paragraphs(
-        wrapped(f"{heading}\nData: {run.data}"),
-        _shortened(scores_table(run)).terminal(),
-        wrapped("\n".join([counts, *run.notes])),
-        wrapped("\n".join(run_finding(run))),
-    )
+
+def heading(run: Run) -> str:
+    return " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
+
+
+def summary(run: Run, tables: Sequence[Table] | None = None) -> Printout:
+    """An evaluation's scores, or a recipe's report."""
+    notes, finding = run.notes, run.report.finding
+    if run.measures:
+        counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
+        tables, notes, finding = [_shortened(scores_table(run))], [counts, *notes], run_finding(run)
+    shown = run.report.tables if tables is None else tables
+    return [prose(heading(run), f"Data: {run.data}"), *shown, prose(*notes), prose(*finding)]
 
 
 def scores_table(run: Run) -> Table:
@@ -56,20 +62,16 @@ def scores_table(run: Run) -> Table:
     ]
     header = ["", "n", *(words(measure.name) for measure in measures), *(BASELINES[name] for name in baselines)]
     unit = ", rates in %" if any(map(is_rate, measures)) else ""
-    levels = "".join(f"; by {name}, {level}" for name, level in run.extras.get("interval_levels", {}).items())
+    levels = "".join(f"; by {name}, {level}" for name, level in run.interval_levels.items())
     return Table(f"Scores{unit} [95% interval{levels}]", header, rows, rules_note(run))
 
 
-def comparison_summary(group: Run, comparison: Comparison, own: Sequence[Table]) -> str:
+def comparison_summary(group: Run, comparison: Comparison, own: Sequence[Table]) -> Printout:
     notes = cautions(comparison, group)
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
-    return "\n" + _paragraphs(
-        wrapped(comparison.heading),
-        *(_shortened(table).terminal() for table in own or _usual_tables(comparison)),
-        wrapped("\n".join(notes)),
-        wrapped("\n".join(comparison_finding(comparison, group))),
-    )
+    tables = map(_shortened, own or _usual_tables(comparison))
+    return [prose(comparison.heading), *tables, prose(*notes), prose(*comparison_finding(comparison, group))]
 
 
 def _usual_tables(comparison: Comparison) -> list[Table]:
@@ -86,7 +88,7 @@ def _usual_tables(comparison: Comparison) -> list[Table]:
 
 def _fitted(board: Board) -> Table:
     whole, brief = board.table(), board.table(brief=True)
-    return brief if brief.fits() and not whole.fits() else whole
+    return brief if fits_terminal(brief) and not fits_terminal(whole) else whole
 
 
 def _shortened(table: Table) -> Table:
@@ -94,7 +96,3 @@ def _shortened(table: Table) -> Table:
         return table
     more = f"{len(table.rows) - MOST_LINES} more lines are in report.html."
     return replace(table, rows=table.rows[:MOST_LINES], note=f"{more}\n{table.note}")
-
-
-def _paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))

@@ -13,9 +13,6 @@ from pathlib import Path
 
 from harness import paths
 
-# Under this key, a run lists the folders that the command mirrors in place of its own.
-TRACKED_INSTEAD = "tracked"
-
 
 def database() -> Path:
     return paths.home() / "mlflow.db"

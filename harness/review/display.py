@@ -3,15 +3,15 @@
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from harness import paths
 from harness.data.spreadsheet import write_csv
 from harness.records import Run
+from harness.report import Report, Table
 from harness.results.figures import metric_key
-from harness.results.report.page import write_report
-from harness.results.tables import Table, wrapped
+from harness.results.present import present
+from harness.results.tables import prose
 from harness.review.store import Answer
 from harness.review.tally import Reviewed, Tally, figures
 
@@ -110,18 +110,14 @@ class Overview:
         return f"{answer.kind.capitalize()}{fitting}" + (f" “{answer.comment}”" if answer.comment else "")
 
 
-def present(run: Run, overview: Overview, finding: Sequence[str] = ()) -> None:
+def present_review(run: Run, overview: Overview, finding: Sequence[str] = (), command: str = "") -> None:
     run.metrics |= overview.metrics()
     run.notes += overview.notes()
-    run.extras["finding"] = [*finding, overview.finding()]
     tables = overview.tables() if overview.figures[""]["answers"] else []
     details = [table for table in (overview.reviewers_table(), overview.disputed_table()) if table.rows]
-    run.extras.setdefault("tables", []).extend(map(asdict, tables + details))
+    run.report += Report(finding=[*finding, overview.finding()], tables=tables + details)
     _write_answers(run.output("answers.csv"), overview.tally.items)
-    write_report(run)
-    if not run.parent:
-        closing = wrapped("\n".join([*run.notes, overview.finding(), *finding]))
-        print("", *(table.terminal() + "\n" for table in tables), closing, sep="\n")
+    present(run, printout=[*tables, prose(*run.notes, overview.finding(), *finding), command])
 
 
 def evaluation_command(folder: Path) -> str:

@@ -9,7 +9,7 @@ from harness.parts import require
 from harness.records import Config, Run
 from harness.review.benchmark import ANSWERS, Benchmark, Question, load_benchmark
 from harness.review.desk import Desk
-from harness.review.display import Overview, evaluation_command, present
+from harness.review.display import Overview, evaluation_command, present_review
 from harness.review.export import export
 from harness.review.server import access_to, listen, serve
 from harness.review.site import create_site
@@ -35,20 +35,18 @@ def review(run: Run, host: str, port: int, url: str | None, language: str | None
             desk = Desk(store=store, questions=questions, translations=translator.translate(run) if translator else {})
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
             serve(create_site(desk, partial(_load, run.config), access, run.config["seed"]), listener, access)
-    present(run, Overview(tally(_load(run.config)), run.config["seed"]))
+    present_review(run, Overview(tally(_load(run.config)), run.config["seed"]))
 
 
 def review_export(run: Run, rule: Rule, unreviewed: bool, replace: bool) -> None:
     benchmark, seed = _described(run), run.config["seed"]
     if run.config["dry_run"]:
-        present(run, Overview(tally(benchmark), seed), ["This was a dry run: no clean file was written."])
+        present_review(run, Overview(tally(benchmark), seed), ["This was a dry run: no clean file was written."])
         return
     done = export(benchmark, rule, unreviewed, replace)
     run.metrics |= done.counts
-    run.extras["clean_folder"] = str(done.folder)
-    present(run, Overview(done.tally, seed), done.notes)
-    if not run.parent:
-        print(f"\nTo evaluate them: {evaluation_command(done.folder)}")
+    run.clean_folder = str(done.folder)
+    present_review(run, Overview(done.tally, seed), done.notes, f"To evaluate them: {evaluation_command(done.folder)}")
 
 
 def _load(config: Config) -> Benchmark:

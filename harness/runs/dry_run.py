@@ -16,7 +16,6 @@ from harness.records import Dataset, Form, Reply, Request, Run
 from harness.results import folder
 from harness.runs.assembly import Parts
 from harness.runs.first_pass import first_pass
-from harness.runs.spending import lineage
 
 STAND_IN = "(the model's reply)"
 Plan = Mapping[str, Mapping[str, float]]  # role → figures
@@ -74,7 +73,7 @@ def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
 
 def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimate]:
     """From now on, a request whose reply is not stored is counted, and is answered with NOT_ASKED."""
-    planned = _planned.setdefault(lineage(run)[0].id, set())
+    planned = _planned.setdefault(folder.lineage(run)[0].id, set())
     estimates = {role: Estimate(stored, planned) for role, stored in models.items()}
     for estimate in estimates.values():
         estimate.stored.stand_in = estimate.count
@@ -82,7 +81,7 @@ def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimat
 
 
 def present_plan(run: Run, estimates: Mapping[str, Estimate], caveats: Sequence[str] = ()) -> None:
-    run.extras["dry_run"] = plan = {role: estimate.totals() for role, estimate in estimates.items()}
+    run.plan = plan = {role: estimate.totals() for role, estimate in estimates.items()}
     print(f"Dry run of {' '.join(f'{axis}={value}' for axis, value in run.axes.items())}\nData: {run.data}")
     for role, estimate in estimates.items():
         samples = [estimate.first] if run.parent or estimate.first is estimate.last else [estimate.first, estimate.last]
@@ -96,11 +95,11 @@ def present_total(group: Run) -> None:
     total: dict[str, dict[str, float]] = {}
     unpriced = set()
     for run in folder.children(group, rows=False):
-        for role, figures in run.extras.get("dry_run", {}).items():
+        for role, figures in run.plan.items():
             unpriced |= {role} if figures["calls"] and "cost_low" not in figures else set()
             for name, value in figures.items():
                 total.setdefault(role, {})[name] = total.get(role, {}).get(name, 0) + value
-    group.extras["dry_run"] = total
+    group.plan = total
     print(f"All cells, with a call that several share counted once:\n\n{_table(total)}\n")
     if any("cost_low" in total[role] for role in unpriced):
         print("The cost leaves out the models that have no prices.")

@@ -15,7 +15,7 @@ from harness.progress import progress
 from harness.records import Dataset, Item, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
-from harness.results.present import present_run
+from harness.results.present import present_scores
 from harness.runs.assembly import Parts, assemble, release_other_weights
 from harness.runs.dry_run import dry_run
 from harness.runs.first_pass import fetch_batches
@@ -77,7 +77,7 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
     _account_for_failures(run, parts)
     parts.task.conclude(run)
     parts.judge.conclude(run)
-    present_run(run)
+    present_scores(run)
 
 
 @asynccontextmanager

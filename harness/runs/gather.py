@@ -19,9 +19,9 @@ _ENDED = (State.COMPLETE, State.INCOMPLETE)
 
 def gather_sweep(sweep: Run) -> None:
     runs = folder.children(sweep, rows=False)
-    already_merged = [run.extras["shards"] for run in runs if "shards" in run.extras and run.state in _ENDED]
-    if missing := sweep.extras["cells"] - sum("shards" not in run.extras for run in runs):
-        sweep.fall_short(f"{missing} of {sweep.extras['cells']} cells have not started.")
+    already_merged = [run.merged_from for run in runs if run.state in _ENDED]
+    if missing := sweep.cells - sum(not run.merged_from for run in runs):
+        sweep.fall_short(f"{missing} of {sweep.cells} cells have not started.")
     sets: dict[str, list[Run]] = defaultdict(list)
     for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.config["shard"]):
         if shard.state in _ENDED:
@@ -50,7 +50,7 @@ def _merge_alike(shards: Sequence[Run], run: Run) -> None:
 
 def merge(shards: Sequence[Run], run: Run) -> None:
     """Make `run` the whole of these shards."""
-    run.extras["shards"] = [shard.id for shard in shards]
+    run.merged_from = [shard.id for shard in shards]
     parts = assemble(run.config)
     dataset = evaluation.load(run, parts)
     for shard in shards:

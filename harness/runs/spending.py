@@ -12,6 +12,7 @@ from harness.money.budget import Budget
 from harness.money.prices import shown
 from harness.parts import require
 from harness.records import Config, Run
+from harness.report import Report, Table
 from harness.results import folder
 
 _KEY_COLUMNS = {
@@ -24,16 +25,6 @@ _KEY_COLUMNS = {
 }
 # A sweep's cells run in one process, and find their common budget here.
 _budgets: dict[tuple[object, ...], Budget] = {}
-
-
-def lineage(run: Run) -> list[Run]:
-    """The command's own run first, and this one last."""
-    runs = [run]
-    for place in run.folder.parents:
-        if runs[0].parent and (place / folder.RECORD).is_file():
-            outer = folder.load(place, rows=False)
-            runs = [outer, *runs] if outer.id == runs[0].parent else runs
-    return runs
 
 
 def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
@@ -71,19 +62,19 @@ def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
 
 
-def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> Table:
     rows = [
         [label, *(key[column] for column in _KEY_COLUMNS), "retired" if key["retired"] else "in order"]
         for label, key in keys.items()
     ]
-    return {"title": f"Keys of the {role}", "header": ["", *_KEY_COLUMNS.values(), "state"], "rows": rows}
+    return Table(f"Keys of the {role}", ["", *_KEY_COLUMNS.values(), "state"], rows)
 
 
 def _shared(run: Run, budget: Budget) -> Budget:
     if not budget.capped:
         return budget
-    owner, *inner = lineage(run)
-    if inner and (jobs := owner.extras.get("jobs")):  # each cell has a process of its own
+    owner, *inner = folder.lineage(run)
+    if inner and (jobs := owner.jobs):  # each cell has a process of its own
         owner, budget = inner[0], replace(budget, share=budget.share / jobs)
     return _budgets.setdefault((owner.id, budget.tokens, budget.cost, budget.share), budget)
 
@@ -99,4 +90,4 @@ def _report(run: Run, role: str, stored: StoredModel) -> None:
             f"tokens in{cached} and {paid.output_tokens:,} out{cost}.{uncounted}"
         )
     if len(keys := stored.model.describe().get("keys", {})) > 1:
-        run.extras.setdefault("tables", []).append(key_table(role, keys))
+        run.report += Report(tables=[key_table(role, keys)])

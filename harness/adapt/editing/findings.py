@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.adapt.editing.definitions import Definition
 from harness.records import Measure, Run
+from harness.report import Curves, Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate, Spread, bounded_estimate, spread, unbounded_estimate
@@ -40,14 +41,8 @@ def add_similarity(run: Run, name: str, unedited: Sequence[Definition], edited: 
             f" Of {len(edited)} replies, {empty[0]} are empty before editing and {empty[1]} after. They score 0,"
             " so part of the gain may be that the model answers at all."
         )
-    run.extras.setdefault("tables", []).append(
-        {
-            "title": f"{name}: definition similarity",
-            "header": ["Question", "terms", "unedited", "edited", "gain", "recited, %"],
-            "rows": rows,
-            "note": note,
-        }
-    )
+    header = ["Question", "terms", "unedited", "edited", "gain", "recited, %"]
+    run.report += Report(tables=[Table(f"{name}: definition similarity", header, rows, note)])
 
 
 def add_retention(run: Run, name: str, window: int, points: Sequence[Retained]) -> None:
@@ -62,14 +57,14 @@ def add_retention(run: Run, name: str, window: int, points: Sequence[Retained]) 
     }
     run.metrics |= {metric: values[-1][1] for metric, values in series.items()}
     title = f"{name}: retention of the first and latest {min(window, counts[-1])} edits"
-    run.extras.setdefault("curves", []).append(
-        {"title": title, "x": "edits in force", "y": "definition similarity", "series": series}
-    )
     rows = [
         [str(count), *(with_interval(mean, _COSINE) for mean in both)]
         for count, *both in zip(counts, *means.values(), strict=True)
     ]
-    run.extras.setdefault("tables", []).append({"title": title, "header": ["Edits in force", *means], "rows": rows})
+    run.report += Report(
+        tables=[Table(title, ["Edits in force", *means], rows)],
+        curves=[Curves(title, "edits in force", "definition similarity", series)],
+    )
 
 
 def _figures(edited: Sequence[Definition], before: dict[tuple[str, bool], float]) -> dict[str, Estimate]:

@@ -5,14 +5,14 @@ beyond that of the untaught terms shows that it learnt these terms.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from harness.adapt.lora.rows import TrainingRow
 from harness.models.local.model import LocalModel
 from harness.records import Config, Measure, Request, Run
+from harness.report import Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
-from harness.results.tables import Table
 from harness.runs.asking import ask
 from harness.stats.intervals import Estimate, Spread, spread, unbounded_estimate
 
@@ -66,7 +66,7 @@ def report_losses(run: Run, measured: Sequence[Measured]) -> None:
             else "; no control shows by how much."
         ),
     )
-    run.extras.setdefault("tables", []).append(asdict(table))
+    run.report += Report(tables=[table])
 
 
 def difference(a: Spread, b: Spread) -> Estimate:

@@ -24,6 +24,7 @@ from harness.instantiate import instantiate
 from harness.models.local.model import LocalModel
 from harness.parts import Model, require
 from harness.records import Run
+from harness.report import Curves, Report
 from harness.serial import json_line, write_whole
 
 # With the model, the modules, the rows and the number of steps, these decide the adapter.
@@ -137,5 +138,4 @@ def _report_training(run: Run, job: Job, progress: Progress) -> None:
         "lora/training_seconds": round(progress.seconds, 2),
     }
     series = {"lora/loss": [[step, loss] for step, loss in enumerate(progress.losses, 1)]}
-    curve = {"title": "LoRA: training loss", "x": "step", "y": "nats per answer token", "series": series}
-    run.extras.setdefault("curves", []).append(curve)
+    run.report += Report(curves=[Curves("LoRA: training loss", "step", "nats per answer token", series)])

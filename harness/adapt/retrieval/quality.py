@@ -1,16 +1,15 @@
 """How good the retrieved passages are, over all items."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Literal
 
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.corpus import Corpus, names_term
 from harness.prompts.passages import Passage
 from harness.records import Measure, Run
+from harness.report import Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
-from harness.results.tables import Table
 from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
 from harness.tasks.newterm.items import term_key
 
@@ -51,7 +50,7 @@ def report_quality(run: Run, corpus: Corpus, searches: Mapping[str, Found], scor
     header = ["search by", "task", "items", "no passage", *(_HEADINGS[name] for name in names)]
     note = _note(run, corpus, next(iter(searches.values())), scorer)
     table = Table(f"Retrieval: the top {top} passages, shares in % [95% interval]", header, rows, note, text_columns=2)
-    run.extras.setdefault("tables", []).append(asdict(table))
+    run.report += Report(tables=[table])
 
 
 def _values(corpus: Corpus, question: Question, passages: Sequence[Passage], scorer: Scorer) -> dict[str, float]:

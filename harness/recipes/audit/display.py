@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from harness.audit.checks import ACCURACY, Check
 from harness.audit.flaws import KINDS, SERIOUS, Flaw
 from harness.records import Run
+from harness.report import Table
 from harness.results.figures import count, figure, metric_key, number, p_value, with_interval
 from harness.results.metrics import metric_name
+from harness.results.present import present
 from harness.results.report.page import INTERVALS, Page, Section, record
 from harness.results.report.plots import Line, Plot
-from harness.results.tables import Table, wrapped
+from harness.results.tables import prose
 from harness.stats.intervals import Estimate
 
 MOST_FLAWS_SHOWN = 200
@@ -28,7 +30,7 @@ def display(run: Run, checks: Sequence[Check], flaws: Sequence[Flaw]) -> None:
     examples = [[KINDS[f.kind], f.detail, f.item.id, f.item.question[:300]] for f in flaws[:MOST_FLAWS_SHOWN]]
     listed = Table(f"The first {len(examples)} (all are in flaws.csv)", ["", "", "id", "question"], examples, "", 4)
     lead = f"{INTERVALS} Blue beats chance by more than noise on the questions that it decides; grey does not."
-    Page(
+    page = Page(
         subject=subject,
         finding=finding,
         notes=notes,
@@ -37,9 +39,8 @@ def display(run: Run, checks: Sequence[Check], flaws: Sequence[Flaw]) -> None:
             Section("Rows", tables=[counts], folded=[listed]),
             record(run),
         ],
-    ).write(run)
-    texts = [wrapped(subject), rules.terminal(), counts.terminal(), wrapped("\n".join([*notes, *finding]))]
-    print("\n" + "\n\n".join(texts))
+    )
+    present(run, printout=[prose(subject), rules, counts, prose(*notes, *finding)], page=page, in_sweeps=True)
 
 
 def _finding(run: Run, checks: Sequence[Check]) -> list[str]:

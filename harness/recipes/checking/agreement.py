@@ -9,11 +9,12 @@ from harness.data.spreadsheet import write_csv
 from harness.instantiate import check_type
 from harness.parts import require
 from harness.recipes.checking.pairs import Cases, answer_of, load_cases, short_name
-from harness.recipes.checking.showing import percent, show, with_interval
 from harness.recipes.checking.verdicts import Judged, ask_judges
-from harness.records import Run, Status
+from harness.records import Measure, Run, Status
+from harness.report import Report, Table
+from harness.results.figures import RATE, estimate_of, number, with_interval
 from harness.results.metrics import estimate_metrics, metric_name
-from harness.results.tables import Table
+from harness.results.present import present
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
 from harness.stats.intervals import Estimate
 
@@ -45,7 +46,9 @@ def agreement(
         run.notes.append(f"Ranking the systems by mean F1 gives tau {tau:.3f}.")
     if human_scores:
         tables.append(_systems_table(results, human_scores))
-    show(run, _finding(run, list(results)), tables, only_in_report=[_disagreements(run, results, cases)])
+    listed = _disagreements(run, results, cases)
+    run.report = Report(finding=[_finding(run, list(results))], tables=[*tables, listed]) + run.report
+    present(run, tables, in_sweeps=True)
 
 
 def _listed(run: Run, key: str, default: list[str]) -> list[str]:
@@ -102,15 +105,19 @@ def _finding(run: Run, names: list[str]) -> str:
     if not kappas:
         return "No judge has a kappa: that needs both Yes and No among the verdicts or the labels."
     best = max(kappas, key=lambda name: run.metrics[kappas[name]])
-    return f"{best} has the highest kappa with the labels: {with_interval(run, kappas[best], '{:.3f}'.format)}."
+    return f"{best} has the highest kappa with the labels: {_coefficient(run, kappas[best])}."
+
+
+def _coefficient(run: Run, name: str) -> str:
+    return with_interval(estimate_of(run.metrics, name), Measure(name, None), digits=3)
 
 
 def _judges_table(run: Run, names: list[str], half: str, baseline: str | None) -> Table:
     rows = []
     for name in names:
         prefix = f"{metric_name(name)}/"
-        rates = (percent(run.metrics.get(prefix + rate)) for rate in ("agreement", "precision", "recall"))
-        kappas = (with_interval(run, prefix + kappa, "{:.3f}".format) for kappa in ("kappa", "kappa_gain", "tau"))
+        rates = (number(run.metrics.get(prefix + rate), RATE) for rate in ("agreement", "precision", "recall"))
+        kappas = (_coefficient(run, prefix + kappa) for kappa in ("kappa", "kappa_gain", "tau"))
         rows.append([name, str(run.metrics[f"{prefix}pairs"]), *rates, *kappas])
     header = ["judge", "pairs", "agreement", "precision", "recall", "kappa", f"kappa − {baseline}", "tau"]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
@@ -124,7 +131,7 @@ def _judges_table(run: Run, names: list[str], half: str, baseline: str | None) -
 
 def _systems_table(results: dict[str, Judged], human_scores: dict[str, float]) -> Table:
     rows = [
-        [system, percent(score), *(percent(result.scores.get(system)) for result in results.values())]
+        [system, number(score, RATE), *(number(result.scores.get(system), RATE) for result in results.values())]
         for system, score in sorted(human_scores.items(), key=lambda entry: -entry[1])
     ]
     note = "Tau compares each judge's ranking with that of the labels. With few systems it is unstable."

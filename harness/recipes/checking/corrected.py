@@ -11,11 +11,12 @@ from harness.data.judgments import Judgment, Judgments, read_judgments, write_fo
 from harness.data.qa_eval import located
 from harness.instantiate import check_type
 from harness.parts import require
-from harness.recipes.checking.showing import percent, show, with_interval
 from harness.records import Row, Run, State, Status
+from harness.report import Report, Table
 from harness.results import folder
+from harness.results.figures import RATE, estimate_of, number, with_interval
 from harness.results.metrics import estimate_metrics
-from harness.results.tables import Table
+from harness.results.present import present
 from harness.serial import seeded
 from harness.stats.prediction_powered import corrected_accuracy
 from harness.thinking import final_answer
@@ -53,15 +54,17 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
     run.metrics |= estimate_metrics("accuracy", result.estimate)
     run.metrics |= estimate_metrics("labels_only/accuracy", corrected_accuracy(values, verdicts, clusters, 0).estimate)
     lines = [
-        ["corrected", str(len(rows)), with_interval(run, "accuracy", percent)],
-        ["labels alone", str(sum(known)), with_interval(run, "labels_only/accuracy", percent)],
+        ["corrected", str(len(rows)), with_interval(estimate_of(run.metrics, "accuracy"), RATE)],
+        ["labels alone", str(sum(known)), with_interval(estimate_of(run.metrics, "labels_only/accuracy"), RATE)],
     ]
     if given := [row.correct for row in rows if row.correct is not None]:
         run.metrics["judge_only/accuracy"] = fmean(given)
-        lines.append(["judge alone", str(len(given)), percent(fmean(given))])
+        lines.append(["judge alone", str(len(given)), number(fmean(given), RATE)])
     note = f"The judge has weight {result.weight:.2f}, and makes {sum(known)} labels worth {result.worth:.0f}."
     table = Table("Accuracy, in % [95% interval]", ["", "n", "accuracy"], lines, note)
-    show(run, f"Labelling every answer would give an accuracy of about {percent(result.estimate.value)}%.", [table])
+    finding = f"Labelling every answer would give an accuracy of about {number(result.estimate.value, RATE)}%."
+    run.report += Report(finding=[finding], tables=[table])
+    present(run, in_sweeps=True)
 
 
 def _judged_rows(run: Run) -> list[Row]:
@@ -107,7 +110,9 @@ def _export_sample(run: Run, rows: list[Row], size: int) -> None:
     write_for_labelling(run.output("to_label.tsv"), cases)
     run.metrics |= {"n": len(rows), "sampled": len(chosen)}
     run.notes.append("Write Yes or No in the file's last column, then repeat this command with labels=FILE.")
-    show(run, f"to_label.tsv holds {len(chosen)} answers, to questions drawn at random from the run.")
+    finding = f"to_label.tsv holds {len(chosen)} answers, to questions drawn at random from the run."
+    run.report += Report(finding=[finding])
+    present(run, in_sweeps=True)
 
 
 def _label(row: Row, judged: list[Judgment]) -> bool | None:

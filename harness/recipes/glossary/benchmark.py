@@ -1,9 +1,7 @@
 """From `data=` to a benchmark that is ready to be asked: built if need be, reviewed if wanted, and audited."""
 
-import io
 import shlex
 import shutil
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from harness import paths
@@ -65,8 +63,7 @@ def reviewed(run: Run, data: str, rule: Rule, unreviewed: bool) -> str | None:
 
 
 def audit(run: Run) -> None:
-    with redirect_stdout(io.StringIO()):  # its tables are in its own report
-        audited = _step(run, "audit", {"teacher": None, "guesser": None})
+    audited = _step(run, "audit", {"teacher": None, "guesser": None})
     run.metrics["audit/passed"] = passed = audited.metrics["passed"]
     run.notes.append(
         "The questions pass the audit for shortcuts."

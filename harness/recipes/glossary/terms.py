@@ -7,8 +7,8 @@ from enum import StrEnum
 from statistics import fmean
 
 from harness.records import Row, Run
+from harness.report import Table
 from harness.results.figures import RATE, number, with_interval
-from harness.results.tables import Table
 from harness.stats.intervals import Estimate, bounded_estimate, spread
 
 FEWEST_ITEMS = 3

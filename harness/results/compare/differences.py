@@ -105,7 +105,7 @@ def compare(entries: list[Entry], pairing: Pairing | list[tuple[Entry, Entry]] =
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
     chosen = [(a, b) for a, b in wanted if a.scored and b.scored]
     for a, b in chosen:
-        if any(entry.run.extras.get("stopped_early") for entry in (a, b)):
+        if any(entry.run.stopped_early for entry in (a, b)):
             comparison.untested[a, b] = STOPPED_EARLY
             continue
         shared = [(row, other) for item, row in items[a].items() if (other := items[b].get(item))]

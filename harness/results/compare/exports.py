@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness.data.spreadsheet import write_csv
 from harness.records import Run
+from harness.report import Table
 from harness.results.baselines import BASELINES
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import boards, cautions, differences_table
@@ -11,7 +12,7 @@ from harness.results.compare.newterm_layout import newterm_table
 from harness.results.figures import failures, metric_key, shown_measures
 from harness.results.findings import comparison_finding
 from harness.results.metrics import metric_name
-from harness.results.tables import Table, markdown_text
+from harness.results.tables import as_latex, as_markdown, markdown_text
 from harness.serial import utf8, write_json, write_whole
 
 
@@ -30,11 +31,11 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
     markdown = [
         f"# {markdown_text(comparison.heading)}",
         markdown_text(" ".join(comparison_finding(comparison, group))),
-        *(table.markdown() for table in [*own, *(board.table() for board in ranked), *tables]),
+        *(as_markdown(table) for table in [*own, *(board.table() for board in ranked), *tables]),
         "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison, group)),
     ]
     narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
-    latex = [r"% Needs \usepackage{booktabs}", *(table.latex() for table in [*own, *narrow, *tables])]
+    latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*own, *narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.records import STATUS_COUNTS, Measure, Run
+from harness.report import Table
 from harness.results.baselines import BASELINES, rules_note
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
@@ -19,7 +20,6 @@ from harness.results.figures import (
     with_interval,
     words,
 )
-from harness.results.tables import Table
 from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
@@ -117,7 +117,7 @@ def differences_table(differences: Sequence[Difference]) -> Table:
 
 def cautions(comparison: Comparison, group: Run) -> list[str]:
     # A sweep's problems are those of its runs; a recipe may have its own.
-    notes = [*(group.problem.splitlines() if "finding" in group.extras else []), *group.notes]
+    notes = [*(group.problem.splitlines() if group.report.finding else []), *group.notes]
     for entry in comparison.entries:
         if entry.mark:
             outcome = "" if entry.scored else " and is left out"

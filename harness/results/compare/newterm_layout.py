@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from harness.report import Table
 from harness.results.compare.entries import Entry, named
-from harness.results.tables import Table
 
 SUBTASKS = ("coma", "cost", "csj")
 WITHOUT_MEANING = {"GOLD": "BASE", "FEW_SHOT_GOLD": "FEW_SHOT"}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from harness.records import Run
+from harness.report import Table
 from harness.results.baselines import rules_note
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry, all_settings, named
@@ -13,19 +14,18 @@ from harness.results.findings import comparison_finding
 from harness.results.report.page import INTERVALS, Page, Section, accounts, own_results
 from harness.results.report.plots import Line, Plot, plotted, score_line
 from harness.results.report.vocabulary import explained
-from harness.results.tables import Table
 from harness.stats.intervals import Estimate
 
 MOST_LINES = 120  # in a plot of differences or of a breakdown; each run's own page has its breakdowns
 
 
-def write_comparison_report(group: Run, comparison: Comparison) -> None:
+def comparison_page(group: Run, comparison: Comparison) -> Page:
     scored, ranked = comparison.scored, boards(comparison)
     labelled = [(entry.label, entry.run) for entry in scored]
     colours = {entry: place for board in ranked for place, entry in enumerate(board.entries)}
     widest = max(comparison.main, key=lambda found: abs(found.contrast.difference), default=None)
     paper = newterm_table(scored)
-    Page(
+    return Page(
         subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
         finding=comparison_finding(comparison, group),
         notes=cautions(comparison, group),
@@ -41,7 +41,7 @@ def write_comparison_report(group: Run, comparison: Comparison) -> None:
         ],
         browsed=labelled,
         first=(scored.index(widest.a), scored.index(widest.b)) if widest else (0, None),
-    ).write(group)
+    )
 
 
 def _scores(board: Board, colours: dict[Entry, int], alone: bool) -> Section:

@@ -1,21 +1,17 @@
 """Line charts, such as a loss curve: where their points go. The template draws them as SVG."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.report import Curves
 from harness.results.report.plots import round_scale
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 500, 10, 190  # of the drawing area, in the template's view box
 
 
 @dataclass(frozen=True)
-class Curves:
-    title: str
-    x: str
-    y: str
-    series: Mapping[str, Sequence[Sequence[float]]]  # name → points
-
+class Chart(Curves):
     @cached_property
     def scales(self) -> list[list[float]]:
         points = [point for line in self.series.values() for point in line]

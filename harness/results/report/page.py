@@ -11,16 +11,16 @@ import jinja2
 
 from harness.money.prices import shown as money
 from harness.records import SECOND_MODELS, Run, State
+from harness.report import Table
 from harness.results.baselines import BASELINES
 from harness.results.compare.entries import all_settings
 from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
 from harness.results.findings import run_finding
 from harness.results.report import samples
-from harness.results.report.curves import Curves
+from harness.results.report.curves import Chart
 from harness.results.report.plots import Line, Plot, plotted, score_line
 from harness.results.report.vocabulary import explained
-from harness.results.summary import scores_table
-from harness.results.tables import Table
+from harness.results.summary import heading, scores_table
 from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
 
@@ -35,7 +35,7 @@ class Section:
     lead: str = ""
     plots: Sequence[Plot] = ()
     tables: Sequence[Table] = ()
-    curves: Sequence[Curves] = ()
+    curves: Sequence[Chart] = ()
     folded: Sequence[Table] = ()  # shown on a click
 
     @property
@@ -68,36 +68,32 @@ class Page:
 
 
 def write_report(run: Run) -> None:
+    page_of(run).write(run)
+
+
+def page_of(run: Run) -> Page:
     """The page of one run. A recipe with no rows gets its metrics, notes and own results."""
-    axes = " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
-    finding = run.extras.get("finding") or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
+    finding = run.report.finding or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
     sections = [own_results(run)]
     if run.measures:
         sections = [*_scores(run), *sections, Section("Failures and cost", tables=accounts([("this run", run)]))]
-    Page(
-        subject=" · ".join(filter(None, [axes, run.data])),
+    return Page(
+        subject=" · ".join(filter(None, [heading(run), run.data])),
         finding=finding,
         notes=[*([run.problem] if run.state is State.INCOMPLETE else []), *run.notes],
         vocabulary=explained([run]),
         sections=[*sections, record(run)],
         browsed=[(run.axes.get("model", "this run"), run)] if run.rows else [],
-    ).write(run)
+    )
 
 
 def own_results(run: Run) -> Section:
-    """What a recipe put into `extras`: `plots` of signed rates, `tables` and `curves`."""
+    report = run.report
     plots = [
-        Plot(
-            plot["title"],
-            RATE,
-            [Line(label, Estimate(**found), text=text) for label, found, text in plot["lines"]],
-            True,
-        )
-        for plot in run.extras.get("plots", [])
+        Plot(plot.title, RATE, [Line(g.label, Estimate(g.value, g.low, g.high), text=g.text) for g in plot.lines], True)
+        for plot in report.plots
     ]
-    tables = list(map(Table.restored, run.extras.get("tables", [])))
-    curves = [Curves(**curves) for curves in run.extras.get("curves", [])]
-    return Section("Results", plots=plots, tables=tables, curves=curves)
+    return Section("Results", plots=plots, tables=report.tables, curves=[Chart(**vars(own)) for own in report.curves])
 
 
 def accounts(runs: Sequence[tuple[str, Run]]) -> list[Table]:

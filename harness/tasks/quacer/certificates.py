@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from harness.records import STATUS_COUNTS, Row, Run
+from harness.report import Report, Table
 from harness.serial import digest, write_json
 from harness.stats.binomial import confidence_sequence
 from harness.stats.intervals import ALPHA
@@ -20,7 +21,7 @@ _ENDS = ("", "_low", "_high")
 def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph: Mapping[str, Any]) -> None:
     """`pivots` and `graph` hold what a certificate says of each."""
     run.breakdowns[BY_HOPS] = dict(sorted(run.breakdowns[BY_HOPS].items()))
-    run.extras["group_names"] = {BY_PIVOT: {id: pivot["name"] for id, pivot in pivots.items() if pivot["name"] != id}}
+    run.group_names = {BY_PIVOT: {id: pivot["name"] for id, pivot in pivots.items() if pivot["name"] != id}}
     issued = []
     for pivot, rows in _grouped(run.rows, BY_PIVOT).items():
         prefix = run.breakdowns[BY_PIVOT][pivot]
@@ -59,7 +60,7 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
     run.metrics["certificates"] = len(issued)
     if plan.gate is not None:
         run.metrics["gates_passed"] = sum(certificate["decision"] == "above" for certificate in issued)
-        run.extras["stopped_early"] = True
+        run.stopped_early = True
         _pool_after_gate(run)
     if issued:
         _describe(run, plan, issued)
@@ -91,7 +92,7 @@ def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None
         level += " For all at once, set task.joint=true." * (len(issued) > 1)
     run.notes.append(f"The intervals by pivot are certificates, kept in {FOLDER}/. Method: {plan.method}. {level}")
     if plan.alpha != ALPHA:
-        run.extras["interval_levels"] = {BY_PIVOT: percent + " joint" * bool(plan.joint_confidence)}
+        run.interval_levels = {BY_PIVOT: percent + " joint" * bool(plan.joint_confidence)}
     header = ["Pivot", "Name", "Right", "n", "Lower bound, %", "Upper bound, %"]
     rows = [
         [
@@ -109,7 +110,7 @@ def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None
             decided[certificate["decision"]].append(certificate["pivot"]["id"])
         verdicts = "; ".join(f"{decision}: {', '.join(pivots)}" for decision, pivots in sorted(decided.items()))
         run.notes.append(f"The gate at {plan.gate:g} found {verdicts}.")
-    run.extras.setdefault("tables", []).append({"title": "Certificates", "header": header, "rows": rows})
+    run.report += Report(tables=[Table("Certificates", header, rows)])
 
 
 def _provenance(run: Run) -> dict[str, Any]:

@@ -1,0 +1,81 @@
+"""What a task, a remedy or a recipe has to show. It fills in `run.report`, and results/present.py does the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]  # of text or numbers
+    note: str = ""
+    text_columns: int = 1  # the first columns name the row; the rest hold figures
+
+
+class Gain(NamedTuple):
+    """A signed rate, with its interval if it has one."""
+
+    label: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+    text: str = ""  # by default, the value and its interval
+
+
+@dataclass(frozen=True)
+class GainPlot:
+    title: str
+    lines: Sequence[Gain]
+
+
+@dataclass(frozen=True)
+class Curves:
+    title: str
+    x: str
+    y: str
+    series: Mapping[str, Sequence[Sequence[float]]]  # name → points
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Add to a run's with `run.report += Report(tables=[...])`."""
+
+    finding: Sequence[str] = ()  # the first sentence is the headline
+    tables: Sequence[Table] = ()
+    plots: Sequence[GainPlot] = ()
+    curves: Sequence[Curves] = ()
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report(**{f.name: (*getattr(self, f.name), *getattr(other, f.name)) for f in fields(self)})
+
+    def __post_init__(self) -> None:
+        if isinstance(self.finding, str):  # it would be taken letter by letter
+            object.__setattr__(self, "finding", (self.finding,))
+
+    @classmethod
+    def restored(cls, extras: Mapping[str, Any]) -> "Report":
+        finding = extras.get("finding") or ()
+        return cls(
+            finding=finding if isinstance(finding, str) else tuple(finding),
+            tables=tuple(Table(**table) for table in extras.get("tables", ())),
+            plots=tuple(
+                GainPlot(plot["title"], [Gain(label, **ends, text=text) for label, ends, text in plot["lines"]])
+                for plot in extras.get("plots", ())
+            ),
+            curves=tuple(Curves(**curves) for curves in extras.get("curves", ())),
+        )
+
+    def saved(self) -> dict[str, list[Any]]:
+        """As a run's `extras` hold it."""
+        return {
+            "finding": list(self.finding),
+            "tables": list(map(asdict, self.tables)),
+            "plots": [{"title": plot.title, "lines": list(map(_saved, plot.lines))} for plot in self.plots],
+            "curves": list(map(asdict, self.curves)),
+        }
+
+
+def _saved(gain: Gain) -> list[Any]:
+    return [gain.label, {"value": gain.value, "low": gain.low, "high": gain.high}, gain.text]
