@@ -10,12 +10,13 @@ import sys
 from time import process_time
 
 from harness.adapt.lora.material import BUNDLED
-from harness.adapt.remedy import Lesson
+from harness.adapt.remedy import RemedyInput
 from harness.data.glossary import read_glossary
 from harness.instantiate import instantiate
 from harness.results import folder
 from harness.runs.assembly import assemble
 from harness.runs.config import compose
+from harness.runs.context import Context
 
 COMMAND = ["recipe=lora", "lora=cpu", "model=smollm", "data=sample", "task.terms=12"]
 FIGURES = ("taught_before", "taught_after", "untaught_change", "difference", "difference_low", "difference_high")
@@ -27,7 +28,7 @@ def main(variants: list[str]) -> None:
     for variant in variants:
         config, start = compose([*COMMAND, *variant.split()]), process_time()
         with folder.running(config, folder.new_folder("lora_preset")) as run:
-            lesson = Lesson(run=run, senses=others[::4], glossary=others[::2], questions=[])
+            lesson = RemedyInput(ctx=Context(run), senses=others[::4], glossary=others[::2], questions=[])
             instantiate(config["lora"], "lora", {"seed": config["seed"]}).adapt(lesson)
         figures = (f"{name} {run.metrics[f'lora/held_out/{name}']:.2f}" for name in FIGURES)
         print(variant, *figures, f"{process_time() - start:.0f} CPU seconds", sep=" | ", flush=True)

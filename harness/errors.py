@@ -9,6 +9,10 @@ class Halt(Exception):
     """A model can answer nothing more. The run keeps what is done and ends incomplete."""
 
 
+class Outage(Halt):
+    """The server is gone, so the calls in flight are not worth waiting for."""
+
+
 def require_readable(stored: object, version: int, latest: int) -> None:
     """Every stored format has a version, and a later one is never guessed at."""
     if version > latest:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from harness.errors import UserError
 from harness.records import (
@@ -24,10 +24,12 @@ from harness.records import (
     Request,
     Row,
     Run,
+    Status,
     Verdict,
 )
 from harness.serial import source_sha256
 
+T = TypeVar("T")
 # Plays these items with at most so many in flight (None: the default), and yields their rows in order.
 Play = Callable[[Iterable[Item], int | None], AsyncGenerator[Row, None]]
 
@@ -107,6 +109,9 @@ class Penalty(ABC):
 
 class Task(ABC):
     measures: Sequence[Measure] = (Measure("accuracy"),)
+    # True if `load` depends on the settings alone and leaves nothing on the task, so that a recipe's runs can share
+    # its items. A subclass has to say so again.
+    shares_items: ClassVar[bool] = False
 
     @abstractmethod
     def forms(self) -> frozenset[Form]:
@@ -142,6 +147,29 @@ class Task(ABC):
 
     def conclude(self, run: Run) -> None:  # noqa: B027
         """Add metrics, notes or files of the task's own to a finished run."""
+
+
+async def ask_until(
+    model: Model,
+    request: Request,
+    read: Callable[[Reply], T | None],
+    again: Callable[[Request, Reply], Request],
+    attempts: int,
+) -> tuple[T | None, list[Reply]]:
+    """The first reply that can be read, as read, and all the replies. A failed call ends the asking.
+
+    `again` words the next attempt, which gets the next draw number so that the store tells it apart.
+    """
+    replies: list[Reply] = []
+    for _ in range(attempts):
+        if replies:
+            request = replace(again(request, replies[-1]), draw=request.draw + 1)
+        replies.append(reply := await model.reply(request))
+        if reply.status is Status.ERROR:
+            break
+        if (value := read(reply)) is not None:
+            return value, replies
+    return None, replies
 
 
 def require(condition: object, message: str) -> None:

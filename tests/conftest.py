@@ -12,6 +12,9 @@ from hypothesis import settings
 
 from harness.cli.main import main
 from harness.data import published as published_files
+from harness.results import folder
+from harness.runs.config import compose
+from harness.runs.context import Context
 
 # Test files run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -118,6 +121,13 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(tmp_path, capsys):
     return CommandLine(tmp_path, capsys)
+
+
+@pytest.fixture
+def ctx(tmp_path):
+    """The context of a recipe on the sample."""
+    with folder.running(compose(["task=coma", "data=sample", "limit=4"]), tmp_path / "recipe") as run:
+        yield Context(run)
 
 
 @pytest.fixture

@@ -6,18 +6,13 @@ from pathlib import Path
 
 from harness import paths
 from harness.adapt.remedy import Treatment
-from harness.adapt.treating import treated
 from harness.data.tables import read_text
 from harness.parts import require
 from harness.records import Message, Request, Run
-from harness.results import folder
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
-from harness.runs.asking import ask
-from harness.runs.assembly import assemble
 from harness.runs.config import compose
-from harness.runs.evaluation import evaluate
-from harness.runs.groups import run_inside
+from harness.runs.context import Context
 from harness.serial import json_line, write_whole
 from harness.stats.intervals import Estimate, spread, unbounded_estimate
 
@@ -36,6 +31,7 @@ class Forgotten:
 @dataclass(kw_only=True)
 class Forgetting:
     run: Run
+    ctx: Context | None = None
     text: str | None = "sample"
     questions: str | None = "sample"
     limit: int | None = None
@@ -43,6 +39,7 @@ class Forgetting:
     _answers: dict[str, Entry] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
+        self._ctx = self.ctx or Context(self.run)
         require(self.limit is None or self.limit > 0, "forgetting.limit must be at least 1.")
         self._passages = _passages(_located(self.text, "text.txt"))[: self.limit] if self.text else []
         if self.questions:
@@ -51,7 +48,7 @@ class Forgetting:
             self._quiz |= {"data": str(_located(self.questions, "questions.csv")), "limit": self.limit}
             self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
             self._quiz["axes"]["model"] = own["axes"]["model"]
-            assemble(self._quiz).task.load()  # a broken file is found before the training, not after
+            Context(self.run, self._ctx, self._quiz).load()  # a broken file is found before the training, not after
 
     def after(self, name: str, treatment: Treatment) -> Forgotten:
         both = {"BASE": Treatment(), name: Treatment(model=treatment.model)}
@@ -65,7 +62,9 @@ class Forgetting:
         for name, treatment in both.items():
             if name not in self._losses:
                 plain = Treatment(model=treatment.model | {"chat_template": "none"})
-                replies = ask(self.run, treated(self.run.config, name, plain), "model", f"text {name}", requests)
+                replies = self._ctx.changed(plain.applied_to(self._ctx.config, name)).ask(
+                    "model", requests, f"text {name}"
+                )
                 self._losses[name] = [-reply.logprobs[0] for reply in replies]
         lines = (
             {"text": " ".join(passage), "loss": {name: losses[row] for name, losses in self._losses.items()}}
@@ -80,8 +79,8 @@ class Forgetting:
     def _on_quiz(self, both: dict[str, Treatment]) -> Estimate | None:
         for name, treatment in both.items():
             if name not in self._answers:
-                place = run_inside(self.run, treated(self._quiz, name, treatment), f"unrelated_{name}", evaluate)
-                self._answers[name] = entry = Entry(folder.load(place), {"remedy": name})
+                quiz = self._ctx.child(f"unrelated_{name}", {}, base=treatment.applied_to(self._quiz, name))
+                self._answers[name] = entry = Entry(quiz, {"remedy": name})
                 if entry.mark:
                     self.run.fall_short(f"The unrelated questions under {entry.label}: {entry.run.problem}")
         for difference in compare([self._answers[name] for name in both]).main:

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from harness import paths
 from harness.data.glossary import Sense
 from harness.parts import Model
 from harness.records import Config, Run
-from harness.serial import digest
+from harness.runs.context import Context
+
+_MAKERS = ("teacher", "guesser")  # they have no part in an evaluation
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,19 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson:
-    run: Run  # takes the remedy's files, and its metrics and notes
+class RemedyInput:
+    ctx: Context
     senses: Sequence[Sense]  # to be taught
     glossary: Sequence[Sense]  # all of them, also those that are not taught
     questions: Sequence[Question]  # to filter out overlap and to search by; never to learn from
+
+    @property
+    def run(self) -> Run:
+        """Takes the remedy's files, and its metrics and notes."""
+        return self.ctx.run
+
+
+Lesson = RemedyInput  # its name in version 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,18 @@ class Treatment:
     model: Config = field(default_factory=dict)  # joins the model's settings
     prompt: Config = field(default_factory=dict)  # joins the prompt's
     terms: Sequence[str] | None = None  # only these terms' items are asked
+
+    def applied_to(self, config: Config, name: str) -> Config:
+        """The config of the evaluation called `name`."""
+        prompt = config["prompt"] | self.prompt
+        axes = {axis: value for axis, value in config["axes"].items() if axis not in _MAKERS}
+        return config | {
+            "recipe": {"name": "evaluate"},
+            "model": config["model"] | self.model,
+            "prompt": prompt,
+            **dict.fromkeys(_MAKERS),
+            "axes": axes | {"prompt": prompt.get("name", axes["prompt"]), "remedy": name},
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,16 +74,9 @@ class Remedy(ABC):
         """Why this model cannot take the remedy; empty if it can. Loads no weights."""
         return ""
 
-    def check(self, lesson: Lesson) -> None:  # noqa: B027
+    def check(self, lesson: RemedyInput) -> None:  # noqa: B027
         """Raise UserError for what is missing or wrong. Called before any model loads."""
 
     @abstractmethod
-    def adapt(self, lesson: Lesson) -> Outcome:
+    def adapt(self, lesson: RemedyInput) -> Outcome:
         """Goes on from where an earlier command with the same inputs stopped."""
-
-
-def workshop(kind: str, *inputs: Any) -> Path:
-    """The folder for work that depends on just these inputs, where a later command finds it again."""
-    place = paths.home() / "adapted" / kind / digest(*inputs, length=16)
-    place.mkdir(parents=True, exist_ok=True)
-    return place

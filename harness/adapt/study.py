@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import cast
 
 from harness.adapt.forgetting import Forgetting, Forgotten
 from harness.adapt.present import present_study
-from harness.adapt.remedy import Lesson, Question, Remedy, Treatment
+from harness.adapt.remedy import Question, Remedy, RemedyInput, Treatment
 from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
-from harness.adapt.treating import evaluate_arm
 from harness.data.glossary import Sense
 from harness.errors import UserError
 from harness.instantiate import instantiate
 from harness.parts import require
 from harness.prompts.templated import TemplatedPrompt
-from harness.records import Config, Run
-from harness.runs.assembly import Parts, assemble, build_part
-from harness.runs.evaluation import load
+from harness.records import Run, State
+from harness.runs.assembly import build_part
+from harness.runs.context import Context
+from harness.runs.evaluation import describe, evaluate_in
+from harness.runs.gather import merge
 from harness.tasks.newterm.items import term_key
 from harness.tasks.newterm.task import NewTerm
 
@@ -24,13 +26,14 @@ LEAST_SCORED = 0.95  # of a reference run's rows
 
 
 def study(run: Run, remedies: list[str]) -> None:
-    present_study(run, Study(run, remedies).conduct())
+    ctx = Context(run)
+    present_study(run, Study(ctx, remedies).conduct(ctx))
 
 
 class Study:
-    def __init__(self, run: Run, names: Sequence[str]) -> None:
+    def __init__(self, ctx: Context, names: Sequence[str]) -> None:
         """Checks all that can be checked without the items. `names` are config groups."""
-        self._run, parts = run, assemble(run.config)
+        run, parts = ctx.run, ctx.parts
         require(
             isinstance(parts.task, NewTerm) and not parts.recorded,
             "A remedy needs a model to ask, and terms to teach it: task=newterm, coma, cost or csj.",
@@ -40,49 +43,52 @@ class Study:
             "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
         )
         require(run.config["prompt"]["meaning"] == "none", "This recipe sets prompt.meaning itself. Leave it out.")
-        self._remedies, obstacles = _usable(run.config, names, parts)
+        self._remedies, obstacles = _usable(ctx, names)
         run.notes += obstacles
-        self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run})
+        self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run, "ctx": ctx})
 
-    def conduct(self) -> Standings:
+    def conduct(self, ctx: Context) -> Standings:
         """The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
-        lesson = _lesson(self._run)
+        lesson = _lesson(ctx)
         for remedy in self._remedies:
             remedy.check(lesson)
-        base, placebo, gold = (_reference(self._run, name) for name in (BASE, PLACEBO, GOLD))
+        base, placebo, gold = (_reference(ctx, name) for name in (BASE, PLACEBO, GOLD))
         arms = [base, placebo]
         for remedy in self._remedies:
-            with self._going_on_without(remedy.name):
+            with _going_on_without(ctx.run, remedy.name):
                 arms += self._tried(remedy, lesson)
         return Standings([*arms, gold])
 
-    def _tried(self, remedy: Remedy, lesson: Lesson) -> list[Arm]:
-        run, outcome, forgotten = self._run, remedy.adapt(lesson), Forgotten()
-        controls = [Arm(name, evaluate_arm(run, name, [control])) for name, control in outcome.controls.items()]
-        treated = evaluate_arm(run, remedy.name, outcome.treatments)
+    def _tried(self, remedy: Remedy, lesson: RemedyInput) -> list[Arm]:
+        ctx, outcome, forgotten = lesson.ctx, remedy.adapt(lesson), Forgotten()
+        controls = [Arm(name, _evaluated(ctx, name, [control])) for name, control in outcome.controls.items()]
+        treated = _evaluated(ctx, remedy.name, outcome.treatments)
         if (first := outcome.treatments[0]).model:
-            with self._going_on_without(f"Measuring what {remedy.name} forgets"):
+            with _going_on_without(ctx.run, f"Measuring what {remedy.name} forgets"):
                 forgotten = self._forgetting.after(remedy.name, first)
             if len(outcome.treatments) > 1:
-                run.notes.append(f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups.")
+                ctx.run.notes.append(
+                    f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups."
+                )
         return [*controls, Arm(remedy.name, treated, outcome.seconds, list(outcome.controls), forgotten)]
 
-    @contextmanager
-    def _going_on_without(self, step: str) -> Iterator[None]:
-        """The hours that the other steps took are not lost with this one."""
-        try:
-            yield
-        except UserError as error:
-            self._run.fall_short(f"{step} failed: {error}")
+
+@contextmanager
+def _going_on_without(run: Run, step: str) -> Iterator[None]:
+    """The hours that the other steps took are not lost with this one."""
+    try:
+        yield
+    except UserError as error:
+        run.fall_short(f"{step} failed: {error}")
 
 
-def _usable(config: Config, names: Sequence[str], parts: Parts) -> tuple[list[Remedy], list[str]]:
+def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]]:
     """Those that the model can take, and why it cannot take the others."""
-    usable, obstacles = [], []
+    config, usable, obstacles = ctx.config, [], []
     for name in dict.fromkeys(names):
         require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
-        remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"]})
-        if obstacle := remedy.obstacle(parts.models["model"].model):
+        remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"], "ctx": ctx})
+        if obstacle := remedy.obstacle(ctx.parts.models["model"].model):
             obstacles.append(f"{remedy.name} is left out. {obstacle}")
         else:
             usable.append(remedy)
@@ -90,10 +96,8 @@ def _usable(config: Config, names: Sequence[str], parts: Parts) -> tuple[list[Re
     return usable, obstacles
 
 
-def _lesson(run: Run) -> Lesson:
-    parts = assemble(run.config)
-    task = cast(NewTerm, parts.task)
-    items = load(run, parts).items
+def _lesson(ctx: Context) -> RemedyInput:
+    run, task, items = ctx.run, cast(NewTerm, ctx.parts.task), describe(ctx).items
     run.measures = []  # it has no rows of its own
     del run.axes["prompt"]
     questions = list(
@@ -108,14 +112,35 @@ def _lesson(run: Run) -> Lesson:
     everything = task.terms is None and task.limit is None
     senses = [sense for sense in glossary if everything or term_key(sense.term) in asked]
     run.metrics["terms"] = len(asked)
-    return Lesson(run=run, senses=senses, glossary=glossary, questions=questions)
+    return RemedyInput(ctx=ctx, senses=senses, glossary=glossary, questions=questions)
 
 
-def _reference(run: Run, name: str) -> Arm:
-    own = run.config["prompt"]["name"]
+def _reference(ctx: Context, name: str) -> Arm:
+    own = ctx.config["prompt"]["name"]
     prompt = {} if name == BASE else {"meaning": name.lower(), "name": name if own == BASE else f"{own}_{name}"}
-    arm = Arm(name, evaluate_arm(run, name, [Treatment(prompt=prompt)]))
+    arm = Arm(name, _evaluated(ctx, name, [Treatment(prompt=prompt)]))
     # Without these three nothing can be judged, so no time is spent on adapting.
     scored = arm.run.metrics.get("n", 0)
     require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is {arm.run.state}: {arm.run.problem}")
     return arm
+
+
+def _evaluated(ctx: Context, name: str, treatments: Sequence[Treatment]) -> Run:
+    if len(treatments) == 1:
+        return ctx.child(name, treatments[0].applied_to(ctx.config, name))
+    return ctx.child(name, Treatment().applied_to(ctx.config, name), partial(_in_groups, name, treatments))
+
+
+def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None:
+    """Each group of terms is a shard, with a model of its own."""
+    shards = []
+    for number, treatment in enumerate(treatments):
+        changes = treatment.applied_to(ctx.config, name) | {"shard": number, "shards": len(treatments)}
+        recipe = partial(_about, set(map(term_key, treatment.terms or ())))
+        shards.append(shard := ctx.child(f"group{number}", changes, recipe, position=number))
+        require(shard.state is not State.FAILED, f"Group {number} failed: {shard.problem}")
+    merge(shards, ctx)
+
+
+def _about(terms: set[str], shard: Context) -> None:
+    evaluate_in(shard, selection=lambda _, item: term_key(item.fields["term"]) in terms)

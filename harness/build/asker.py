@@ -11,10 +11,11 @@ from harness.data.glossary import Sense
 from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
 from harness.data.terms import spellings
-from harness.models.stored import NOT_ASKED, StoredModel, Switch
+from harness.models.stored import NOT_ASKED, Models, StoredModel
 from harness.parts import require
+from harness.progress import each
 from harness.records import Message, Reply, Request, Status
-from harness.runs.asking import each
+from harness.runs.context import Context
 from harness.templating import render
 from harness.thinking import final_answer
 
@@ -37,9 +38,9 @@ class Ask(Generic[T]):
 
 
 @dataclass(kw_only=True)
-class Asker:
-    models: Mapping[str, StoredModel]
-    switch: Switch
+class ItemWriter:
+    ctx: Context
+    models: Models
     settings: Settings
     ledger: Ledger
     pretending: bool = False  # in a dry run, from the first reply that is not stored
@@ -63,8 +64,8 @@ class Asker:
 
     async def replies(self, label: str, calls: Sequence[tuple[str, Request]]) -> list[Reply]:
         """A failed call ends the build, so that what is built never depends on an outage."""
-        replies = await each(label, lambda call: self.models[call[0]].reply(call[1]), calls) if calls else []
-        require(not self.switch.reason, f"{self.switch.reason}\n{_GOES_ON}")
+        replies = await each(label, lambda call: self._model(call[0]).reply(call[1]), calls) if calls else []
+        require(not self.models.stop.reason, f"{self.models.stop.reason}\n{_GOES_ON}")
         self.pretending |= any(reply is NOT_ASKED for reply in replies)
         failed = [
             f"{request.item_id}: {reply.error}"
@@ -73,6 +74,10 @@ class Asker:
         ]
         require(not failed, f"{len(failed)} of {len(calls)} calls failed ({label}). {''.join(failed[:1])}\n{_GOES_ON}")
         return replies
+
+    def _model(self, role: str) -> StoredModel:
+        """With no guesser of its own, the generator guesses."""
+        return self.models.get(role) or self.models["model"]
 
     def _request(self, ask: Ask[T], attempt: int, problem: str) -> Request:
         prompts = self.settings.prompts

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from string import ascii_uppercase
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.ledger import Ledger, demand
 from harness.build.similarity import pruned, similarities
 from harness.build.text import capitalised, closed, folded, replaced, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings, word_count
-from harness.records import Run
 from harness.serial import digest, seeded
 
 WRONG_OPTIONS = 3
@@ -75,24 +74,24 @@ def entered(candidates: Iterable[Candidate], senses: Iterable[Sense], task: str,
     return list(distinct.values())
 
 
-async def choice_filter(task: str, candidates: Sequence[Candidate], run: Run, asker: Asker) -> list[Candidate]:
+async def choice_filter(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     """The generator sees the meaning and all options, and names those that fit. Any but the answer then go."""
-    asks = [_which_fit(candidate, run.config["seed"]) for candidate in candidates]
+    asks = [_which_fit(candidate, writer.ctx.config["seed"]) for candidate in candidates]
     kept = []
-    for candidate, verdicts in zip(candidates, await asker.collect(f"{task.upper()} filter", asks), strict=True):
+    for candidate, verdicts in zip(candidates, await writer.collect(f"{task.upper()} filter", asks), strict=True):
         fitting = verdicts[0] if verdicts else frozenset()
         wrong = tuple(option for option in candidate.wrong if option not in fitting)
         if not verdicts:
-            candidate.drop(asker.ledger, "filter", "got no usable verdict")
+            candidate.drop(writer.ledger, "filter", "got no usable verdict")
         elif candidate.answer not in fitting:
-            candidate.drop(asker.ledger, "filter", "has an answer that does not fit")
+            candidate.drop(writer.ledger, "filter", "has an answer that does not fit")
         elif fitting.intersection(candidate.required):
-            candidate.drop(asker.ledger, "filter", "is fitted by the term too")
+            candidate.drop(writer.ledger, "filter", "is fitted by the term too")
         elif len(wrong) + len(candidate.required) < WRONG_OPTIONS:
-            candidate.drop(asker.ledger, "filter", "is fitted by too many options")
+            candidate.drop(writer.ledger, "filter", "is fitted by too many options")
         else:
             kept.append(replace(candidate, wrong=wrong))
-    matrices = await similarities(run, asker, [candidate.options for candidate in kept], coma=task == "coma")
+    matrices = await similarities(writer, [candidate.options for candidate in kept], coma=task == "coma")
     ordered = []
     for candidate, cosines in zip(kept, matrices, strict=True):
         varied = pruned(cosines, WRONG_OPTIONS + 1, protected=range(1 + len(candidate.required)))

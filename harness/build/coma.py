@@ -7,7 +7,7 @@ from itertools import chain
 
 import regex
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.candidates import (
     SHARES,
     WRONG_OPTIONS,
@@ -23,7 +23,6 @@ from harness.build.similarity import pruned, similarities
 from harness.build.text import closed, folded, replaced, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, word_count
-from harness.records import Run
 from harness.serial import digest, seeded
 
 _CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
@@ -31,12 +30,12 @@ _LENGTH_OFFSETS = (-1, 1, 0, -2, 2)  # in words, from the answer's length
 _REWRITE_BY = 3  # words
 
 
-async def coma_candidates(related: Related, run: Run, asker: Asker) -> list[Candidate]:
-    candidates = await _with_wrong_endings(await _premises(related, run, asker), related, asker)
-    return await choice_filter("coma", await _with_lengths_mended(candidates, run, asker), run, asker)
+async def coma_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
+    candidates = await _with_wrong_endings(await _premises(related, writer), related, writer)
+    return await choice_filter("coma", await _with_lengths_mended(candidates, writer), writer)
 
 
-async def _premises(related: Related, run: Run, asker: Asker) -> list[Candidate]:
+async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
     asks = [
         Ask(
             prompt="coma",
@@ -53,17 +52,17 @@ async def _premises(related: Related, run: Run, asker: Asker) -> list[Candidate]
         )
         for sense in related
         for split, share in SHARES["coma"].items()
-        for count in [asker.settings.candidates(share)]
+        for count in [writer.settings.candidates(share)]
     ]
-    written = await asker.collect("COMA writing", asks)
+    written = await writer.collect("COMA writing", asks)
     texts = [[f"{candidate.question} {candidate.answer}" for candidate in own] for own in written]
     varied: set[Candidate] = set()
-    for ask, own, cosines in zip(asks, written, await similarities(run, asker, texts, coma=True), strict=True):
+    for ask, own, cosines in zip(asks, written, await similarities(writer, texts, coma=True), strict=True):
         varied.update(own[index] for index in pruned(cosines, ask.enough))
-    candidates = entered(chain(*written), related, "coma", asker.ledger)
+    candidates = entered(chain(*written), related, "coma", writer.ledger)
     for candidate in candidates:
         if candidate not in varied:
-            candidate.drop(asker.ledger, "writing", "is a spare, and the most like another")
+            candidate.drop(writer.ledger, "writing", "is a spare, and the most like another")
     return [candidate for candidate in candidates if candidate in varied]
 
 
@@ -81,7 +80,7 @@ def _ending(sense: Sense, entry: str) -> str:
     return closed(text[0].upper() + text[1:])
 
 
-async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related, asker: Asker) -> list[Candidate]:
+async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related, writer: ItemWriter) -> list[Candidate]:
     """The generator sees neither the term nor its meaning here: only the premise, with each related term in it."""
 
     def read(candidate: Candidate, entry: tuple[str, str]) -> str:
@@ -111,15 +110,15 @@ async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related,
         for words in [related[candidate.sense]]
     ]
     complete = []
-    for candidate, endings in zip(candidates, await asker.collect("COMA options", asks), strict=True):
+    for candidate, endings in zip(candidates, await writer.collect("COMA options", asks), strict=True):
         if len(wrong := _distinct(candidate, endings)) >= WRONG_OPTIONS:
             complete.append(replace(candidate, wrong=wrong))
         else:
-            candidate.drop(asker.ledger, "options", f"has fewer than {WRONG_OPTIONS} wrong endings")
+            candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} wrong endings")
     return complete
 
 
-async def _with_lengths_mended(candidates: Sequence[Candidate], run: Run, asker: Asker) -> list[Candidate]:
+async def _with_lengths_mended(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     """Where the answer is the longest or the shortest of all, some wrong endings are rewritten to pass it.
 
     The item can then be made with the answer at several ranks of length, and the balance picks one.
@@ -128,9 +127,9 @@ async def _with_lengths_mended(candidates: Sequence[Candidate], run: Run, asker:
     for candidate in candidates:
         gaps = [len(ending) - len(candidate.answer) for ending in candidate.wrong]
         if max(gaps) < 0 or min(gaps) > 0:
-            asks[candidate] = _rewriting(candidate, 1 if max(gaps) < 0 else -1, run.config["seed"])
+            asks[candidate] = _rewriting(candidate, 1 if max(gaps) < 0 else -1, writer.ctx.config["seed"])
     mended = {}
-    for candidate, pairs in zip(asks, await asker.collect("COMA lengths", list(asks.values())), strict=True):
+    for candidate, pairs in zip(asks, await writer.collect("COMA lengths", list(asks.values())), strict=True):
         rewritten = dict(pairs)
         wrong = _distinct(candidate, [rewritten.get(ending, ending) for ending in candidate.wrong])
         if len(wrong) >= WRONG_OPTIONS:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.candidates import SHARES, Candidate, choice_filter, entered, sentence_with, stand_in_sentences
 from harness.build.ledger import demand
 from harness.build.related import Related
@@ -12,21 +12,20 @@ from harness.build.similarity import pruned, similarities
 from harness.build.text import capitalised, folded, replaced
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings
-from harness.records import Run
 
 BLANK = "_"
 
 
-async def cost_candidates(related: Related, run: Run, asker: Asker) -> list[Candidate]:
-    counts = {kind: asker.settings.candidates(share) for kind, share in SHARES["cost"].items()}
+async def cost_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
+    counts = {kind: writer.settings.candidates(share) for kind, share in SHARES["cost"].items()}
     asks = []
     for (sense, words), cosines in zip(
-        related.items(), await similarities(run, asker, list(related.values())), strict=True
+        related.items(), await similarities(writer, list(related.values())), strict=True
     ):
         answers = [words[index] for index in pruned(cosines, counts["related"])]
         asks += [_for_the_term(sense, words, counts["term"]), _for_others(sense, words, answers, counts["related"])]
-    written = [candidate for own in await asker.collect("COST writing", asks) for candidate in own]
-    return await choice_filter("cost", entered(written, related, "cost", asker.ledger), run, asker)
+    written = [candidate for own in await writer.collect("COST writing", asks) for candidate in own]
+    return await choice_filter("cost", entered(written, related, "cost", writer.ledger), writer)
 
 
 def _for_the_term(sense: Sense, words: Sequence[str], count: int) -> Ask[Candidate]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.candidates import SHARES, Candidate, entered, sentence_with, stand_in_sentences
 from harness.build.related import Related
 from harness.data.glossary import Sense
@@ -13,22 +13,22 @@ from harness.data.glossary import Sense
 _RATINGS = {"true": range(8, 11), "false": range(4)}
 
 
-async def csj_candidates(senses: Sequence[Sense], related: Related, asker: Asker) -> list[Candidate]:
-    count = asker.settings.candidates(SHARES["csj"]["true"])
+async def csj_candidates(senses: Sequence[Sense], related: Related, writer: ItemWriter) -> list[Candidate]:
+    count = writer.settings.candidates(SHARES["csj"]["true"])
     asks = [_true(sense, related.get(sense, ()), count) for sense in senses]
-    true = dict(zip(senses, await asker.collect("CSJ writing", asks), strict=True))
+    true = dict(zip(senses, await writer.collect("CSJ writing", asks), strict=True))
     meanings = defaultdict(list)
     for sense in senses:
         meanings[sense.term.casefold()].append(sense.meaning)
     asks = [_false(sense, own, meanings[sense.term.casefold()]) for sense, own in true.items() if own]
-    false = dict(zip((ask.sense for ask in asks), await asker.collect("CSJ misuses", asks), strict=True))
+    false = dict(zip((ask.sense for ask in asks), await writer.collect("CSJ misuses", asks), strict=True))
     written = (
         Candidate(task="csj", kind=kind, sense=sense, question=sentence)
         for sense in senses
         for kind, sentences in (("true", true), ("false", false))
         for sentence in sentences.get(sense, ())
     )
-    return await _rated(entered(written, senses, "csj", asker.ledger), asker)
+    return await _rated(entered(written, senses, "csj", writer.ledger), writer)
 
 
 def _true(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
@@ -58,7 +58,7 @@ def _false(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> A
     )
 
 
-async def _rated(candidates: Sequence[Candidate], asker: Asker) -> list[Candidate]:
+async def _rated(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     asks = [
         Ask(
             prompt="csj_filter",
@@ -71,12 +71,12 @@ async def _rated(candidates: Sequence[Candidate], asker: Asker) -> list[Candidat
         for candidate in candidates
     ]
     kept = []
-    for candidate, ratings in zip(candidates, await asker.collect("CSJ filter", asks), strict=True):
+    for candidate, ratings in zip(candidates, await writer.collect("CSJ filter", asks), strict=True):
         if not ratings:
-            candidate.drop(asker.ledger, "filter", "got no usable verdict")
+            candidate.drop(writer.ledger, "filter", "got no usable verdict")
         elif ratings[0] not in _RATINGS[candidate.kind]:
             too = "implausible" if candidate.kind == "true" else "plausible"
-            candidate.drop(asker.ledger, "filter", f"is too {too} for a {candidate.kind} sentence")
+            candidate.drop(writer.ledger, "filter", f"is too {too} for a {candidate.kind} sentence")
         else:
             kept.append(candidate)
     return kept

@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from harness.build.asker import Asker
+from harness.build.asker import ItemWriter
 from harness.build.settings import Frequency
 from harness.data.terms import spellings
 from harness.errors import Halt
 from harness.models.hosted.faults import parsed
-from harness.models.stored import StoredModel, Switch
+from harness.models.stored import Models
 from harness.money.budget import Amount
 from harness.money.meter import Charge, Meter
 from harness.money.prices import Prices
@@ -74,19 +74,18 @@ class _PerSearch(Meter):
         self.budget.settle(most, Amount() if charge.free else most)
 
 
-def search_service(frequency: Frequency, config: Config, switch: Switch) -> StoredModel:
+def add_search_service(models: Models, frequency: Frequency, config: Config) -> None:
     require(
         config["budget"]["cost"] is None or frequency.price is not None,
         "budget.cost needs build.frequency.price, the price of one search.",
     )
     identity = {"name": "dated counts", "base_url": frequency.base_url}
-    service = StoredModel(_Service(frequency.base_url), identity, switch, seed=0, resume=config["resume"])
+    service = models.add(SEARCH, _Service(frequency.base_url), identity, resume=config["resume"])
     service.meter = _PerSearch(frequency.price or 0.0)
-    return service
 
 
-async def searched_counts(terms: Sequence[str], asker: Asker) -> dict[str, int | None]:
-    until = f"cdr:1,cd_min:01/01/1900,cd_max:{asker.settings.frequency.last_day:%m/%d/%Y}"
+async def searched_counts(terms: Sequence[str], writer: ItemWriter) -> dict[str, int | None]:
+    until = f"cdr:1,cd_min:01/01/1900,cd_max:{writer.settings.frequency.last_day:%m/%d/%Y}"
 
     def request(term: str) -> Request:
         phrase = spellings(term)[0].replace('"', " ")
@@ -94,9 +93,9 @@ async def searched_counts(terms: Sequence[str], asker: Asker) -> dict[str, int |
         query = urlencode({"engine": "google", "q": f'"{phrase}"', "tbs": until, "nfpr": 1}, errors="replace")
         return Request(messages=(Message(role="user", content=query),), item_id=term)
 
-    replies = await asker.replies("searching", [(SEARCH, request(term)) for term in terms])
+    replies = await writer.replies("searching", [(SEARCH, request(term)) for term in terms])
     if dates := sorted(reply.details["date"] for reply in replies if reply.details):
-        asker.ledger.notes.append(f"Counts are a search engine's, asked for from {dates[0]} to {dates[-1]}.")
+        writer.ledger.notes.append(f"Counts are a search engine's, asked for from {dates[0]} to {dates[-1]}.")
     return {term: int(reply.text) if reply.text else None for term, reply in zip(terms, replies, strict=True)}
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from harness.build.asker import Asker
+from harness.build.asker import ItemWriter
 from harness.build.candidates import Candidate
 from harness.build.cost import BLANK
 from harness.build.settings import Settings
@@ -13,7 +13,7 @@ from harness.instantiate import instantiate
 from harness.models.local import weights
 from harness.models.local.checkpoint import locate
 from harness.models.local.model import LocalModel
-from harness.models.stored import StoredModel, Switch
+from harness.models.stored import Models
 from harness.records import Config, Message, Request
 from harness.templating import render
 
@@ -21,32 +21,32 @@ SCORER = "scorer"
 Ranked = dict[Sense, list[Candidate]]
 
 
-def scorer(settings: Settings, config: Config, switch: Switch) -> StoredModel:
+def add_scorer(models: Models, settings: Settings, config: Config) -> None:
     node = {"_target_": "harness.models.local.model.LocalModel", "chat_template": "none", **settings.scorer}
     model = instantiate(node, "build.scorer", {})
     locate(model.name, model.revision, "config.json", "build.scorer.name")  # before anything is paid for
-    return StoredModel(model, node, switch, seed=0, resume=config["resume"])
+    models.add(SCORER, model, node, resume=config["resume"])
 
 
-async def ranked(task: str, candidates: Sequence[Candidate], asker: Asker) -> Ranked:
+async def ranked(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> Ranked:
     """The hardest first. With no scorer, in the order written."""
     by_sense: Ranked = defaultdict(list)
-    if SCORER in asker.models and candidates:
-        surprise = await _surprises(task, candidates, asker)
+    if SCORER in writer.models and candidates:
+        surprise = await _surprises(task, candidates, writer)
         candidates = sorted(candidates, key=lambda candidate: -surprise[candidate])
     for candidate in candidates:
         by_sense[candidate.sense].append(candidate)
-    if SCORER in asker.models and asker.settings.skip_hardest and task != "cost":
-        k = asker.settings.items_per_term
+    if SCORER in writer.models and writer.settings.skip_hardest and task != "cost":
+        k = writer.settings.items_per_term
         return {sense: [*reversed(own[: 2 * k]), *own[2 * k :]] for sense, own in by_sense.items()}
     return dict(by_sense)
 
 
-async def _surprises(task: str, candidates: Sequence[Candidate], asker: Asker) -> dict[Candidate, float]:
+async def _surprises(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> dict[Candidate, float]:
     """The logarithm of each one's perplexity."""
-    requests = [_request(candidate, asker.settings.prompts["scoring"]) for candidate in candidates]
-    replies = await asker.replies(f"{task.upper()} perplexity", [(SCORER, request) for request in requests])
-    model = asker.models[SCORER].model
+    requests = [_request(candidate, writer.settings.prompts["scoring"]) for candidate in candidates]
+    replies = await writer.replies(f"{task.upper()} perplexity", [(SCORER, request) for request in requests])
+    model = writer.models[SCORER].model
     assert isinstance(model, LocalModel)
     tokenizer = weights.pretrained("AutoTokenizer", model.weights)
     surprises = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 import regex
 
 from harness import paths
-from harness.build.asker import Asker
+from harness.build.asker import ItemWriter
 from harness.build.dated_counts import searched_counts
 from harness.build.ledger import Ledger
 from harness.build.settings import Frequency
@@ -26,14 +26,14 @@ _LINES_AT_ONCE = 200
 _BILLION = 10**9
 
 
-async def counts_of(senses: Sequence[Sense], asker: Asker) -> list[int | None]:
-    frequency, terms = asker.settings.frequency, list(dict.fromkeys(sense.term for sense in senses))
+async def counts_of(senses: Sequence[Sense], writer: ItemWriter) -> list[int | None]:
+    frequency, terms = writer.settings.frequency, list(dict.fromkeys(sense.term for sense in senses))
     if frequency.source == "column":
         return [sense.count for sense in senses]
     if frequency.source == "search":
-        counts = await searched_counts(terms, asker)
+        counts = await searched_counts(terms, writer)
     else:
-        counts = (_in_corpus if frequency.source == "corpus" else _in_wordfreq)(terms, frequency, asker.ledger)
+        counts = (_in_corpus if frequency.source == "corpus" else _in_wordfreq)(terms, frequency, writer.ledger)
     return [counts[sense.term] for sense in senses]
 
 

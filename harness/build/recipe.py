@@ -1,18 +1,17 @@
 """recipe=build: from a glossary to a benchmark that task=newterm evaluates."""
 
-import asyncio
 import json
 from collections.abc import Mapping, Sequence
 
 from harness.build import card as cards
-from harness.build.asker import Asker
+from harness.build.asker import ItemWriter
 from harness.build.balance import balanced
 from harness.build.candidates import Candidate
 from harness.build.coma import coma_candidates
 from harness.build.cost import cost_candidates
 from harness.build.csj import csj_candidates
-from harness.build.dated_counts import SEARCH, search_service
-from harness.build.difficulty import SCORER, ranked, scorer
+from harness.build.dated_counts import SEARCH, add_search_service
+from harness.build.difficulty import add_scorer, ranked
 from harness.build.files import take_back_earlier, write_benchmark
 from harness.build.ledger import Drop, Ledger
 from harness.build.present import DROPPED, dry_run_caveats, present_build, why_nothing
@@ -25,57 +24,47 @@ from harness.data.glossary import TERMS_FILE, Sense, glossary_file, read_glossar
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError
 from harness.models.recorded import RecordedModel
-from harness.models.stored import StoredModel, Switch
+from harness.models.stored import Models
 from harness.parts import require
 from harness.records import Config, Run
 from harness.runs.assembly import build_models
+from harness.runs.context import Context
 from harness.runs.dry_run import estimating, present_plan
-from harness.runs.evaluation import INTERRUPTED, calling
 from harness.serial import file_sha256, json_line, utf8
 from harness.tasks.newterm.files import benchmark_folder
 
 
 def build(run: Run) -> None:
-    settings, switch = settings_of(run.config), Switch()
+    ctx, settings = Context(run), settings_of(run.config)
     glossary, config = _glossary(run, settings), _for_writing(run.config, settings)
-    models = _models(config, settings, switch)
+    models = _models(config, settings)
     take_back_earlier(run)
     estimates = estimating(run, models) if config["dry_run"] else {}
-    asker = Asker(models={"guesser": models["model"]} | models, switch=switch, settings=settings, ledger=Ledger())
-
-    async def work() -> tuple[list[Sense], Related, list[Candidate]]:
-        async with calling(run, models, switch):
-            return await _stages(glossary, run, asker)
-
-    try:
-        senses, related, chosen = asyncio.run(work())
-    except UserError:
-        if switch.reason == INTERRUPTED:
-            raise KeyboardInterrupt from None
-        raise
+    writer = ItemWriter(ctx=ctx, models=models, settings=settings, ledger=Ledger())
+    senses, related, chosen = ctx.call(lambda _: _stages(glossary, writer), models)
     if config["dry_run"]:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
         present_plan(run, estimates, dry_run_caveats(settings, searches))
         return
-    built = audited(chosen, senses, config["seed"], asker.ledger)
-    write_csv(run.output(DROPPED), [Drop._fields, *asker.ledger.drops])
+    built = audited(chosen, senses, config["seed"], writer.ledger)
+    write_csv(run.output(DROPPED), [Drop._fields, *writer.ledger.drops])
     if not built.rows:
-        raise UserError(why_nothing(run, asker.ledger, bool(senses)))
-    card = cards.card_of(run, config, settings, senses, built, asker.ledger)
+        raise UserError(why_nothing(run, writer.ledger, bool(senses)))
+    card = cards.card_of(run, config, settings, senses, built, writer.ledger)
     present_build(run, card, write_benchmark(run, _files(senses, related, built, card)))
 
 
-async def _stages(glossary: Sequence[Sense], run: Run, asker: Asker) -> tuple[list[Sense], Related, list[Candidate]]:
-    settings, chosen = asker.settings, []
-    senses = await selected(glossary, run, asker)
-    related = await related_terms(senses, run, asker) if settings.tasks != ["csj"] else {}
+async def _stages(glossary: Sequence[Sense], writer: ItemWriter) -> tuple[list[Sense], Related, list[Candidate]]:
+    settings, chosen = writer.settings, []
+    senses = await selected(glossary, writer)
+    related = await related_terms(senses, writer) if settings.tasks != ["csj"] else {}
     for task in settings.tasks:
         if task == "csj":
-            candidates = await csj_candidates(senses, related, asker)
+            candidates = await csj_candidates(senses, related, writer)
         else:
-            candidates = await (coma_candidates if task == "coma" else cost_candidates)(related, run, asker)
-        in_order = await ranked(task, candidates, asker)
-        chosen += balanced(task, in_order, senses, settings, run.config["seed"], asker.ledger)
+            candidates = await (coma_candidates if task == "coma" else cost_candidates)(related, writer)
+        in_order = await ranked(task, candidates, writer)
+        chosen += balanced(task, in_order, senses, settings, writer.ctx.config["seed"], writer.ledger)
     return senses, related, chosen
 
 
@@ -98,15 +87,15 @@ def _for_writing(config: Config, settings: Settings) -> Config:
     return config
 
 
-def _models(config: Config, settings: Settings, switch: Switch) -> dict[str, StoredModel]:
-    models = build_models(config, switch)
+def _models(config: Config, settings: Settings) -> Models:
+    models = build_models(config)
     for role, stored in models.items():
         require(not isinstance(stored.model, RecordedModel), f"{role}=recorded cannot write items. Name a model.")
         require(not stored.meter.batch, f"A build's requests depend on earlier replies. Leave out {role}.batch=true.")
     if settings.frequency.source == "search":
-        models[SEARCH] = search_service(settings.frequency, config, switch)
+        add_search_service(models, settings.frequency, config)
     if settings.scorer.get("name") and not config["dry_run"]:
-        models[SCORER] = scorer(settings, config, switch)
+        add_scorer(models, settings, config)
     return models
 
 

@@ -5,13 +5,12 @@ from functools import partial
 
 import regex
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.ledger import demand
 from harness.build.similarity import pruned, similarities
 from harness.build.text import folded, usable
 from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings, word_count
-from harness.records import Run
 from harness.serial import digest
 
 Related = Mapping[Sense, Sequence[str]]
@@ -22,7 +21,7 @@ _MOST_WORDS = 5
 _SOURCES = {"aspects": ("model", 6), "synonyms": ("model", 3), "antonyms": ("model", 3), "lookalikes": ("guesser", 3)}
 
 
-async def related_terms(senses: Sequence[Sense], run: Run, asker: Asker) -> Related:
+async def related_terms(senses: Sequence[Sense], writer: ItemWriter) -> Related:
     """For the senses that have enough of them to make options."""
     asks = [
         Ask(
@@ -37,17 +36,17 @@ async def related_terms(senses: Sequence[Sense], run: Run, asker: Asker) -> Rela
         for prompt, (role, count) in _SOURCES.items()
     ]
     offered: dict[Sense, dict[str, str]] = {sense: {} for sense in senses}
-    for ask, terms in zip(asks, await asker.collect(STAGE, asks), strict=True):
+    for ask, terms in zip(asks, await writer.collect(STAGE, asks), strict=True):
         offered[ask.sense] |= {folded(term): term for term in terms}
     groups = [[sense.meaning, *offered[sense].values()] for sense in senses]
     related = {}
-    for sense, texts, cosines in zip(senses, groups, await similarities(run, asker, groups), strict=True):
+    for sense, texts, cosines in zip(senses, groups, await similarities(writer, groups), strict=True):
         terms = [texts[index] for index in pruned(cosines, MOST + 1, protected=[0])[1:]]
         if len(terms) >= FEWEST:
             related[sense] = terms
         else:
             reason = f"has fewer than {FEWEST} related terms, so no COMA or COST item"
-            asker.ledger.drop(STAGE, "terms", reason, sense.term, ", ".join(terms))
+            writer.ledger.drop(STAGE, "terms", reason, sense.term, ", ".join(terms))
     return related
 
 

@@ -8,7 +8,7 @@ from statistics import median
 
 import regex
 
-from harness.build.asker import Ask, Asker
+from harness.build.asker import Ask, ItemWriter
 from harness.build.frequency import counts_of
 from harness.build.ledger import demand
 from harness.build.settings import Category
@@ -17,7 +17,6 @@ from harness.data.glossary import Sense
 from harness.data.plain import tidy
 from harness.data.spreadsheet import write_csv
 from harness.data.terms import without_qualifier
-from harness.records import Run
 from harness.serial import digest
 
 SELECTION = "selection"
@@ -41,31 +40,31 @@ class Entry:
         return category.shape in (None, self.shape) and category.band in (None, self.band)
 
 
-async def selected(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sense]:
+async def selected(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
     """Each with its `type`: its category, or with no selection the glossary's own, or its shape."""
-    settings, ledger = asker.settings, asker.ledger
-    entries = [Entry(sense) for sense in _usable(senses, run, asker)]
+    settings, ledger = writer.settings, writer.ledger
+    entries = [Entry(sense) for sense in _usable(senses, writer)]
     if not settings.wanted:
         ledger.notes.append("Selection was skipped: no term was left out for its frequency or deducibility.")
         return [replace(entry.sense, type=entry.sense.type or f"{entry.shape}s") for entry in entries]
     if any(category.band for category in settings.wanted):
-        for entry, count in zip(entries, await counts_of([entry.sense for entry in entries], asker), strict=True):
+        for entry, count in zip(entries, await counts_of([entry.sense for entry in entries], writer), strict=True):
             entry.count = count
         for shape in ("word", "phrase"):
             own = [entry for entry in entries if entry.shape == shape]
             set_bands(own, settings.frequency.new_up_to, settings.terms_per_category)
     levelled = [category for category in settings.wanted if category.level]
-    await _guess([e for e in entries if any(asker.pretending or e.fits(c) for c in levelled)], run, asker)
-    if asker.pretending:
+    await _guess([e for e in entries if any(writer.pretending or e.fits(c) for c in levelled)], writer)
+    if writer.pretending:
         return [entry.sense for entry in entries[: settings.terms_per_category * len(settings.wanted)]]
-    chosen = _by_category(entries, run.config["seed"], asker)
+    chosen = _by_category(entries, writer.ctx.config["seed"], writer)
     for entry in entries:
         if not entry.category:
             ledger.drop(SELECTION, "terms", _why_not(entry, settings.wanted), entry.sense.term, entry.sense.meaning)
-    if not run.config["dry_run"]:
+    if not writer.ctx.config["dry_run"]:
         header = ["term", "meaning", "count", "band", "guess", "deducibility", "category"]
         rows = [[e.sense.term, e.sense.meaning, e.count, e.band, e.guess, e.deducibility, e.category] for e in entries]
-        write_csv(run.output("selection.csv"), [header, *rows])
+        write_csv(writer.ctx.run.output("selection.csv"), [header, *rows])
     return chosen
 
 
@@ -85,18 +84,18 @@ def set_bands(entries: Sequence[Entry], new_up_to: int, per_category: int) -> No
             entry.band = "frequent" if entry.count >= used[-reach] else None
 
 
-def _usable(senses: Sequence[Sense], run: Run, asker: Asker) -> list[Sense]:
-    ledger = asker.ledger
+def _usable(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
+    ledger = writer.ledger
     usable: dict[tuple[str, str], Sense] = {}
     for given in senses:
         sense = replace(given, term=without_qualifier(tidy(given.term)), meaning=tidy(given.meaning))
         if not all(regex.search(r"[\p{L}\p{N}]", text) for text in (sense.term.partition(" | ")[0], sense.meaning)):
             ledger.drop(SELECTION, "terms", "has no letter or digit in its term or meaning", given.term, given.meaning)
-        elif asker.settings.wanted and regex.search(r"\s\(|^\(", sense.term):
+        elif writer.settings.wanted and regex.search(r"\s\(|^\(", sense.term):
             ledger.drop(SELECTION, "terms", "has brackets before its end", given.term, given.meaning)
         elif usable.setdefault((sense.term, sense.meaning), sense) is not sense:
             ledger.drop(SELECTION, "terms", "repeats another", given.term, given.meaning)
-    within = set(_drawn(list(usable.values()), run.config["seed"])[: run.config["limit"]])
+    within = set(_drawn(list(usable.values()), writer.ctx.config["seed"])[: writer.ctx.config["limit"]])
     for sense in usable.values():
         if sense not in within:
             ledger.drop(SELECTION, "terms", "is beyond limit=", sense.term, sense.meaning)
@@ -107,7 +106,7 @@ def _drawn(senses: Sequence[Sense], seed: int) -> list[Sense]:
     return sorted(senses, key=lambda sense: digest(seed, sense.term, sense.meaning))
 
 
-async def _guess(entries: Sequence[Entry], run: Run, asker: Asker) -> None:
+async def _guess(entries: Sequence[Entry], writer: ItemWriter) -> None:
     def read(guess: str) -> str:
         demand(regex.search(r"\w", guess), "is empty")
         return tidy(guess)
@@ -116,17 +115,17 @@ async def _guess(entries: Sequence[Entry], run: Run, asker: Asker) -> None:
         Ask(prompt="guess", key="meaning", sense=entry.sense, read=read, stand_ins=["a guess"], role="guesser")
         for entry in entries
     ]
-    for entry, guesses in zip(entries, await asker.collect("guessing meanings", asks), strict=True):
+    for entry, guesses in zip(entries, await writer.collect("guessing meanings", asks), strict=True):
         entry.guess = "".join(guesses)
     guessed = [entry for entry in entries if entry.guess]
     pairs = [(entry.guess, entry.sense.meaning) for entry in guessed]
-    for entry, cosines in zip(guessed, await similarities(run, asker, pairs), strict=True):
+    for entry, cosines in zip(guessed, await similarities(writer, pairs), strict=True):
         entry.deducibility = float(cosines[0, 1])
 
 
-def _by_category(entries: Sequence[Entry], seed: int, asker: Asker) -> list[Sense]:
+def _by_category(entries: Sequence[Entry], seed: int, writer: ItemWriter) -> list[Sense]:
     """A band that is too small for all the levels asked of it is shared among them."""
-    wanted, most, chosen = asker.settings.wanted, asker.settings.terms_per_category, []
+    wanted, most, chosen = writer.settings.wanted, writer.settings.terms_per_category, []
     levels = Counter((category.band, category.shape) for category in wanted if category.level)
     by_sense = {entry.sense: entry for entry in entries}
     for category in wanted:
@@ -142,9 +141,9 @@ def _by_category(entries: Sequence[Entry], seed: int, asker: Asker) -> list[Sens
             entry.category = category.name
         chosen += [replace(entry.sense, type=category.name) for entry in taken]
         if category.level and 0 < len(taken) == len(band):
-            asker.ledger.notes.append(f"'{category.name}' took all {len(band)} terms of its band, guessed or not.")
+            writer.ledger.notes.append(f"'{category.name}' took all {len(band)} terms of its band, guessed or not.")
         elif len(taken) < most:
-            asker.ledger.notes.append(f"'{category.name}' has {len(taken)} terms, of {most} asked for.")
+            writer.ledger.notes.append(f"'{category.name}' has {len(taken)} terms, of {most} asked for.")
     return chosen
 
 

@@ -7,26 +7,22 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.build.asker import Asker
-from harness.models.embeddings import HOSTED, Vectors, embed
-from harness.records import Run
-from harness.runs.spending import accounted
+from harness.build.asker import ItemWriter
+from harness.models.embeddings import HOSTED, Vectors
 
 Matrix = NDArray[np.float64]
 _TRIGRAM_BUCKETS = 512
 
 
-async def similarities(run: Run, asker: Asker, groups: Sequence[Sequence[str]], coma: bool = False) -> list[Matrix]:
+async def similarities(writer: ItemWriter, groups: Sequence[Sequence[str]], coma: bool = False) -> list[Matrix]:
     """For each group of texts, the cosines among them. With no embedder, those of their letter trigrams."""
-    embedder, texts = asker.settings.embedder, [text for group in groups for text in group]
+    embedder, texts = writer.settings.embedder, [text for group in groups for text in group]
     name = (coma and embedder.coma) or embedder.name
-    if name and run.config["dry_run"] and name.startswith(HOSTED):
-        asker.pretending = True
-    if name and not asker.pretending:
+    if name and writer.ctx.config["dry_run"] and name.startswith(HOSTED):
+        writer.pretending = True
+    if name and not writer.pretending:
         # A hosted embedder runs an event loop of its own.
-        vectors = await asyncio.to_thread(
-            embed, name, texts, embedder.prices, lambda model: accounted(run, {"build.embedder": model})
-        )
+        vectors = await asyncio.to_thread(writer.ctx.embed, name, texts, "build.embedder", embedder.prices)
     else:
         vectors = _trigram_vectors(texts)
     ends = np.cumsum([len(group) for group in groups], dtype=int)

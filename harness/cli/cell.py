@@ -17,8 +17,7 @@ from harness.errors import UserError
 from harness.records import Run
 from harness.results import folder
 from harness.runs import config as configs
-from harness.runs.groups import run_inside
-from harness.runs.recipe import run_recipe
+from harness.runs.context import run_inside, run_recipe
 
 
 @dataclass

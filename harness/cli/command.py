@@ -16,7 +16,7 @@ from harness.records import Run, State
 from harness.results import folder, tracking
 from harness.runs import config as configs
 from harness.runs import overrides as grammar
-from harness.runs.recipe import run_recipe
+from harness.runs.context import Context, run_recipe
 
 MAX_SHARDS = 1000
 
@@ -50,7 +50,7 @@ class Command:
                 if self.sweep:
                     self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
                 else:
-                    run_recipe(run)
+                    run_recipe(Context(run))
         except BaseException:
             if tracker:
                 tracker.abandon()

@@ -14,7 +14,7 @@ from harness.serial import file_sha256
 from harness.tasks.clarq import text
 from harness.tasks.clarq.quest import Fact, Language
 from harness.tasks.clarq.scoring import OBTAINED, Tally
-from harness.tasks.clarq.structured import Asker, Mode, Outage, Unanswered, uses_likelihood
+from harness.tasks.clarq.structured import CallFailed, DecisionReader, Mode, Unanswered, uses_likelihood
 from harness.tasks.clarq.wording import Wording
 
 
@@ -31,7 +31,7 @@ class LiteralJudge(Judge):
                     break  # as published: the recorded verdicts end at a dialogue's first no
                 granted.append(fact)
         except Unanswered as failure:
-            status = Status.ERROR if isinstance(failure, Outage) else Status.JUDGE_FAILURE
+            status = Status.ERROR if isinstance(failure, CallFailed) else Status.JUDGE_FAILURE
             return Verdict(correct=None, status=status, error=f"The judge failed: {failure}")
         details = tally.details(granted)
         if granted:
@@ -73,7 +73,7 @@ class ModelJudge(LiteralJudge):
         self._likelihood = uses_likelihood(self.grader, self.mode, "judge.mode")
 
     async def conveyed(self, fact: Fact, leftovers: Sequence[str], language: Language, item_id: str) -> bool:
-        asker = Asker(
+        reader = DecisionReader(
             model=self._model,
             wording=Wording(self.wording, language),
             likelihood=self._likelihood,
@@ -81,7 +81,7 @@ class ModelJudge(LiteralJudge):
             item_id=item_id,
         )
         gold = text.normalised(fact.text, language)
-        return (await asker.ask("judge", gold=gold, explanation=fact.explanation, answers=leftovers)).value
+        return (await reader.ask("judge", gold=gold, explanation=fact.explanation, answers=leftovers)).value
 
 
 class RecordedJudge(LiteralJudge):

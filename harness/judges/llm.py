@@ -14,7 +14,7 @@ from harness.errors import UserError
 from harness.judges.careful import CarefulJudge
 from harness.judges.llm_prompt import GraderPrompt
 from harness.judges.read_truth import read_truth
-from harness.parts import Judge, Model, require
+from harness.parts import Judge, Model, ask_until, require
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
 from harness.thinking import final_answer
 
@@ -127,16 +127,16 @@ class LLMJudge(Judge):
 
     async def _ballot(self, request: Request, draw: int) -> tuple[bool | None, list[Reply]]:
         """One draw's verdict, and the replies that it took."""
-        replies: list[Reply] = []
-        for attempt in range(self.attempts):
-            replies.append(reply := await self._grader.reply(replace(request, draw=draw * self.attempts + attempt)))
-            vote = read_truth(reply.text, self._prompt.labels) if reply.status is Status.OK else None
-            if vote is not None or reply.status is Status.ERROR:
-                return vote, replies
+
+        def read(reply: Reply) -> bool | None:
+            return read_truth(reply.text, self._prompt.labels) if reply.status is Status.OK else None
+
+        def again(asked: Request, reply: Reply) -> Request:
             # Asking the same again would get the same from a greedy grader.
             said = Message(role="assistant", content=final_answer(reply.text) or "...")
-            request = replace(request, messages=(*request.messages, said, self._prompt.reminder()))
-        return None, replies
+            return replace(asked, messages=(*asked.messages, said, self._prompt.reminder()))
+
+        return await ask_until(self._grader, replace(request, draw=draw * self.attempts), read, again, self.attempts)
 
     def _passage(self, item: Item) -> str:
         if self.passages:

@@ -4,8 +4,8 @@ import asyncio
 import base64
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,7 +19,7 @@ from harness.models.hosted.model import Body, token_count
 from harness.models.hosted.openai_model import OpenAIModel
 from harness.models.local.checkpoint import Checkpoint, locate
 from harness.models.store import ReplyStore
-from harness.models.stored import StoredModel, Switch
+from harness.models.stored import Models
 from harness.parts import require
 from harness.records import Config, Message, Reply, Request, Status
 from harness.serial import digest, utf8
@@ -29,23 +29,17 @@ TEXTS_PER_CALL = 128
 _TEXTS_WORTH_A_BAR = 2000
 
 Vectors = NDArray[np.float32]
-Accounting = Callable[[StoredModel], AbstractContextManager[object]]
+Call = Callable[[Callable[[Models], Awaitable[None]], Models], None]  # as Context.call
 
 
-def embed(
-    name: str,
-    texts: Sequence[str],
-    prices: Config | None = None,
-    accounting: Accounting = nullcontext,
-    resume: bool = True,
-) -> Vectors:
-    """One unit row for each text; a blank text's is zero. `accounting` surrounds a hosted model's calls."""
+def embed(name: str, texts: Sequence[str], call: Call, role: str, prices: Config, resume: bool) -> Vectors:
+    """One unit row for each text; a blank text's is zero. See Context.embed."""
     distinct = [text for text in dict.fromkeys(texts) if text.strip()]
     if not distinct:  # with no text to go by, the width is unknown
         return np.zeros((len(texts), 1), np.float32)
     sent = [encodable(text) for text in distinct]
     if name.startswith(HOSTED):
-        found = np.stack(_hosted(name.removeprefix(HOSTED), sent, prices or {}, accounting, resume))
+        found = np.stack(_hosted(name.removeprefix(HOSTED), sent, call, role, prices, resume))
     else:
         encoder = local_encoder("SentenceTransformer", _checkpoint(name))
         found = np.asarray(encoder.encode(sent, show_progress_bar=len(sent) >= _TEXTS_WORTH_A_BAR), np.float32)
@@ -108,34 +102,30 @@ def _model(name: str, prices: Config) -> _EmbeddingModel:
     return _EmbeddingModel(name=name, key_env="OPENAI_API_KEY", max_tokens=1, concurrency=4, prices=prices)
 
 
-def _hosted(name: str, texts: Sequence[str], prices: Config, accounting: Accounting, resume: bool) -> list[Vectors]:
-    model, switch = _model(name, prices), Switch()
-    counted = StoredModel(model, {}, switch, seed=0, resume=True)
+def _hosted(name: str, texts: Sequence[str], call: Call, role: str, prices: Config, resume: bool) -> list[Vectors]:
+    model, models = _model(name, prices), Models(described=False)
+    counted, stop = models.add(role, model, {}), models.stop
     store = ReplyStore({"name": name, "kind": "embeddings"} | model.fingerprint())
     missing = [text for text in texts if not (resume and store.get(digest(text)))]
 
     async def fetch(batch: Sequence[str]) -> None:
         reply = await counted.reply(Request(messages=tuple(Message(role="user", content=text) for text in batch)))
         if reply.status is not Status.OK:
-            switch.halt(reply.error)
+            stop.halt(reply.error)
         for text, vector in zip(batch, reply.details.get("vectors", ()), strict=False):
             store.put(digest(text), Reply(text=vector))
 
-    async def fetch_all() -> None:
-        try:
-            starts = range(0, len(missing), TEXTS_PER_CALL)
-            await asyncio.gather(*(fetch(missing[start : start + TEXTS_PER_CALL]) for start in starts))
-        finally:
-            await counted.close()
-            store.close()
+    async def fetch_all(_: Models) -> None:
+        starts = range(0, len(missing), TEXTS_PER_CALL)
+        await asyncio.gather(*(fetch(missing[start : start + TEXTS_PER_CALL]) for start in starts))
+        require(
+            not stop.reason,
+            f"Embedding with {name} stopped. {stop.reason}\n"
+            "The vectors so far are kept: the same command asks only for the rest.",
+        )
 
-    with accounting(counted):
-        asyncio.run(fetch_all())
-    require(
-        not switch.reason,
-        f"Embedding with {name} stopped. {switch.reason}\n"
-        "The vectors so far are kept: the same command asks only for the rest.",
-    )
+    with closing(store):
+        call(fetch_all, models)
     vectors = [_unpacked(reply.text) for text in texts if (reply := store.get(digest(text)))]
     require(len(set(map(len, vectors))) == 1, f"{name} gave vectors of several sizes. Delete {store.folder}.")
     return vectors

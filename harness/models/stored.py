@@ -2,102 +2,35 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
-from harness.errors import Halt, UserError
+from harness.errors import UserError
 from harness.instantiate import declared_floats
 from harness.models.hosted.model import HostedModel
-from harness.models.hosted.retry import Outage
+from harness.models.stopping import StopSignal
 from harness.models.store import ReplyStore
-from harness.money.meter import Charge, Meter
+from harness.money.meter import Charge, Meter, Usage
 from harness.money.prices import Prices
 from harness.parts import Model
 from harness.records import AnswerMode, Config, Message, Reply, Request, Status
 from harness.serial import digest, source_sha256
 
-T = TypeVar("T")
 NOT_ASKED = Reply(status=Status.ERROR, error="The run stopped before this was answered.")
 
 
-@dataclass
-class Switch:
-    """Shared by a run's models. Once it is off, calls fail at once and the run drains with what is stored."""
-
-    reason: str = ""
-    calls: set["asyncio.Task[Any]"] = field(default_factory=set)
-    _paid_for: set["asyncio.Task[Any] | None"] = field(default_factory=set)
-
-    def start(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
-        call = asyncio.create_task(work)
-        self.calls.add(call)
-        call.add_done_callback(self.calls.discard)
-        return call
-
-    async def attend(self, work: Coroutine[Any, Any, None]) -> None:
-        """Wait for work that may halt the run, or be cut short by a halt."""
-        await asyncio.wait([call := self.start(work)])
-        with self.halting():
-            if not call.cancelled():
-                call.result()
-
-    @contextmanager
-    def halting(self) -> Iterator[None]:
-        """Turns a Halt into this switch going off."""
-        try:
-            yield
-        except Outage as outage:
-            self.interrupt(str(outage))
-        except Halt as halt:
-            self.halt(str(halt))
-
-    @contextmanager
-    def paying(self) -> Iterator[None]:
-        """Surrounds a call that is with the provider, and so is worth waiting for after a halt."""
-        if self.reason:
-            raise Halt(self.reason)
-        self._paid_for.add(call := asyncio.current_task())
-        try:
-            yield
-        except Exception:
-            if self.reason:  # no retry
-                raise Halt(self.reason) from None
-            raise
-        finally:
-            self._paid_for.discard(call)
-
-    def halt(self, reason: str) -> None:
-        if not self.reason:
-            self.reason = reason
-            for call in self.calls - self._paid_for:
-                call.cancel()
-
-    def interrupt(self, reason: str) -> None:
-        """Halt, and give up the calls that are with the provider too."""
-        self.reason = self.reason or reason
-        for call in self.calls:
-            call.cancel()
-
-
-@dataclass
-class Usage:
-    calls: int = 0
-    from_store: int = 0
-
-
 class StoredModel(Model):
-    def __init__(self, model: Model, settings: Config, switch: Switch, *, seed: int, resume: bool) -> None:
+    def __init__(self, model: Model, settings: Config, stop: StopSignal, *, seed: int, resume: bool) -> None:
         self.model = model
-        self.usage = Usage()
         self.temperature = model.temperature
         # In a first pass this gets the key and request that would have been a call.
         self.stand_in: Callable[[str, Request], Reply] | None = None
         self.batch_errors: dict[str, Reply] = {}
         self._settings = settings
-        self._switch = switch
+        self._stop = stop
         self._seed = seed
         self._resume = resume
         self._fresh: set[str] = set()
@@ -107,6 +40,10 @@ class StoredModel(Model):
             self.meter, model.attempt = model.meter, self._attempt
         else:
             self.meter = Meter(Prices(), getattr(model, "max_tokens", 0))
+
+    @property
+    def usage(self) -> Usage:
+        return self.meter.paid
 
     @cached_property
     def store(self) -> ReplyStore:
@@ -139,14 +76,14 @@ class StoredModel(Model):
             return stored
         if key in self.batch_errors:
             return self.batch_errors[key]
-        if self._switch.reason:
+        if self._stop.reason:
             return NOT_ASKED
         if self.stand_in:
             return self.stand_in(key, request)
         # Equal requests share one call, so that a replay from the store gives what this run gave.
         call = self._in_flight.get(key) if self.model.storable else None
         if call is None:
-            call = self._in_flight[key] = self._switch.start(self._call(key, request))
+            call = self._in_flight[key] = self._stop.start(self._call(key, request))
             call.add_done_callback(lambda _: self._in_flight.pop(key, None))
         await asyncio.wait([call])
         return NOT_ASKED if call.cancelled() else call.result()
@@ -167,7 +104,7 @@ class StoredModel(Model):
 
     def describe(self) -> dict[str, Any]:
         opened = {"store": self.store.folder.name} if "store" in vars(self) else {}
-        return self.model.describe() | vars(self.usage) | self.meter.paid.figures(self.meter.prices) | opened
+        return self.model.describe() | self.usage.record(self.meter.prices.known) | opened
 
     async def close(self) -> None:
         abandoned = list(self._in_flight.values())
@@ -184,7 +121,7 @@ class StoredModel(Model):
         return self.store.get(key) or (self.store.get(self.key(request, int)) if whole else None)
 
     async def _call(self, key: str, request: Request) -> Reply:
-        with self._switch.halting(), self._failing_once():
+        with self._stop.halting(), self._failing_once():
             if isinstance(self.model, HostedModel):  # meters each of its own attempts
                 reply = await self.model.reply(request)
             else:
@@ -209,8 +146,20 @@ class StoredModel(Model):
     @asynccontextmanager
     async def _attempt(self, request: Request) -> AsyncIterator[Charge]:
         async with self.meter.attempt(request) as charge:
-            with self._switch.paying():
+            with self._stop.paying():
                 yield charge
+
+
+class Models(dict[str, StoredModel]):
+    """By role. They stop together, and serve one `Context.call`."""
+
+    def __init__(self, described: bool = True) -> None:
+        self.stop = StopSignal()
+        self.described = described  # in the run's record, besides its metrics
+
+    def add(self, role: str, model: Model, settings: Config, *, seed: int = 0, resume: bool = True) -> StoredModel:
+        self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume)
+        return self[role]
 
 
 def _sources(model: Model, fingerprint: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Counting one role's tokens and cost, and charging its calls to the budget."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from harness.money.budget import Amount, Budget
 from harness.money.prices import Prices, most_tokens
@@ -10,12 +11,22 @@ from harness.records import Reply, Request
 
 
 @dataclass
-class Tally:
+class Usage:
+    calls: int = 0
+    from_store: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
-    cost: float = 0.0
     uncounted: int = 0  # replies that came with no token counts
+    cost: float = 0.0
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> "Usage":
+        """From a model's entry in run.json."""
+        return cls(**{field.name: record.get(field.name, 0) for field in fields(cls)})
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     def add(self, reply: Reply, prices: Prices) -> None:
         self.input_tokens += reply.input_tokens or 0
@@ -24,10 +35,19 @@ class Tally:
         self.cost += prices.of(reply)
         self.uncounted += reply.input_tokens is None
 
-    def figures(self, prices: Prices) -> dict[str, float]:
+    def figures(self, priced: bool) -> dict[str, float]:
         always = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
         rare = {"cache_read_tokens": self.cache_read_tokens, "uncounted": self.uncounted}
-        return always | {name: n for name, n in rare.items() if n} | ({"cost": self.cost} if prices.known else {})
+        return always | {name: n for name, n in rare.items() if n} | ({"cost": self.cost} if priced else {})
+
+    def record(self, priced: bool) -> dict[str, float]:
+        return {"calls": self.calls, "from_store": self.from_store} | self.figures(priced)
+
+
+def joined_usage(records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One entry for a model that ran several times: the sum of its usage, and the rest as it last was."""
+    latest = {name: value for record in records for name, value in record.items()}
+    return latest | sum(map(Usage.of, records), Usage()).record("cost" in latest)
 
 
 @dataclass
@@ -46,8 +66,8 @@ class Meter:
         self.prices = prices
         self.batch = batch
         self.budget = Budget()
-        self.paid = Tally()  # by this command, failed attempts included
-        self.used = Tally()  # behind this run's results, whenever it was paid
+        self.paid = Usage()  # by this command, failed attempts included
+        self.used = Usage()  # behind this run's results, whenever it was paid
         self._max_tokens = max_tokens
         self._used_keys: set[str] = set()
 

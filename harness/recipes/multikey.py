@@ -4,22 +4,22 @@ import asyncio
 
 from tabulate import tabulate
 
-from harness.errors import Halt
+from harness.errors import Halt, Outage
 from harness.models.hosted.faults import Fault
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
-from harness.models.hosted.retry import Outage
 from harness.parts import require
 from harness.records import Message, Request, Run
 from harness.runs.assembly import Parts
-from harness.runs.evaluation import evaluate_with
+from harness.runs.context import Context
+from harness.runs.evaluation import evaluate_in
 from harness.runs.spending import key_table
 
 PROBE = Request(messages=(Message(role="user", content="Reply with OK."),))
 
 
 def multikey(run: Run) -> None:
-    evaluate_with(run, preparation=_check_keys)
+    evaluate_in(Context(run), preparation=_check_keys)
     for role, model in run.models.items():
         if "keys" in model:
             table = key_table(role, model["keys"])
@@ -31,7 +31,7 @@ async def _check_keys(parts: Parts) -> None:
     require(hosted, "recipe=multikey needs a hosted model, as in model=openai model.name=NAME.")
     for role, model in hosted.items():
         pool, slots = model.retrier.pool, asyncio.Semaphore(model.concurrency)
-        checks = [parts.switch.start(_check(model, key, slots)) for key in pool.keys]
+        checks = [parts.models.stop.start(_check(model, key, slots)) for key in pool.keys]
         for key, state in zip(pool.keys, await asyncio.gather(*checks), strict=True):
             say(f"{role}, {key.label}: {state}")
         if not pool.working():

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from harness.models.local import weights
 from harness.models.stored import StoredModel
+from harness.progress import each
 from harness.records import Request, Run, Status
 from harness.review.benchmark import Question
 from harness.review.desk import Translations
-from harness.runs.asking import ask, each, with_models
+from harness.runs.context import Context
 from harness.runs.dry_run import Estimate, estimating, present_plan
 from harness.templating import render
 from harness.thinking import final_answer
@@ -32,10 +33,10 @@ class Translator:
             await each(self._label, models["model"].reply, self._requests)
             return estimates
 
-        present_plan(run, with_models(run, run.config, count))
+        present_plan(run, Context(run).call(count))
 
     def translate(self, run: Run) -> Translations:
-        replies = ask(run, run.config, "model", self._label, self._requests)
+        replies = Context(run).ask("model", self._requests, self._label)
         weights.release()  # the site may run for days
         translations = {}
         for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):

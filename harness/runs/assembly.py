@@ -9,7 +9,7 @@ from harness.models.human import HumanModel
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.models.recorded import RecordedModel
-from harness.models.stored import StoredModel, Switch, forbid_calls
+from harness.models.stored import Models, StoredModel, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task, require
 from harness.records import SECOND_MODELS, Config, Form
 from harness.runner import Runner
@@ -22,8 +22,7 @@ class Parts:
     prompt: Prompt
     judge: Judge
     penalty: Penalty
-    models: dict[str, StoredModel]  # by role; "model" is the one under test
-    switch: Switch
+    models: Models  # "model" is the one under test
     recorded: bool
 
     def runner(self, on_scored: Callable[[], object] = lambda: None) -> Runner:
@@ -38,8 +37,7 @@ class Parts:
 
 
 def assemble(config: Config) -> Parts:
-    switch = Switch()
-    models = build_models(config, switch)
+    models = build_models(config)
     recorded = isinstance(models["model"].model, RecordedModel)
     person = isinstance(models["model"].model, HumanModel)
     of_the_model = {"recorded": recorded, "person": person, "room": models["model"].room}
@@ -50,22 +48,18 @@ def assemble(config: Config) -> Parts:
         judge=build_part(config, "judge", Judge, offered),
         penalty=build_part(config, "penalty", Penalty, offered),
         models=models,
-        switch=switch,
         recorded=recorded,
     )
     _check_pairings(parts, config["axes"])
     return parts
 
 
-def build_models(config: Config, switch: Switch) -> dict[str, StoredModel]:
-    seed, resume = config["seed"], config["resume"]
-    models = {
-        role: StoredModel(
-            build_part(config, role, Model, {"seed": seed}), config[role], switch, seed=seed, resume=resume
-        )
-        for role in ("model", *SECOND_MODELS)
-        if config[role] is not None
-    }
+def build_models(config: Config) -> Models:
+    models, seed = Models(), config["seed"]
+    for role in ("model", *SECOND_MODELS):
+        if config[role] is not None:
+            model = build_part(config, role, Model, {"seed": seed})
+            models.add(role, model, config[role], seed=seed, resume=config["resume"])
     new_budget(config, models)
     if config["dry_run"]:
         for model in models.values():

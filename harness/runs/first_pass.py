@@ -33,14 +33,14 @@ async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
             wanted[role], batches[role] = {}, Batches(stored, stored.model)
         elif isinstance(stored.model, HostedModel):
             warn_of_unread(role, stored)
-    while batches and not parts.switch.reason:
+    while batches and not parts.models.stop.reason:
         await first_pass(parts, dataset, {role: _collector(requests) for role, requests in wanted.items()})
         for stored in parts.models.values():
             stored.usage.from_store = 0
         role = next((role for role, requests in wanted.items() if requests), "")
         if not role:
             return
-        await parts.switch.attend(batches[role].fetch(wanted[role]))
+        await parts.models.stop.attend(batches[role].fetch(wanted[role]))
         for requests in wanted.values():
             requests.clear()
 

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
+from harness.money.meter import joined_usage
 from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder
 from harness.runs import evaluation
-from harness.runs.assembly import assemble
-from harness.runs.groups import finish_group, run_inside
+from harness.runs.context import Context, run_inside
+from harness.runs.evaluation import finish_group
 from harness.runs.shards import merged_rows
 from harness.serial import digest
 
@@ -39,24 +40,23 @@ def gather_sweep(sweep: Run) -> None:
     finish_group(sweep)
 
 
-def _merge_alike(shards: Sequence[Run], run: Run) -> None:
+def _merge_alike(shards: Sequence[Run], ctx: Context) -> None:
     for role in shards[0].models:
         require(
             len({shard.models[role].get("store") for shard in shards} - {None}) <= 1,
             f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
         )
-    merge(shards, run)
+    merge(shards, ctx)
 
 
-def merge(shards: Sequence[Run], run: Run) -> None:
-    """Make `run` the whole of these shards."""
-    run.merged_from = [shard.id for shard in shards]
-    parts = assemble(run.config)
-    dataset = evaluation.load(run, parts)
+def merge(shards: Sequence[Run], ctx: Context) -> None:
+    """Make the context's run the whole of these shards."""
+    ctx.run.merged_from = [shard.id for shard in shards]
+    run, dataset = ctx.run, evaluation.describe(ctx)
     for shard in shards:
         require(shard.data_hashes == run.data_hashes, f"The data has changed since {shard.folder} ran.")
     for role in shards[0].models:
-        run.models[role] = _joined(role, shards)
+        run.models[role] = joined_usage([shard.models[role] for shard in shards])
     with (run.folder / folder.SAMPLES).open("wb") as samples:
         for row in merged_rows(dataset.items, shards):
             folder.append_row(run, samples, row)
@@ -64,12 +64,4 @@ def merge(shards: Sequence[Run], run: Run) -> None:
     for shard in shards:
         spent.update(shard.metrics)
     run.metrics |= spent
-    evaluation.conclude(run, parts, dataset)
-
-
-def _joined(role: str, shards: Sequence[Run]) -> dict[str, object]:
-    """One record of a model from the shards' records."""
-    records = [shard.models[role] for shard in shards]
-    joined = {name: value for record in records for name, value in record.items()}
-    counts = (name for name, value in joined.items() if type(value) in (int, float) and name != "batch_size")
-    return joined | {name: sum(record.get(name, 0) for record in records) for name in counts}
+    evaluation.conclude(run, ctx.parts, dataset)

@@ -9,6 +9,7 @@ from harness.instantiate import instantiate
 from harness.models.hosted.model import HostedModel
 from harness.models.stored import StoredModel
 from harness.money.budget import Budget
+from harness.money.meter import Usage
 from harness.money.prices import shown
 from harness.parts import require
 from harness.records import Config, Run
@@ -43,18 +44,17 @@ def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
 def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
     """Charges these models' calls to the command's budget, and then adds them to the run's record."""
     budget = _shared(run, new_budget(run.config, models))
-    before = {role: (replace(stored.meter.used), stored.meter.paid.cost) for role, stored in models.items()}
     for stored in models.values():
         stored.meter.budget = budget
     try:
         yield
     finally:
         for role, stored in models.items():
-            meter, (used, paid) = stored.meter, before[role]
-            if meter.used != used:
-                earlier = used.figures(meter.prices)
-                added = {name: value - earlier.get(name, 0) for name, value in meter.used.figures(meter.prices).items()}
-                for name, value in (added | ({"spent": meter.paid.cost - paid} if meter.prices.known else {})).items():
+            meter, priced = stored.meter, stored.meter.prices.known
+            if meter.used != Usage():
+                for name, value in (
+                    meter.used.figures(priced) | ({"spent": meter.paid.cost} if priced else {})
+                ).items():
                     run.metrics[f"{role}/{name}"] = run.metrics.get(f"{role}/{name}", 0) + value
             if isinstance(stored.model, HostedModel):
                 _report(run, role, stored)
@@ -80,13 +80,13 @@ def _shared(run: Run, budget: Budget) -> Budget:
 
 
 def _report(run: Run, role: str, stored: StoredModel) -> None:
-    paid, usage = stored.meter.paid, stored.usage
-    if usage.calls or usage.from_store:
+    paid = stored.usage
+    if paid.calls or paid.from_store:
         cached = f" ({paid.cache_read_tokens:,} from the provider's cache)" if paid.cache_read_tokens else ""
         cost = f", cost {shown(paid.cost)}" if stored.meter.prices.known else ""
         uncounted = f" {paid.uncounted:,} replies came with no token counts and are left out." if paid.uncounted else ""
         run.notes.append(
-            f"{role}: {usage.from_store:,} stored replies and {usage.calls:,} calls, with {paid.input_tokens:,} "
+            f"{role}: {paid.from_store:,} stored replies and {paid.calls:,} calls, with {paid.input_tokens:,} "
             f"tokens in{cached} and {paid.output_tokens:,} out{cost}.{uncounted}"
         )
     if len(keys := stored.model.describe().get("keys", {})) > 1:

@@ -4,8 +4,8 @@ import pytest
 
 from harness.results import folder
 from harness.runs.config import compose
+from harness.runs.context import run_inside
 from harness.runs.evaluation import evaluate
-from harness.runs.groups import run_inside
 from tests.loopback import DROP, Loopback, Raw, Say, questions
 from tests.scripted import Script
 

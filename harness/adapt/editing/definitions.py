@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.adapt.editing.facts import Fact
-from harness.models.embeddings import embed
-from harness.records import SECOND_MODELS, Message, Request, Run
-from harness.runs.asking import ask
-from harness.runs.spending import accounted
+from harness.records import SECOND_MODELS, Message, Request
+from harness.runs.context import Context
 
 _GREEDY = {"temperature": 0.0, "repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0, "stop": []}
 
@@ -31,7 +29,7 @@ class Definition:
 
 @dataclass(frozen=True)
 class Examiner:
-    run: Run
+    ctx: Context
     embedder: str
     max_tokens: int
 
@@ -42,11 +40,11 @@ class Examiner:
         asked = [(fact, False, fact.question) for fact in facts]
         asked += [(fact, True, fact.paraphrase) for fact in facts if paraphrases]
         changes = _GREEDY | {"chat_template": "none", "max_tokens": self.max_tokens, "edits": file and str(file)}
-        config = self.run.config | dict.fromkeys(SECOND_MODELS) | {"model": self.run.config["model"] | changes}
+        ctx = self.ctx.changed(dict.fromkeys(SECOND_MODELS) | {"model": self.ctx.config["model"] | changes})
         requests = [Request(messages=(Message(role="user", content=text),), item_id=f.term) for f, _, text in asked]
-        replies = [reply.text for reply in ask(self.run, config, "model", f"definitions, {edits} edits", requests)]
+        replies = [reply.text for reply in ctx.ask("model", requests, f"definitions, {edits} edits")]
         texts = [*map(trimmed, replies), *(fact.target for fact, _, _ in asked)]
-        vectors = embed(self.embedder, texts, accounting=lambda model: accounted(self.run, {"embedder": model}))
+        vectors = ctx.embed(self.embedder, texts)
         cosines = (vectors[: len(asked)] * vectors[len(asked) :]).sum(1)
         return [
             Definition(

@@ -14,13 +14,13 @@ from harness.adapt.editing.facts import Fact
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Plan
 from harness.adapt.editing.search import search
-from harness.adapt.editing.shelf import Shelf, Work
+from harness.adapt.editing.shelf import Work, WorkFile
 from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
-from harness.adapt.remedy import workshop
 from harness.models.local import edits, tensor_file, weights
 from harness.models.local.edits import Factors, in_force, joined
 from harness.models.local.model import LocalModel
 from harness.parts import require
+from harness.runs.cache import Cache
 from harness.serial import digest, seeded
 
 _PREFIX_TOP_K = 5
@@ -37,7 +37,10 @@ class Group:
 
 
 class Editor:
-    def __init__(self, model: LocalModel, plan: Plan, corpus: Sequence[str] | None = None, resume: bool = True) -> None:
+    def __init__(
+        self, model: LocalModel, plan: Plan, corpus: Sequence[str] | None = None, cached: Cache | None = None
+    ) -> None:
+        self._cached = cached = cached or Cache()
         self._plan = plan
         self._base = model.name
         self.network = Network(weights.network(model.weights), weights.pretrained("AutoTokenizer", model.weights))
@@ -46,12 +49,11 @@ class Editor:
         self.moments: dict[int, Moment] = {}
         self.seconds = 0.0  # of what all groups share
         if plan.statistics:
-            shelf = Shelf(workshop("key_statistics", identity), resume)
             if corpus is None:
-                corpus, self.seconds = statistics.own_text(self.network, plan, shelf)
-            self.moments, gathering = statistics.moments(self.network, plan, corpus, shelf)
+                corpus, self.seconds = statistics.own_text(self.network, plan, cached, identity)
+            self.moments, gathering = statistics.moments(self.network, plan, corpus, cached, identity)
             self.seconds += gathering
-        self._shelf = Shelf(workshop(plan.method, identity, asdict(plan), corpus), resume)
+        self._inputs = (identity, asdict(plan), corpus)
         sampled = self._kept("prefixes", [], self._sample_prefixes).record
         self.prefixes: list[str] = sampled["texts"]
         self.seconds += sampled["seconds"]
@@ -86,7 +88,7 @@ class Editor:
 
     def _kept(self, kind: str, facts: Sequence[Fact], make: Callable[[], Work]) -> Work:
         taught = [(fact.question, fact.subject_end, fact.target) for fact in facts]
-        return self._shelf.kept(f"{kind}_{digest(taught)}", make)
+        return self._cached(self._plan.method, self._inputs, make, WorkFile(f"{kind}_{digest(taught)}"))[0]
 
     def _sample_prefixes(self) -> Work:
         plan, texts = self._plan, []

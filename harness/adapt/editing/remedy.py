@@ -10,7 +10,7 @@ from harness.adapt.editing.definitions import Examiner
 from harness.adapt.editing.facts import Fact, facts_of, in_groups
 from harness.adapt.editing.findings import add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
-from harness.adapt.remedy import Lesson, Outcome, Remedy, Treatment
+from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
 from harness.data.glossary import Sense
 from harness.errors import UserError
 from harness.extras import require_extra
@@ -83,20 +83,20 @@ class Editing(Remedy):
             return f"It edits the architectures {', '.join(FAMILIES)}, from two layers up; this is {config.model_type}."
         return ""
 
-    def check(self, lesson: Lesson) -> None:
+    def check(self, lesson: RemedyInput) -> None:
         self.plan(_model_of(lesson.run))
         self.facts(lesson.senses)
         self._corpus([])
         embedding_version(self.embedder)
 
-    def adapt(self, lesson: Lesson) -> Outcome:
+    def adapt(self, lesson: RemedyInput) -> Outcome:
         from harness.adapt.editing import stages
         from harness.adapt.editing.editor import Editor
 
         run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)
         weights.release(keep=[model.weights])
         plan = self.plan(model)
-        editor = Editor(model, plan, self._corpus(run.notes), run.config["resume"])
+        editor = Editor(model, plan, self._corpus(run.notes), lesson.ctx.cached)
         shuffled = seeded(self.seed, "edits").sample(facts, len(facts))
         folder = run.output(self.method)
         folder.mkdir(exist_ok=True)
@@ -104,7 +104,7 @@ class Editing(Remedy):
         stages.write_index(folder / "edits.json", plan, editor, saved)
         self._describe(lesson, plan, editor, saved)
 
-        examiner = Examiner(run, self.embedder, self.max_tokens)
+        examiner = Examiner(lesson.ctx, self.embedder, self.max_tokens)
         unedited = examiner.define(facts)
         edited = [
             each for file, group in saved.items() for each in examiner.define(group.facts, file, len(group.facts))
@@ -151,7 +151,7 @@ class Editing(Remedy):
             return None
         return read_corpus(paths.user_path(self.corpus), self.corpus_column, self.corpus_tokens, self.seed, notes)
 
-    def _describe(self, lesson: Lesson, plan: Plan, editor: "Editor", saved: "Saved") -> None:
+    def _describe(self, lesson: RemedyInput, plan: Plan, editor: "Editor", saved: "Saved") -> None:
         run, searches = lesson.run, [search for group in saved.values() for search in group.searches]
         run.metrics |= {f"{self.method}/edits": len(searches), f"{self.method}/groups": len(saved)}
         for loss in ("first_loss", "last_loss"):

@@ -1,46 +1,30 @@
-"""Results that are kept on disk, so that a later command goes on from them."""
+"""Editing work as it is kept on disk, so that a later command goes on from it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
 from typing import Any, NamedTuple
 
 from harness.errors import UserError
 from harness.models.local import tensor_file
+from harness.runs.cache import Codec
 
 _KIND = "editing work"
 
 
 class Work(NamedTuple):
     tensors: tensor_file.Tensors
-    record: dict[str, Any]
+    record: dict[str, Any]  # gains `seconds` when it is kept
 
 
-class Shelf:
-    def __init__(self, folder: Path, resume: bool) -> None:
-        """Without `resume`, only what this shelf was given is found."""
-        self._folder = folder
-        self._resume = resume
-        self._fresh: set[str] = set()
+class WorkFile(Codec[Work]):
+    def __init__(self, name: str) -> None:
+        self.name = f"{name}.safetensors"
 
-    def found(self, name: str) -> Work | None:
-        """A damaged file costs its work again, not the run."""
-        if self._resume or name in self._fresh:
-            with suppress(UserError, FileNotFoundError):
-                return Work(*tensor_file.read(self._path(name), _KIND))
+    def read(self, path: Path) -> tuple[Work, float] | None:
+        with suppress(UserError, FileNotFoundError):  # a damaged file costs its work again, not the run
+            work = Work(*tensor_file.read(path, _KIND))
+            return work, work.record["seconds"]
         return None
 
-    def keep(self, name: str, work: Work, started: float) -> Work:
-        """The record gains `seconds`."""
-        timed = Work(work.tensors, work.record | {"seconds": monotonic() - started})
-        tensor_file.write(self._path(name), _KIND, *timed)
-        self._fresh.add(name)
-        return timed
-
-    def kept(self, name: str, make: Callable[[], Work]) -> Work:
-        started = monotonic()
-        return self.found(name) or self.keep(name, make(), started)
-
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{name}.safetensors"
+    def write(self, path: Path, value: Work, seconds: float) -> None:
+        tensor_file.write(path, _KIND, value.tensors, value.record | {"seconds": seconds})

@@ -3,52 +3,60 @@
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from time import monotonic
+from typing import Any
 
 import torch
 
 from harness.adapt.editing.network import ROWS_PER_PASS, Network
 from harness.adapt.editing.plan import Plan
-from harness.adapt.editing.shelf import Shelf, Work
+from harness.adapt.editing.shelf import Work, WorkFile
 from harness.adapt.editing.updates import Moment
 from harness.parts import require
 from harness.progress import progress
+from harness.runs.cache import Cache
 from harness.serial import digest, seeded
 
+_KIND = "key_statistics"
 _SAMPLED_LENGTH = 96
 _SAMPLED_AT_ONCE = 64
 
 
-def own_text(network: Network, plan: Plan, shelf: Shelf) -> tuple[list[str], float]:
-    """The default corpus, which the model writes itself, and the seconds that this took."""
+def own_text(network: Network, plan: Plan, cached: Cache, model: Any) -> tuple[list[str], float]:
+    """The default corpus, which the model writes itself, and the seconds that this took.
+
+    `model` is what tells its weights from all others.
+    """
     wanted = -(-plan.corpus_tokens // _SAMPLED_LENGTH)
     texts, seconds = [], 0.0
     with progress("writing a corpus", wanted, delay=1) as bar:
         for start in range(0, wanted, _SAMPLED_AT_ONCE):
             openers = list(islice(cycle(plan.openers), min(_SAMPLED_AT_ONCE, wanted - start)))
             seed = seeded(plan.seed, "corpus", start).getrandbits(63)
-            record = _sampled(network, openers, seed, shelf).record
+            record = _sampled(network, openers, seed, cached, model).record
             texts += record["texts"]
             seconds += record["seconds"]
             bar.update(len(openers))
     return texts, seconds
 
 
-def moments(network: Network, plan: Plan, passages: Sequence[str], shelf: Shelf) -> tuple[dict[int, Moment], float]:
+def moments(
+    network: Network, plan: Plan, passages: Sequence[str], cached: Cache, model: Any
+) -> tuple[dict[int, Moment], float]:
     """By layer, and the seconds that they took. One pass serves all layers that are not yet kept."""
     corpus = digest(passages, plan.corpus_tokens)
-    names = {layer: f"keys_{layer}_{corpus}" for layer in plan.layers}
-    works = {layer: work for layer, name in names.items() if (work := shelf.found(name))}
+    files = {layer: WorkFile(f"keys_{layer}_{corpus}") for layer in plan.layers}
+    works = {layer: kept[0] for layer, file in files.items() if (kept := cached.found(_KIND, [model], file))}
     if missing := [layer for layer in plan.layers if layer not in works]:
         started = monotonic()
         for layer, work in _gathered(network, missing, passages, plan.corpus_tokens).items():
-            works[layer] = shelf.keep(names[layer], work, started)
+            works[layer], _ = cached.keep(_KIND, [model], files[layer], work, started)
     by_layer = {layer: Moment(work.tensors["moment"], work.record["tokens"]) for layer, work in works.items()}
     return by_layer, max(work.record["seconds"] for work in works.values())
 
 
-def _sampled(network: Network, openers: list[str], seed: int, shelf: Shelf) -> Work:
-    name = f"text_{digest(openers, seed)}"
-    return shelf.kept(name, lambda: Work({}, {"texts": network.sample(openers, _SAMPLED_LENGTH, seed)}))
+def _sampled(network: Network, openers: list[str], seed: int, cached: Cache, model: Any) -> Work:
+    file = WorkFile(f"text_{digest(openers, seed)}")
+    return cached(_KIND, [model], lambda: Work({}, {"texts": network.sample(openers, _SAMPLED_LENGTH, seed)}), file)[0]
 
 
 def _gathered(network: Network, layers: list[int], passages: Sequence[str], limit: int) -> dict[int, Work]:

@@ -13,7 +13,7 @@ from harness.records import Config, Measure, Request, Run
 from harness.report import Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
-from harness.runs.asking import ask
+from harness.runs.context import Context
 from harness.stats.intervals import Estimate, Spread, spread, unbounded_estimate
 
 _LOSS = Measure("loss", None)
@@ -28,15 +28,15 @@ class Measured:
     after: float
 
 
-def losses(run: Run, model: LocalModel, changes: Config, rows: Sequence[TrainingRow], label: str) -> list[float]:
+def losses(ctx: Context, model: LocalModel, changes: Config, rows: Sequence[TrainingRow], label: str) -> list[float]:
     """Asked as evaluations ask, so an adapter that is not in force there shows here."""
     if not rows:
         return []
-    config = run.config | {"model": run.config["model"] | changes}
+    asking = ctx.changed({"model": ctx.config["model"] | changes})
     requests = [Request(messages=row.messages, candidates=(row.completion,), item_id=row.term) for row in rows]
     return [
         -reply.logprobs[0] / len(model.chat.encode(request.messages, request.candidates).candidates[0])
-        for request, reply in zip(requests, ask(run, config, "model", label, requests), strict=True)
+        for request, reply in zip(requests, asking.ask("model", requests, label), strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""One training: all that it needs, and its files in the workshop. docs/lora.md describes them."""
+"""One training: all that it needs, and its files in the cache. docs/lora.md describes them."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -43,11 +43,6 @@ class Job:
     def finish(self, progress: Progress) -> None:
         write_json(self.folder / RESULT, record_of(progress) | {"modules": self.modules})
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
-
-    def result(self) -> Progress | None:
-        path = self.folder / RESULT
-        finished = path.is_file() and (self.folder / ADAPTER).is_dir()
-        return progress_from(path.read_bytes(), path) if finished else None
 
 
 def record_of(progress: Progress) -> dict[str, Any]:

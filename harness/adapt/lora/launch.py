@@ -2,17 +2,66 @@
 
 import gc
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from harness.adapt.lora.job import JOB, Job
+from harness.adapt.lora.architecture import target_modules
+from harness.adapt.lora.job import ADAPTER, CHECKPOINT, JOB, RESULT, Job, Progress, Tokens, progress_from
+from harness.adapt.lora.settings import Settings
 from harness.errors import UserError
+from harness.instantiate import instantiate
 from harness.models.local import weights
+from harness.models.local.model import LocalModel
+from harness.runs.cache import Codec, cache_folder
+from harness.runs.context import Context
 from harness.serial import utf8, write_whole
 
 LOG, PROBLEM = "torchrun.log", "problem.txt"
 _STDERR = 2
+
+
+# With the model, the modules, the rows and the number of steps, these decide the adapter.
+_DECISIVE = ("rank", "alpha", "dropout", "batch_size", "learning_rate", "schedule_steps", "warmup", "max_grad_norm")
+
+
+class _Trained(Codec[Progress]):
+    name = RESULT
+    exclusive = True  # the cells of a sweep may need the same adapter at once
+
+    def read(self, path: Path) -> tuple[Progress, float] | None:
+        if not (path.is_file() and path.with_name(ADAPTER).is_dir()):
+            return None
+        progress = progress_from(path.read_bytes(), path)
+        return progress, progress.seconds
+
+    def write(self, path: Path, value: Progress, seconds: float) -> None:
+        """The training has written its files, and counts its own seconds across stops."""
+
+
+def train_adapter(ctx: Context, rows: list[Tokens], settings: Settings, folder: Path) -> Progress:
+    """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
+    model: LocalModel = instantiate(ctx.config["model"], "model", {"seed": settings.seed})
+    modules, steps = target_modules(model.weights, settings.modules), settings.steps_for(len(rows))
+    decisive = [getattr(settings, name) for name in _DECISIVE]
+    inputs = (model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed)
+    place = cache_folder("lora", inputs)
+    job = Job(folder=place, model=ctx.config["model"], settings=settings, modules=modules, steps=steps, rows=rows)
+
+    def train() -> Progress:
+        for name in () if ctx.cached.resume else (RESULT, CHECKPOINT):
+            (place / name).unlink(missing_ok=True)
+        launch(job)
+        return progress_from((place / RESULT).read_bytes(), place / RESULT)
+
+    saved = ctx.cached.seconds_saved
+    progress, _ = ctx.cached("lora", inputs, train, _Trained())
+    if ctx.cached.seconds_saved > saved:
+        print("This adapter was trained before, and is reused.", file=sys.stderr)
+    shutil.copytree(place / ADAPTER, folder / ADAPTER)
+    shutil.copy(place / RESULT, folder)
+    return progress
 
 
 def launch(job: Job) -> None:

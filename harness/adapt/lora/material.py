@@ -10,7 +10,7 @@ from harness.adapt.lora.rows import TrainingRow, training_rows
 from harness.adapt.lora.sentences import Sentence, ask_teacher, read_sentences
 from harness.adapt.lora.settings import Settings
 from harness.adapt.lora.sifting import DROPPED, TRAINED, USED, divide, sift, tally
-from harness.adapt.remedy import Lesson
+from harness.adapt.remedy import RemedyInput
 from harness.parts import require
 from harness.serial import digest, file_sha256, json_line, write_whole
 
@@ -26,14 +26,14 @@ class Material:
     seconds: float  # that the teacher took for the taught terms
 
 
-def sentence_file(settings: Settings, lesson: Lesson) -> Path | None:
+def sentence_file(settings: Settings, lesson: RemedyInput) -> Path | None:
     config = lesson.run.config
     if settings.sentences is not None:
         return paths.user_path(settings.sentences)
     return BUNDLED if config["data"] == "sample" and config["teacher"] is None else None
 
 
-def check_sources(settings: Settings, lesson: Lesson) -> None:
+def check_sources(settings: Settings, lesson: RemedyInput) -> None:
     path = sentence_file(settings, lesson)
     require(
         path or lesson.run.config["teacher"] or settings.extras,
@@ -49,7 +49,7 @@ def check_sources(settings: Settings, lesson: Lesson) -> None:
         )
 
 
-def gather(settings: Settings, lesson: Lesson, folder: Path) -> Material:
+def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
     """Leaves the sentences and the rows in the folder, also if there is nothing to train on."""
     run, taught = lesson.run, {sense.term for sense in lesson.senses}
     written, seconds, source = _written(settings, lesson, taught)
@@ -77,7 +77,7 @@ def gather(settings: Settings, lesson: Lesson, folder: Path) -> Material:
     return Material(sentences, rows, seconds)
 
 
-def _written(settings: Settings, lesson: Lesson, taught: set[str]) -> tuple[list[Sentence], float, str]:
+def _written(settings: Settings, lesson: RemedyInput, taught: set[str]) -> tuple[list[Sentence], float, str]:
     """The sentences, the seconds that they took, and their source in words."""
     run = lesson.run
     if path := sentence_file(settings, lesson):
@@ -90,7 +90,7 @@ def _written(settings: Settings, lesson: Lesson, taught: set[str]) -> tuple[list
         return [], 0.0, ""
     controls = _controls(settings, (sense.term for sense in lesson.glossary), taught)
     senses = [*lesson.senses, *(sense for sense in lesson.glossary if sense.term in controls)]
-    sentences, seconds = ask_teacher(run, settings, senses)
+    sentences, seconds = ask_teacher(lesson.ctx, settings, senses)
     return sentences, sum(seconds[sense] for sense in lesson.senses), "the teacher"
 
 

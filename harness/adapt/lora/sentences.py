@@ -10,7 +10,6 @@ from time import monotonic
 
 from harness import thinking
 from harness.adapt.lora.settings import Settings
-from harness.adapt.remedy import workshop
 from harness.data.columns import BadCell, Columns, as_text
 from harness.data.glossary import Sense
 from harness.data.plain import plain, tidy
@@ -18,7 +17,8 @@ from harness.data.tables import column_key, read_table
 from harness.errors import UserError
 from harness.parts import require
 from harness.records import Message, Reply, Request, Run, Status
-from harness.runs.asking import ask
+from harness.runs.cache import cache_folder
+from harness.runs.context import Context
 from harness.serial import digest, write_json
 from harness.tasks.newterm.items import term_key
 from harness.templating import render
@@ -67,10 +67,10 @@ def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> l
     return sentences
 
 
-def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], dict[Sense, float]]:
+def ask_teacher(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], dict[Sense, float]]:
     """The sentences, and the seconds that each sense took when the teacher was really asked."""
     count = settings.per_sense + settings.held_out
-    teacher = dict(run.config["teacher"])
+    teacher = dict(ctx.config["teacher"])
     if teacher.get("max_tokens"):
         teacher["max_tokens"] = max(teacher["max_tokens"], count * settings.tokens_per_sentence)
     asked = [render(settings.wording["teacher"], term=s.term, meaning=s.meaning, count=count) for s in senses]
@@ -79,8 +79,8 @@ def ask_teacher(run: Run, settings: Settings, senses: Sequence[Sense]) -> tuple[
         for sense, text in zip(senses, asked, strict=True)
     ]
     start = monotonic()
-    replies = ask(run, run.config | {"teacher": teacher}, "teacher", "Writing sentences", requests)
-    seconds = dict(zip(senses, _seconds_each(run, asked, monotonic() - start), strict=True))
+    replies = ctx.changed({"teacher": teacher}).ask("teacher", requests, "Writing sentences")
+    seconds = dict(zip(senses, _seconds_each(ctx.run, asked, monotonic() - start), strict=True))
     return [found for pair in zip(senses, replies, strict=True) for found in listed(*pair, count)], seconds
 
 
@@ -116,7 +116,7 @@ def _key(term: str) -> str:
 
 def _seconds_each(run: Run, prompts: Sequence[str], spent: float) -> list[float]:
     """Stored replies come at once, so each prompt keeps its share of the time when it was first asked."""
-    path = workshop("lora_teacher", run.models["teacher"].get("store")) / "seconds.json"
+    path = cache_folder("lora_teacher", [run.models["teacher"].get("store")]) / "seconds.json"
     known: dict[str, float] = {}
     with suppress(OSError, ValueError, TypeError):
         known |= json.loads(path.read_bytes())

@@ -1,6 +1,9 @@
-"""The embedding model and the reranker, each behind the kept stages."""
+"""The embedding model and the reranker, with their results kept."""
 
+import io
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -8,29 +11,45 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.adapt.retrieval.stages import Stages
-from harness.models.embeddings import HOSTED, Vectors, embed, embedding_version, encodable, local_encoder
+from harness.models.embeddings import HOSTED, Vectors, embedding_version, encodable, local_encoder
 from harness.models.hosted.faults import parsed
 from harness.models.local.checkpoint import Checkpoint, locate
 from harness.parts import require
 from harness.progress import progress
-from harness.records import Run
-from harness.runs.spending import accounted
+from harness.runs.cache import Cache, Codec
+from harness.runs.context import Context
+from harness.serial import digest, write_whole
 
 TEXTS_PER_BLOCK = 512
+FORMAT_VERSION = 1  # part of the folder's name, so no version reads another's files
 
 
-def vectors(name: str, texts: Sequence[str], stages: Stages, run: Run, price: float | None) -> Vectors:
+class _ArrayFile(Codec[NDArray[np.float32]]):
+    def __init__(self, texts: object) -> None:
+        self.name = f"{digest(texts)}.npz"
+
+    def read(self, path: Path) -> tuple[NDArray[np.float32], float] | None:
+        with (
+            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),  # not there yet, or damaged
+            np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as kept,
+        ):
+            return kept["values"], float(kept["seconds"])
+        return None
+
+    def write(self, path: Path, value: NDArray[np.float32], seconds: float) -> None:
+        np.savez(content := io.BytesIO(), values=value, seconds=seconds)
+        write_whole(path, content.getvalue())
+
+
+def vectors(ctx: Context, name: str, texts: Sequence[str], price: float | None) -> Vectors:
     """A stop loses one block at most. A hosted model keeps each text's vector itself."""
     size = len(texts) if name.startswith(HOSTED) else TEXTS_PER_BLOCK
     prices = {} if price is None else {"input": price, "output": 0}
-    work = partial(
-        embed, name, prices=prices, resume=stages.resume, accounting=lambda model: accounted(run, {"rag": model})
-    )
-    maker = ("embeddings", name, embedding_version(name))
+    work = partial(ctx.embed, name, role="rag", prices=prices, resume=ctx.cached.resume)
+    inputs = (FORMAT_VERSION, ("embeddings", name, embedding_version(name)))
     blocks = [texts[start : start + size] for start in range(0, len(texts), size)]
     bar = progress("embedding", len(blocks), iterable=blocks, unit="block")
-    return np.vstack([stages.array(maker, block, partial(work, block)) for block in bar])
+    return np.vstack([ctx.cached("rag", inputs, partial(work, block), _ArrayFile(block))[0] for block in bar])
 
 
 @dataclass
@@ -53,10 +72,10 @@ class Reranker:
             f"rag.reranker={self.name} is no cross-encoder with one score, as cross-encoder/ms-marco-MiniLM-L6-v2 is.",
         )
 
-    def scores(self, question: str, texts: Sequence[str], stages: Stages) -> NDArray[np.float32]:
+    def scores(self, question: str, texts: Sequence[str], cached: Cache) -> NDArray[np.float32]:
         """From 0 to 1."""
-        maker = ("reranker", self.name, self.checkpoint.version)
-        return stages.array(maker, (question, texts), partial(self._predict, question, texts))
+        inputs = (FORMAT_VERSION, ("reranker", self.name, self.checkpoint.version))
+        return cached("rag", inputs, partial(self._predict, question, texts), _ArrayFile((question, texts)))[0]
 
     def _predict(self, question: str, texts: Sequence[str]) -> NDArray[np.float32]:
         import torch

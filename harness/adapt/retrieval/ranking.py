@@ -14,11 +14,11 @@ from harness.adapt.retrieval.corpus import Corpus, names_term
 from harness.adapt.retrieval.encoders import Reranker
 from harness.adapt.retrieval.quoting import quotation_test
 from harness.adapt.retrieval.saved import query_key
-from harness.adapt.retrieval.stages import Stages
 from harness.adapt.retrieval.words import WordIndex, words
 from harness.models.embeddings import Vectors
 from harness.progress import progress
 from harness.prompts.passages import Passage
+from harness.runs.cache import Cache
 
 Track = Literal["question", "term"]
 TRACKS: tuple[Track, ...] = ("question", "term")
@@ -41,7 +41,7 @@ class Ranker:
     reranker: Reranker | None
     candidates: int
     top: int
-    stages: Stages
+    cached: Cache
     quoting: set[int] = field(default_factory=set)  # passages that were passed over for quoting a question
 
     def __post_init__(self) -> None:
@@ -58,7 +58,7 @@ class Ranker:
         ranked = self._not_quoting(question.text, numbers, scores)
         found = list(islice(ranked, self.candidates if self.reranker else self.top))
         if self.reranker and found:
-            scores = self.reranker.scores(question.text, [passage.titled for passage in found], self.stages)
+            scores = self.reranker.scores(question.text, [passage.titled for passage in found], self.cached)
             found = [replace(found[place], score=float(scores[place])) for place in np.argsort(-scores, kind="stable")]
         return found[: self.top]
 

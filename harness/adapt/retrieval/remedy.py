@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from time import monotonic
 from typing import Any, Literal
 
 import regex
 
-from harness.adapt.remedy import Lesson, Outcome, Question, Remedy, Treatment
+from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment
 from harness.adapt.retrieval import sources
 from harness.adapt.retrieval.chunking import SMALLEST_CHUNK
 from harness.adapt.retrieval.corpus import Corpus
@@ -15,7 +16,6 @@ from harness.adapt.retrieval.encoders import Reranker, vectors
 from harness.adapt.retrieval.quality import Scorer, report_quality
 from harness.adapt.retrieval.ranking import TRACKS, Ranker, Track, query_of
 from harness.adapt.retrieval.saved import query_key
-from harness.adapt.retrieval.stages import Stages
 from harness.extras import require_extra
 from harness.instantiate import instantiate
 from harness.models.embeddings import HOSTED, embedding_version
@@ -61,7 +61,7 @@ class Retrieval(Remedy):
             settings = self.web | {"_target_": "harness.web.recorded.Web"}
             self._web = instantiate(settings, "rag.web", {"service": self.source, "where": "rag.web"})
 
-    def check(self, lesson: Lesson) -> None:
+    def check(self, lesson: RemedyInput) -> None:
         for kind in dict.fromkeys(question.kind for question in lesson.questions):
             require(
                 "passages" in lesson.run.config["wording"].get(kind, {}),
@@ -73,13 +73,15 @@ class Retrieval(Remedy):
             self._tracks(self._reading(lesson), lesson.questions)
         self._check_models(lesson)
 
-    def adapt(self, lesson: Lesson) -> Outcome:
+    def adapt(self, lesson: RemedyInput) -> Outcome:
         run, questions, reading = lesson.run, lesson.questions, self._reading(lesson)
-        stages, tracks = Stages(run.config["resume"]), self._tracks(reading, questions)
-        ranker = self._ranker(lesson, reading.corpus, stages)
+        cached, tracks = lesson.ctx.cached, self._tracks(reading, questions)
+        started = monotonic() + cached.seconds_saved  # on this clock, reused work takes as long as it first did
+        ranker = self._ranker(lesson, reading.corpus)
         # A search that is only reported is no part of the remedy's cost.
         found: dict[str, list[list[Passage]]] = {track: ranker.bests(questions, track) for track in self._shown()}
-        seconds = stages.seconds() + reading.seconds_for(sources.queries_of(lesson, self._shown()))
+        seconds = monotonic() + cached.seconds_saved - started
+        seconds += reading.seconds_for(sources.queries_of(lesson, self._shown()))
         found = {track: found.get(track) or ranker.bests(questions, track) for track in tracks}
         if self.show == "both":
             found["both"] = [self._in_turns(*lists) for lists in zip(*found.values(), strict=True)]
@@ -101,13 +103,13 @@ class Retrieval(Remedy):
     def _shown(self) -> list[Track]:
         return [track for track in TRACKS if self.show in (track, "both")]
 
-    def _reading(self, lesson: Lesson) -> sources.Reading:
+    def _reading(self, lesson: RemedyInput) -> sources.Reading:
         if self._web:
             return sources.search_web(self._web, lesson, self.chunk_tokens)
         self._read = self._read or sources.read_source(self.source, self.path, lesson, self.chunk_tokens)
         return self._read
 
-    def _check_models(self, lesson: Lesson) -> None:
+    def _check_models(self, lesson: RemedyInput) -> None:
         hosted = (self.embeddings or "").startswith(HOSTED)
         require(
             not hosted or lesson.run.config["budget"]["cost"] is None or self.embedding_price is not None,
@@ -133,12 +135,12 @@ class Retrieval(Remedy):
             )
         return tracks
 
-    def _ranker(self, lesson: Lesson, corpus: Corpus, stages: Stages) -> Ranker:
+    def _ranker(self, lesson: RemedyInput, corpus: Corpus) -> Ranker:
         asked = list(dict.fromkeys(question.text for question in lesson.questions))
         of_passages, of_questions = None, {}
         if self.embeddings and corpus.passages:
             texts = [*(passage.titled for passage in corpus.passages), *asked]
-            rows = vectors(self.embeddings, texts, stages, lesson.run, self.embedding_price)
+            rows = vectors(lesson.ctx, self.embeddings, texts, self.embedding_price)
             of_passages, of_questions = rows[: -len(asked)], dict(zip(asked, rows[-len(asked) :], strict=True))
         return Ranker(
             corpus=corpus,
@@ -149,7 +151,7 @@ class Retrieval(Remedy):
             reranker=self._reranker,
             candidates=self.candidates,
             top=self.top,
-            stages=stages,
+            cached=lesson.ctx.cached,
         )
 
     def _in_turns(self, *lists: Sequence[Passage]) -> list[Passage]:

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Literal
 
 from harness import paths
-from harness.adapt.remedy import Lesson
+from harness.adapt.remedy import RemedyInput
 from harness.adapt.retrieval.corpus import Corpus, of_documents, of_glossaries, of_searches
 from harness.adapt.retrieval.documents import read_documents
 from harness.adapt.retrieval.ranking import TRACKS, Track, query_of
@@ -33,11 +33,11 @@ class Reading:
         return self.seconds + sum(self.search_seconds.get(query, 0) for query in queries)
 
 
-def queries_of(lesson: Lesson, tracks: Sequence[Track] = TRACKS) -> list[str]:
+def queries_of(lesson: RemedyInput, tracks: Sequence[Track] = TRACKS) -> list[str]:
     return list(dict.fromkeys(query_of(question, track) for track in tracks for question in lesson.questions))
 
 
-def read_source(source: SourceName, path: str | list[str] | None, lesson: Lesson, chunk_tokens: int) -> Reading:
+def read_source(source: SourceName, path: str | list[str] | None, lesson: RemedyInput, chunk_tokens: int) -> Reading:
     places = [paths.user_path(name) for name in ([path] if isinstance(path, str) else path or [])]
     require(places or source == "glossary", f"rag.source={source} needs rag.path=FILE_OR_FOLDER.")
     for place in places:
@@ -56,7 +56,7 @@ def read_source(source: SourceName, path: str | list[str] | None, lesson: Lesson
     return Reading(corpus, notes, monotonic() - start)
 
 
-def search_web(web: Web, lesson: Lesson, chunk_tokens: int) -> Reading:
+def search_web(web: Web, lesson: RemedyInput, chunk_tokens: int) -> Reading:
     searches = web.searches(queries_of(lesson))
     write_searches(output_folder(lesson.run) / SEARCHES_FILE, searches)
     notes = _told(searches, " See rag.web.refresh=failed, and the limits under rag.web.")
@@ -69,7 +69,7 @@ def output_folder(run: Run) -> Path:
     return folder
 
 
-def _glossaries(places: Sequence[Path], lesson: Lesson) -> Corpus:
+def _glossaries(places: Sequence[Path], lesson: RemedyInput) -> Corpus:
     files = list(map(glossary_file, places))
     for file in files:
         require(file.is_file(), f"rag.path: {paths.shown(file)} is no glossary file. Add rag.source=documents.")

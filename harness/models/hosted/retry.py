@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import TypeVar
 
-from harness.errors import Halt
+from harness.errors import Halt, Outage
 from harness.models.hosted.faults import Fault, Kind
 from harness.models.hosted.keys import Redactor
 from harness.models.hosted.pacing import retry_after
@@ -25,10 +25,6 @@ OUTAGE_REQUESTS = 8  # fewer failing requests than this say more about them than
 MOST_REJECTIONS = 50  # with no answer at all
 _PASSING = (Kind.PASSING, Kind.UNREACHABLE, Kind.LOST)
 _SHOWN_LENGTH = 400
-
-
-class Outage(Halt):
-    """The server is gone, so the calls in flight are not worth waiting for."""
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,5 @@
 """recipe=audit: run the rules and the checks of single rows over a task's items. No model is loaded."""
 
-import copy
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -14,16 +13,13 @@ from harness.recipes.audit.display import display
 from harness.records import Dataset, Form, Run
 from harness.results.figures import metric_key
 from harness.results.metrics import estimate_metrics, metric_name
-from harness.runs.assembly import assemble
+from harness.runs.context import Context
 from harness.stats.intervals import bounded_estimate
 from harness.stats.rows import spread_of
 
-# An audit names broken rows instead of stopping at them, and takes each item once.
-_SETTINGS = {"skip_broken": True, "rotations": False}
 
-
-def audit(run: Run, strict: bool = False) -> None:
-    dataset = _dataset(run)
+def audit(run: Run, strict: bool = False, ctx: Context | None = None) -> None:
+    dataset = _dataset(ctx or Context(run))
     parts = by_part(dataset.items)
     require(parts, f"There is nothing to audit in {dataset.description}.")
     checks, found = checked(parts), list(flaws(dataset.items))
@@ -39,16 +35,16 @@ def audit(run: Run, strict: bool = False) -> None:
         run.fall_short("The data did not pass the audit (recipe.strict).")
 
 
-def _dataset(run: Run) -> Dataset:
-    config = copy.deepcopy(run.config)
-    config["task"] |= {name: value for name, value in _SETTINGS.items() if name in config["task"]}
-    task = assemble(config).task
+def _dataset(ctx: Context) -> Dataset:
+    # An audit takes each item once, and names broken rows instead of stopping. Items that are loaded have none.
+    run, settings = ctx.run, {"rotations": False} | ({} if ctx.is_loaded else {"skip_broken": True})
+    ctx = ctx.changed({f"task.{name}": value for name, value in settings.items() if name in ctx.config["task"]})
     require(
-        task.forms() <= {Form.CHOICE, Form.TRUTH},
+        ctx.parts.task.forms() <= {Form.CHOICE, Form.TRUTH},
         f"recipe=audit takes multiple-choice or true/false data, and task={run.axes['task']} has neither. "
         "For a file of your own, use task=choice data=FILE.",
     )
-    dataset = task.load()
+    dataset = ctx.load()
     items = list(dataset.items)
     dataset.items = [item for item in items if item.template == items[0].template]
     run.axes |= dataset.axes

@@ -1,8 +1,7 @@
 """Getting each judge's verdicts on the labelled pairs, and its score for each system."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -14,10 +13,9 @@ from harness.judges.labels import LabelsJudge
 from harness.parts import Judge, require
 from harness.recipes.checking.pairs import Cases, answer_of, short_name
 from harness.records import Dataset, Form, Item, Row, Run, Status
-from harness.runner import Runner
-from harness.runs.assembly import Parts, assemble, build_part, offered_to_parts
+from harness.runs.assembly import Parts, build_part, offered_to_parts
 from harness.runs.config import compose
-from harness.runs.evaluation import calling
+from harness.runs.context import Context
 
 
 @dataclass(kw_only=True)
@@ -34,7 +32,8 @@ class Judged:
 
 def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], Judged]:
     """Each judge's results by its name, and the systems' scores under the labels."""
-    parts = assemble(run.config)
+    ctx = Context(run)
+    parts = ctx.parts
     own = run.config["axes"]["judge"]
     results = {} if own in names else {own: Judged(judge=parts.judge)}
     for name in names:
@@ -50,14 +49,13 @@ def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, 
             run.notes += recorded.notes
     people = Judged(judge=cases.human)
 
-    async def ask() -> None:
-        async with calling(run, parts.models, parts.switch):
-            for name, result in results.items():
-                await _judge_pairs(name, result, parts, cases)
-            for result in (*results.values(), people):
-                await _score_systems(result, parts, cases)
+    async def ask(_: object) -> None:
+        for name, result in results.items():
+            await _judge_pairs(name, result, parts, cases)
+        for result in (*results.values(), people):
+            await _score_systems(result, parts, cases)
 
-    asyncio.run(ask())
+    ctx.call(ask, parts.models, keep_partial=True)
     return results, people
 
 
@@ -94,14 +92,7 @@ async def _score_systems(result: Judged, parts: Parts, cases: Cases) -> None:
 
 async def _rows(result: Judged, parts: Parts, items: list[Item], label: str) -> list[Row]:
     with tqdm(total=len(items), desc=label, unit="answer", delay=2, mininterval=2) as bar:
-        runner = Runner(
-            task=parts.task,
-            prompt=parts.prompt,
-            model=parts.models["model"],
-            judge=result.judge,
-            penalty=parts.penalty,
-            on_scored=bar.update,
-        )
+        runner = replace(parts.runner(bar.update), judge=result.judge)
         rows = [row async for row in runner.rows(items)]
     result.errors += [row.error for row in rows if row.status is Status.ERROR]
     return rows

@@ -7,14 +7,12 @@ from pathlib import Path
 from harness import paths
 from harness.errors import UserError
 from harness.parts import require
-from harness.records import Config, Run, State
+from harness.records import Run, State
 from harness.results import folder
 from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
 from harness.review.tally import Rule
-from harness.runs.config import compose
-from harness.runs.groups import run_inside
-from harness.runs.recipe import run_recipe
+from harness.runs.context import Changes, Context
 from harness.serial import digest, file_sha256
 from harness.tasks.newterm import files
 
@@ -25,15 +23,15 @@ def has_items(data: str) -> bool:
     return any(name.startswith(("coma", "cost", "csj")) and name.endswith(".jsonl") for name in names)
 
 
-def build(run: Run) -> Run:
-    config = run.config
+def build(ctx: Context) -> Run:
+    config = ctx.config
     require(
         config["teacher"],
         "Questions about these terms have to be written first. Name a capable model for that, "
         "as in model@teacher=claude-sonnet-5-6. To see the recipe work without one, use data=sample.",
     )
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
-    return _step(run, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes})
+    return _step(ctx, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes})
 
 
 def kept(built: Run) -> str:
@@ -62,8 +60,9 @@ def reviewed(run: Run, data: str, rule: Rule, unreviewed: bool) -> str | None:
     return paths.shown(done.folder)
 
 
-def audit(run: Run) -> None:
-    audited = _step(run, "audit", {"teacher": None, "guesser": None})
+def audit(ctx: Context) -> None:
+    ctx.load()  # the audit and the evaluations all take these items
+    run, audited = ctx.run, _step(ctx, "audit", {"teacher": None, "guesser": None})
     run.metrics["audit/passed"] = passed = audited.metrics["passed"]
     run.notes.append(
         "The questions pass the audit for shortcuts."
@@ -73,9 +72,8 @@ def audit(run: Run) -> None:
     )
 
 
-def _step(run: Run, recipe: str, changes: Config) -> Run:
-    config = run.config | changes | {"recipe": compose([f"recipe={recipe}"])["recipe"]}
-    step = folder.load(run_inside(run, config, recipe, run_recipe), rows=False)
+def _step(ctx: Context, recipe: str, changes: Changes) -> Run:
+    step = ctx.child(recipe, changes, recipe)
     if step.state is not State.COMPLETE:
         raise UserError(f"The {recipe} did not finish. {step.problem}")
     return step

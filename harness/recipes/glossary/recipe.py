@@ -12,6 +12,7 @@ from harness.recipes.glossary import benchmark
 from harness.recipes.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
 from harness.records import Run
 from harness.review.tally import Rule
+from harness.runs.context import Context
 from harness.runs.dry_run import present_total
 
 MOST_NAMED = 10
@@ -20,9 +21,10 @@ MOST_NAMED = 10
 def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
     data = run.config["data"]
     require(data, "Name your terms and their meanings with data=FILE, or try data=sample.")
-    study = Study(run, remedies)  # a mistake shows before anything is paid for
+    require("subtasks" in run.config["task"], "recipe=glossary asks questions in NewTerm's form. Leave out task=.")
+    study = Study(ctx := Context(run), remedies)  # a mistake shows before anything is paid for
     if not benchmark.has_items(data):
-        built = benchmark.build(run)
+        built = benchmark.build(ctx)
         if run.config["dry_run"]:
             print("This is the cost of writing the questions. That of asking them depends on how many pass.")
             return present_total(run)
@@ -31,9 +33,10 @@ def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed
     require(not run.config["dry_run"], "There is nothing to build. For the cost of asking, leave out recipe=.")
     if review and not (data := benchmark.reviewed(run, data, rule, unreviewed)):
         return None
-    run.config = run.config | {"data": data}
-    benchmark.audit(run)
-    return _conclude(run, study.conduct())
+    ctx = ctx.changed({"data": data})
+    run.config = ctx.config
+    benchmark.audit(ctx)
+    return _conclude(run, study.conduct(ctx))
 
 
 def _conclude(run: Run, standings: Standings) -> None:

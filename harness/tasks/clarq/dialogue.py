@@ -12,7 +12,7 @@ from harness.tasks.clarq.provider import GeneralProvider
 from harness.tasks.clarq.quest import Quest
 from harness.tasks.clarq.scoring import Tally
 from harness.tasks.clarq.seeker import Seeker
-from harness.tasks.clarq.structured import Asker, Outage, Unanswered
+from harness.tasks.clarq.structured import CallFailed, DecisionReader, Unanswered
 from harness.thinking import final_answer
 
 
@@ -27,7 +27,7 @@ class Dialogue:
     seeker: Seeker
     model: Model
     provider: GeneralProvider
-    asker: Asker
+    reader: DecisionReader
     max_turns: int
     farewell: text.FarewellRule
     keep_cut_turns: bool
@@ -36,7 +36,7 @@ class Dialogue:
     _replies: list[Reply] = field(default_factory=list)
 
     async def play(self) -> Episode:
-        self._turns.append(text.PREFIX + self.asker.wording.say("greeting"))
+        self._turns.append(text.PREFIX + self.reader.wording.say("greeting"))
         try:
             return await self._converse()
         except _NoTurn:
@@ -45,7 +45,9 @@ class Dialogue:
                 self._turns.append(said)
             return self._episode(reply, f"seeker: {reply.status}")
         except Unanswered as failure:
-            mend = "" if isinstance(failure, Outage) else ". Raise task.attempts or provider.max_tokens, or change it."
+            mend = (
+                "" if isinstance(failure, CallFailed) else ". Raise task.attempts or provider.max_tokens, or change it."
+            )
             return self._episode(Reply(status=Status.ERROR, error=f"The provider failed: {failure}{mend}"), "provider")
 
     async def _converse(self) -> Episode:
@@ -82,12 +84,12 @@ class Dialogue:
     def _episode(self, last: Reply, ending: str) -> Episode:
         details = transcript_details(self.quest, self._turns) | {
             "ended by": ending,
-            "provider calls": self.asker.calls,
+            "provider calls": self.reader.calls,
             "provider steps": [", ".join(steps) for steps in self.provider.steps],
         }
         if any(final_answer(reply.text) != reply.text.strip() for reply in self._replies):
             details["replies with thinking"] = [reply.text for reply in self._replies]
-        flags = {flag for reply in (last, *self._replies) for flag in reply.flags} | self.asker.flags
+        flags = {flag for reply in (last, *self._replies) for flag in reply.flags} | self.reader.flags
         whole = replace(
             last,
             flags=tuple(sorted(flags)),

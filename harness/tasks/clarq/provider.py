@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.tasks.clarq import text
 from harness.tasks.clarq.quest import Fact, Quest
-from harness.tasks.clarq.structured import TURN_TYPES, Answer, Asker
+from harness.tasks.clarq.structured import TURN_TYPES, Answer, DecisionReader
 
 WHOLE_TASK, ANSWERABLE, UNANSWERABLE, REPEATED, OFF_TOPIC, VAGUE = TURN_TYPES
 FIXED_LINES = ("not_understood", "enough", "off_topic", "withheld")
@@ -16,11 +16,11 @@ MOST_JOINED = 4
 class GeneralProvider:
     """One dialogue's provider. It gives at most one fact a turn."""
 
-    def __init__(self, quest: Quest, asker: Asker) -> None:
+    def __init__(self, quest: Quest, reader: DecisionReader) -> None:
         self.steps: list[list[str]] = []  # for each turn, the calls made and their outcomes
         self._quest = quest
-        self._asker = asker
-        self._say = asker.wording.say
+        self._reader = reader
+        self._say = reader.wording.say
         self._language = quest.briefing.language
         self._opened = False
         self._given: set[tuple[int, ...]] = set()
@@ -89,7 +89,7 @@ class GeneralProvider:
         """A writer sees no ungiven fact, but it can echo a seeker's guess, and that must not count as earned."""
         leaks = any(text.states(written, fact.text, self._language) for fact in self._ungiven())
         if leaks:
-            self._asker.flags.add("leak_blocked")
+            self._reader.flags.add("leak_blocked")
         return leaks
 
     async def _on_history(self, name: str, **variables: Any) -> Any:
@@ -104,7 +104,7 @@ class GeneralProvider:
         steps, place = self.steps[-1], len(self.steps[-1])
         about = f" fact {'.'.join(map(str, variables['fact'].label))}" if "fact" in variables else ""
         steps.append(name.upper() + about)  # before the call, so that the order does not depend on timing
-        answer = await self._asker.ask(name, role=self._quest.briefing.role, turn=self._turns[-1], **variables)
+        answer = await self._reader.ask(name, role=self._quest.briefing.role, turn=self._turns[-1], **variables)
         if isinstance(answer.value, bool):
             steps[place] += ": yes" if answer.value else ": no"
         elif not isinstance(answer.value, str):

@@ -2,12 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
-from harness.parts import Model, require
+from harness.parts import Model, ask_until, require
 from harness.records import Message, Reply, Request, Status
 from harness.tasks.clarq.wording import Wording
 from harness.thinking import final_answer
@@ -49,7 +50,7 @@ class Unanswered(Exception):
     """The model's replies stayed unreadable."""
 
 
-class Outage(Unanswered):
+class CallFailed(Unanswered):
     """The model could not be asked."""
 
 
@@ -60,7 +61,7 @@ def uses_likelihood(model: Model, mode: Mode, setting: str) -> bool:
 
 
 @dataclass(kw_only=True)
-class Asker:
+class DecisionReader:
     """Under `likelihood`, a decision is the likeliest answer and a line is plain text. Otherwise both are JSON."""
 
     model: Model
@@ -77,34 +78,44 @@ class Asker:
         question = f"{self.wording.say(name, **variables)}\n{form}".strip()
         if self.likelihood and call.kind != "words":
             return await self._likeliest(question, call)
-        problem = ""
-        for attempt in range(self.attempts):
-            again = f"\n{self.wording.say('again', problem=problem)}" if attempt else ""
-            reply = await self._reply(question + again, draw=attempt)
+        problems: list[str] = []
+
+        def read(reply: Reply) -> Answer | None:
             try:
                 return _plain(reply) if self.likelihood else _structured(reply, call)
             except ValueError as error:
-                problem = str(error)
-        raise Unanswered(f"no usable reply to {name.upper()} in {self.attempts} attempts ({problem})")
+                problems.append(str(error))
+                return None
+
+        def again(*_: object) -> Request:
+            return self._request(f"{question}\n{self.wording.say('again', problem=problems[-1])}")
+
+        answer, replies = await ask_until(self.model, self._request(question), read, again, self.attempts)
+        self._count(replies)
+        if answer is None:
+            raise Unanswered(f"no usable reply to {name.upper()} in {self.attempts} attempts ({problems[-1]})")
+        return answer
 
     async def _likeliest(self, question: str, call: Call) -> Answer:
         values = TURN_TYPES if call.kind == "digit" else (False, True)  # a tie gives nothing away
         words = map(str, values) if call.kind == "digit" else map(self.wording.say, ("word_no", "word_yes"))
-        reply = await self._reply(question, candidates=tuple(words))
+        reply = await self.model.reply(self._request(question, tuple(words)))
+        self._count([reply])
         if len(reply.logprobs) != len(values) or any(map(math.isnan, reply.logprobs)):
             raise Unanswered("no likelihood for each answer")
         if "lost_text" in reply.flags and len(set(reply.logprobs)) == 1:
             raise Unanswered("its tokenizer cannot tell the answers apart in this language")
         return Answer(values[reply.logprobs.index(max(reply.logprobs))])
 
-    async def _reply(self, question: str, **settings: Any) -> Reply:
-        messages = (Message(role="user", content=question),)
-        reply = await self.model.reply(Request(messages=messages, item_id=self.item_id, **settings))
-        if reply.status is Status.ERROR:
-            raise Outage(reply.error)
-        self.calls += 1
-        self.flags.update(reply.flags)
-        return reply
+    def _request(self, question: str, candidates: tuple[str, ...] = ()) -> Request:
+        return Request(messages=(Message(role="user", content=question),), candidates=candidates, item_id=self.item_id)
+
+    def _count(self, replies: Sequence[Reply]) -> None:
+        for reply in replies:
+            if reply.status is Status.ERROR:
+                raise CallFailed(reply.error)
+            self.calls += 1
+            self.flags.update(reply.flags)
 
 
 def _structured(reply: Reply, call: Call) -> Answer:

@@ -18,7 +18,7 @@ from harness.tasks.clarq.provider import FIXED_LINES, GeneralProvider, MultiInfo
 from harness.tasks.clarq.quest import Language, Quest
 from harness.tasks.clarq.scoring import OBTAINED, Tally
 from harness.tasks.clarq.seeker import Seeker
-from harness.tasks.clarq.structured import Asker, Mode, uses_likelihood
+from harness.tasks.clarq.structured import DecisionReader, Mode, uses_likelihood
 from harness.tasks.clarq.text import FarewellRule
 from harness.tasks.clarq.wording import Wording
 from harness.tasks.selection import numbered_repeats, subset
@@ -107,14 +107,16 @@ class ClarQ(Task):
             )
         provider, likelihood = self._provider_model()
         wording = Wording(self.wording, quest.briefing.language)
-        asker = Asker(model=provider, wording=wording, likelihood=likelihood, attempts=self.attempts, item_id=item.id)
+        reader = DecisionReader(
+            model=provider, wording=wording, likelihood=likelihood, attempts=self.attempts, item_id=item.id
+        )
         return await Dialogue(
             id=item.id,
             quest=quest,
             seeker=prompt,
             model=model,
-            provider=(MultiInfoProvider if self.multi_info else GeneralProvider)(quest, asker),
-            asker=asker,
+            provider=(MultiInfoProvider if self.multi_info else GeneralProvider)(quest, reader),
+            reader=reader,
             max_turns=self.max_turns or (PERSON_TURNS if self.person else MODEL_TURNS),
             farewell=self.farewell,
             keep_cut_turns=self.keep_cut_turns,

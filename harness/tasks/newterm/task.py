@@ -25,6 +25,7 @@ PROBLEMS_SHOWN = 5
 @dataclass(kw_only=True)
 class NewTerm(Task):
     measures = (Measure("accuracy"), Measure("balanced_accuracy", balances="accuracy"))
+    shares_items = True
 
     subtasks: list[Literal["coma", "cost", "csj"]]
     templates: list[int]

@@ -22,6 +22,7 @@ _STEMS = ("", "option", "choice", "answer", "ending")
 class Choice(TabularTask):
     form = Form.CHOICE
     kind = "choice"
+    shares_items = True
 
     gold: Literal["auto", "letter", "index0", "index1", "text"] = "auto"
     separator: str | None = None

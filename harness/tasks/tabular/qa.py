@@ -18,6 +18,7 @@ from harness.thinking import final_answer
 class QA(TabularTask):
     form = Form.OPEN
     kind = "qa"
+    shares_items = True
     measures = (Measure("accuracy"), Measure("em"), Measure("f1"))
 
     separator: str | None = SEPARATOR

@@ -19,6 +19,7 @@ from harness.data.glossary import Sense
 from harness.models.local import weights
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel
+from harness.runs.cache import Cache
 from tests.tiny_models import save_tiny_model
 
 FACTS = facts_of(
@@ -251,7 +252,7 @@ def test_an_interrupted_group_goes_on_and_damaged_work_is_redone(tiny, searches,
 def test_without_resume_all_is_made_again_but_only_once(tiny, searches, home):
     Editor(tiny("llama"), ROME).edit(FACTS[:1])
     earlier = {path: path.stat().st_ino for path in home.rglob("*.safetensors")}
-    anew = Editor(tiny("llama"), ROME, resume=False)
+    anew = Editor(tiny("llama"), ROME, cached=Cache(resume=False))
     anew.edit(FACTS[:1])
     anew.edit(FACTS[:1])
     assert len(searches) == 2

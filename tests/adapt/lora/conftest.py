@@ -9,12 +9,13 @@ from itertools import count
 import pytest
 from omegaconf import OmegaConf
 
-from harness.adapt.remedy import Lesson, Outcome
+from harness.adapt.remedy import Outcome, RemedyInput
 from harness.data.glossary import Sense
 from harness.instantiate import instantiate
 from harness.records import Run
 from harness.results import folder
 from harness.runs.config import compose
+from harness.runs.context import Context
 
 GLOSSARY = [Sense("florp", "a teapot"), Sense("wug", "a small bird"), Sense("blick", "to jump"), Sense("dax", "wet")]
 CONTEXTS = ["Pour from the {} now.", "My {} has a lid.", "She dropped one {} today.", "That old {} is hot."]
@@ -78,7 +79,7 @@ def adapt(tmp_path, tiny):
             config["teacher"] = {"_target_": "tests.scripted.ScriptedModel", "name": teacher.name}
         remedy = instantiate(config["lora"], "lora", {"seed": config["seed"]})
         with folder.running(config, tmp_path / f"adapted{next(numbers)}") as run:
-            lesson = Lesson(run=run, senses=GLOSSARY[:2], glossary=GLOSSARY, questions=questions)
+            lesson = RemedyInput(ctx=Context(run), senses=GLOSSARY[:2], glossary=GLOSSARY, questions=questions)
             remedy.check(lesson)
             return Adapted(run, remedy.adapt(lesson))
 

@@ -11,7 +11,8 @@ from safetensors.torch import save_file
 from harness.errors import UserError
 from harness.models.local import edits, tensor_file, weights
 from harness.models.local.model import LocalModel
-from harness.models.stored import StoredModel, Switch
+from harness.models.stopping import StopSignal
+from harness.models.stored import StoredModel
 from harness.records import Request
 from tests.tiny_models import ask, save_adapter, save_tiny_model, user
 
@@ -76,7 +77,7 @@ def test_models_that_share_a_network_keep_their_own_edits(base, tmp_path):
 def test_the_store_tells_edits_apart_by_content(base, tmp_path):
     def identity(**settings):
         settings |= {"name": base}
-        return StoredModel(LocalModel(**settings), settings, Switch(), seed=0, resume=True).store.identity
+        return StoredModel(LocalModel(**settings), settings, StopSignal(), seed=0, resume=True).store.identity
 
     first, same = (identity(edits=saved(tmp_path / name, base, random_factors())) for name in "ab")
     replaced = identity(edits=saved(tmp_path / "a", base, random_factors(1)))

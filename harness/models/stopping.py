@@ -1,0 +1,102 @@
+"""Stopping model calls in good order: after a spent budget, a dead server or Ctrl-C."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from harness.errors import Halt, Outage
+
+T = TypeVar("T")
+INTERRUPTED = "Interrupted."
+_listening: dict["StopSignal", asyncio.AbstractEventLoop] = {}
+
+
+@dataclass(eq=False)
+class StopSignal:
+    """Shared by a run's models. Once it has a reason, calls fail at once and the run drains with what is stored."""
+
+    reason: str = ""
+    calls: set["asyncio.Task[Any]"] = field(default_factory=set)
+    _paid_for: set["asyncio.Task[Any] | None"] = field(default_factory=set)
+
+    def start(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        call = asyncio.create_task(work)
+        self.calls.add(call)
+        call.add_done_callback(self.calls.discard)
+        return call
+
+    async def attend(self, work: Coroutine[Any, Any, None]) -> None:
+        """Wait for work that may halt the run, or be cut short by a halt."""
+        await asyncio.wait([call := self.start(work)])
+        with self.halting():
+            if not call.cancelled():
+                call.result()
+
+    @contextmanager
+    def halting(self) -> Iterator[None]:
+        """Turns a Halt into this signal."""
+        try:
+            yield
+        except Outage as outage:
+            self.interrupt(str(outage))
+        except Halt as halt:
+            self.halt(str(halt))
+
+    @contextmanager
+    def paying(self) -> Iterator[None]:
+        """Surrounds a call that is with the provider, and so is worth waiting for after a halt."""
+        if self.reason:
+            raise Halt(self.reason)
+        self._paid_for.add(call := asyncio.current_task())
+        try:
+            yield
+        except Exception:
+            if self.reason:  # no retry
+                raise Halt(self.reason) from None
+            raise
+        finally:
+            self._paid_for.discard(call)
+
+    def halt(self, reason: str) -> None:
+        if not self.reason:
+            self.reason = reason
+            for call in self.calls - self._paid_for:
+                call.cancel()
+
+    def interrupt(self, reason: str) -> None:
+        """Halt, and give up the calls that are with the provider too."""
+        self.reason = self.reason or reason
+        for call in self.calls:
+            call.cancel()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Inside this, the first Ctrl-C stops the calls. A second one does not wait."""
+        handles = not _listening and threading.current_thread() is threading.main_thread()
+        previous = signal.signal(signal.SIGINT, _on_ctrl_c) if handles else None
+        _listening[self] = asyncio.get_running_loop()
+        try:
+            yield
+        finally:
+            _listening.pop(self, None)
+            if handles:
+                signal.signal(signal.SIGINT, previous)
+
+
+def interrupt_calls() -> bool:
+    """Stops all calls under way, from any thread. False if there were none left to stop."""
+    stopped = False
+    for stop in list(_listening):
+        if loop := _listening.pop(stop, None):
+            loop.call_soon_threadsafe(stop.interrupt, INTERRUPTED)
+            stopped = True
+    return stopped
+
+
+def _on_ctrl_c(*_: object) -> None:
+    if not interrupt_calls():
+        raise KeyboardInterrupt
