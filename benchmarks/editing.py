@@ -19,12 +19,11 @@ from tabulate import tabulate
 from harness import paths
 from harness.adapt.editing.definitions import recites
 from harness.adapt.editing.editor import Editor
-from harness.data.glossary import Sense
-from harness.instantiate import instantiate
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel
-from harness.records import Message, Request
+from harness.records import Message, Request, Sense
 from harness.runs.config import compose
+from harness.settings import instantiate
 
 # Both sets are model-written.
 REPORTED = {

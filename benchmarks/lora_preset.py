@@ -12,11 +12,11 @@ from time import process_time
 from harness.adapt.lora.material import BUNDLED
 from harness.adapt.remedy import RemedyInput
 from harness.data.glossary import read_glossary
-from harness.instantiate import instantiate
 from harness.results import folder
 from harness.runs.assembly import assemble
 from harness.runs.config import compose
 from harness.runs.context import Context
+from harness.settings import instantiate
 
 COMMAND = ["recipe=lora", "lora=cpu", "model=smollm", "data=sample", "task.terms=12"]
 FIGURES = ("taught_before", "taught_after", "untaught_change", "difference", "difference_low", "difference_high")

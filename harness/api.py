@@ -1,17 +1,20 @@
 """The harness from Python, as in a notebook. docs/python.md has examples."""
 
 import asyncio
+import contextvars
+import ctypes
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from harness import paths
 from harness.cli.command import Command
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
+from harness.models.stopping import interrupt_calls
 from harness.records import Run, State
 from harness.results import folder
 
@@ -77,21 +80,34 @@ def load(place: str | Path) -> Result:
 
 def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path | None) -> Result:
     require(all(isinstance(override, str) for override in overrides), 'Give each override as text: "task=coma", ...')
-    with _outer_loop_set_aside():
-        result = Result(Command(overrides, multirun, paths.user_path(config_dir) if config_dir else None).run())
+    own = paths.user_path(config_dir) if config_dir else None
+    result = Result(_outside_any_loop(lambda: Command(overrides, multirun, own).run()))
     if not result.complete:
         raise Incomplete(result)
     return result
 
 
-@contextmanager
-def _outer_loop_set_aside() -> Iterator[None]:
-    """A notebook's event loop waits for this call anyway. Staying in its thread lets an interrupt reach the run."""
-    outer = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
+def _outside_any_loop(command: Callable[[], Run]) -> Run:
+    """A run starts event loops of its own, which a thread that is running one, as a notebook's is, cannot do."""
     try:
-        yield
-    finally:
-        asyncio._set_running_loop(outer)
-        if outer:
-            asyncio.set_event_loop(outer)
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _in_a_worker(command)
+    return command()
+
+
+def _in_a_worker(command: Callable[[], Run]) -> Run:
+    with ThreadPoolExecutor(1) as pool:
+        worker = pool.submit(threading.get_ident).result()
+        running = pool.submit(contextvars.copy_context().run, command)  # a notebook finds the cell's output by it
+        while not running.done():
+            try:
+                wait([running], timeout=0.2)
+            except KeyboardInterrupt:
+                if not interrupt_calls() and not running.done():  # it is training, say, or this is the second one
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(worker), ctypes.py_object(KeyboardInterrupt)
+                    )
+    return running.result()

@@ -13,6 +13,11 @@ class Outage(Halt):
     """The server is gone, so the calls in flight are not worth waiting for."""
 
 
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
 def require_readable(stored: object, version: int, latest: int) -> None:
     """Every stored format has a version, and a later one is never guessed at."""
     if version > latest:

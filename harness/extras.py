@@ -15,9 +15,9 @@ EXTRAS = {
 }
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    """`purpose` opens the message, as in "model.bits"."""
-    if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """`purpose` opens the message, as in "model.bits". An extra that is not listed above names its `modules`."""
+    if missing := [module for module in modules or EXTRAS[extra] if find_spec(module) is None]:
         raise UserError(
             f"{purpose} needs {missing[0]}, from the extra '{extra}'. Install it with:\n  {_install(extra)}"
         )

@@ -9,9 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
-from harness.errors import UserError
+from harness.errors import require as require  # version 0.1 offered it here
+from harness.money.meter import Meter
 from harness.records import (
     AnswerMode,
     Dataset,
@@ -24,6 +25,7 @@ from harness.records import (
     Request,
     Row,
     Run,
+    Sense,
     Status,
     Verdict,
 )
@@ -34,12 +36,23 @@ T = TypeVar("T")
 Play = Callable[[Iterable[Item], int | None], AsyncGenerator[Row, None]]
 
 
+class Batches(Protocol):
+    async def fetch(self, requests: Mapping[str, Request]) -> None:
+        """Puts the replies to these requests, which come by their keys, into the store."""
+
+
 class Model(ABC):
     # Every setting is part of the reply store's key, except those listed here.
     operational: ClassVar[frozenset[str]] = frozenset()
     # False for a model whose replies must not be replayed from the store.
     storable: ClassVar[bool] = True
     temperature: float | None = 0.0  # None: the server's choice, so perhaps random
+    # The settings that decide what is loaded. A sweep varies them last, so that each model loads once.
+    weight_settings: ClassVar[frozenset[str]] = frozenset({"name"})
+    # Distributions whose versions the run's record should hold, beyond the usual ones.
+    libraries: ClassVar[tuple[str, ...]] = ()
+    # For a model that has prices, or retries: it surrounds each of its attempts with `meter.attempt`.
+    meter: Meter | None = None
 
     @abstractmethod
     async def reply(self, request: Request) -> Reply:
@@ -62,6 +75,14 @@ class Model(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Release connections when the run ends."""
+
+    def batches(self, stored: Any, role: str) -> Batches | None:
+        """For a model that wants all requests in advance. `stored` is this model behind the reply store."""
+        return None
+
+    @classmethod  # noqa: B027
+    def release(cls, keep: Sequence["Model"]) -> None:
+        """Free what this class has loaded, unless one of these models needs it. Called between runs."""
 
 
 class Prompt(ABC):
@@ -129,6 +150,10 @@ class Task(ABC):
         """If the data holds several recorded runs: the task settings that pick out each."""
         return ()
 
+    def glossary(self) -> list[Sense] | None:
+        """The task's own list of terms, if it has one. A remedy also learns each item's `term` and `meaning`."""
+        return None
+
     async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:
         if item.recorded is not None:
             return Episode(messages=(), reply=item.recorded, labels=item.labels)
@@ -147,6 +172,14 @@ class Task(ABC):
 
     def conclude(self, run: Run) -> None:  # noqa: B027
         """Add metrics, notes or files of the task's own to a finished run."""
+
+
+def release_models(keep: Sequence[Model] = (), kind: type[Model] = Model) -> None:
+    """Has every class of model that is in use free its memory."""
+    if isinstance(vars(kind).get("release"), classmethod):
+        kind.release(keep)
+    for subclass in kind.__subclasses__():
+        release_models(keep, subclass)
 
 
 async def ask_until(
@@ -170,8 +203,3 @@ async def ask_until(
         if (value := read(reply)) is not None:
             return value, replies
     return None, replies
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise UserError(message)

@@ -3,8 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from harness.parts import Penalty, require
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from harness.parts import Penalty
 from harness.records import Episode, Form, Item, Status, Verdict
+from harness.settings import PartialShare
 
 
 class NoPenalty(Penalty):
@@ -31,10 +34,7 @@ class ConfidencePenalty(NoPenalty):
     """Answering pays only for a model that is right more often than the threshold."""
 
     forms = frozenset({Form.CHOICE, Form.TRUTH, Form.OPEN})
-    threshold: float
-
-    def __post_init__(self) -> None:
-        require(0 <= self.threshold < 1, "penalty.threshold must be at least 0 and below 1.")
+    threshold: PartialShare
 
     def floor(self, item: Item) -> float:
         return -self.threshold / (1 - self.threshold)
@@ -43,12 +43,8 @@ class ConfidencePenalty(NoPenalty):
 @dataclass(kw_only=True)
 class LengthPenalty(Penalty):
     forms = frozenset({Form.CHOICE, Form.TRUTH, Form.OPEN})
-    allowance: int
-    per_token: float
-
-    def __post_init__(self) -> None:
-        require(self.allowance >= 0, "penalty.allowance cannot be negative.")
-        require(self.per_token >= 0, "penalty.per_token cannot be negative.")
+    allowance: NonNegativeInt
+    per_token: NonNegativeFloat
 
     def score(self, item: Item, episode: Episode, verdict: Verdict) -> float:
         tokens = episode.reply.output_tokens

@@ -72,6 +72,16 @@ class Item:
     recorded: "Reply | None" = None  # the reply, when the data file already holds it
 
 
+@dataclass(frozen=True)
+class Sense:
+    """An entry of a glossary."""
+
+    term: str
+    meaning: str
+    type: str = ""
+    count: int | None = None  # how often the term is used; None is unknown
+
+
 @dataclass(kw_only=True)
 class Dataset:
     items: Sequence[Item]
@@ -223,6 +233,7 @@ class Run:
     interval_levels = _Extra[Mapping[str, str]]("interval_levels", dict)  # by breakdown, where it is not 95%
     stopped_early = _Extra[bool]("stopped_early", bool)  # on its own results, which rules out a paired test
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
+    vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
     # What a command says of its run.
     swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
     cells = _Extra[int]("cells", int)  # of a sweep

@@ -1,10 +1,14 @@
 import asyncio
+import os
+import signal
+import time
+from contextlib import closing
 
 import pytest
 
 from harness import api
 from harness.records import Reply, Status
-from tests.loopback import Loopback
+from tests.loopback import HANG, Loopback
 from tests.scripted import Script
 
 QUICK = ("task=coma", "data=sample", "limit=4", "tracking=false")
@@ -38,3 +42,39 @@ def test_mistakes_and_incomplete_runs_raise():
     with pytest.raises(api.Incomplete, match="12 of 12 rows are errors") as raised:
         api.run(*QUICK, *Script(lambda request: Reply(status=Status.ERROR, error="down")).arguments())
     assert raised.value.result.metrics["errors"] == 12
+
+
+def interrupted_in_a_notebook(*arguments):
+    """A kernel's loop, unlike asyncio.run, leaves Ctrl-C to raise KeyboardInterrupt."""
+
+    async def cell():
+        return api.run(*arguments)
+
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(cell())
+
+
+def test_an_interrupt_in_a_notebook_keeps_the_replies_and_the_same_call_goes_on():
+    def answer(call):
+        if call.number == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+        return HANG if call.number == 3 else "A"
+
+    with Loopback(answer) as server:
+        command = [*QUICK, *server.arguments(), "model.concurrency=1"]
+        with pytest.raises(api.Incomplete, match="Interrupted") as raised:
+            interrupted_in_a_notebook(*command)
+        assert raised.value.result.metrics["n"] == 3
+        assert api.run(*command).metrics["n"] == 12
+    assert len(server.calls) == 13
+
+
+def busy():
+    os.kill(os.getpid(), signal.SIGINT)
+    for _ in range(3000):
+        time.sleep(0.01)
+
+
+def test_an_interrupt_in_a_notebook_also_stops_work_that_calls_no_model():
+    with pytest.raises(KeyboardInterrupt):
+        interrupted_in_a_notebook(*QUICK, f"recipe._target_={__name__}.busy")

@@ -7,9 +7,9 @@ import pytest
 
 from harness import paths
 from harness.cli.command import Command
-from harness.instantiate import target_of
 from harness.records import AXES
 from harness.runs.assembly import assemble
+from harness.settings import target_of
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import paths
 from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
-from harness.parts import require
+from harness.errors import require
 from harness.records import Message, Request, Run
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry

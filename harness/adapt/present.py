@@ -30,7 +30,7 @@ def present_study(run: Run, standings: Standings, opening: Sequence[str] = (), t
         run.metrics |= _metrics(standings, arm)
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
-    printed = [_main_table(standings), *tables, _splits(standings)]
+    printed = [_main_table(standings), *tables, *_splits(standings)]
     of_remedies = run.report
     run.report = Report(finding=[*opening, *finding(standings)], tables=printed, plots=_plots(standings)) + of_remedies
     if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
@@ -101,7 +101,7 @@ def _plots(standings: Standings) -> list[GainPlot]:
     return [GainPlot(title, lines) for title, lines in plots.items() if lines]
 
 
-def _splits(standings: Standings) -> Table:
+def _splits(standings: Standings) -> list[Table]:
     splits = [split for split in SPLITS if f"{split}/accuracy" in standings.run_of(BASE).metrics]
     rows = [
         [standings.label(arm), *(number(arm.run.metrics.get(f"{split}/accuracy"), RATE) for split in splits)]
@@ -109,4 +109,5 @@ def _splits(standings: Standings) -> Table:
     ]
     rows.append(["questions", *(str(standings.run_of(BASE).metrics[f"{split}/n"]) for split in splits)])
     note = "A model that merely came to favour the term gains on 'the term' and 'true', and loses on the others."
-    return Table("Accuracy by what the right answer is, in %", ["", *map(SPLITS.__getitem__, splits)], rows, note)
+    header = ["", *map(SPLITS.__getitem__, splits)]
+    return [Table("Accuracy by what the right answer is, in %", header, rows, note)] if splits else []

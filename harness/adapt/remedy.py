@@ -1,13 +1,12 @@
-"""The contract of a remedy. It is one subclass, named by `_target_` in a config group of its own."""
+"""The contract of a remedy. It is one subclass, named by `_target_` in conf/remedy/NAME.yaml."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from harness.data.glossary import Sense
 from harness.parts import Model
-from harness.records import Config, Run
+from harness.records import Config, Run, Sense
 from harness.runs.context import Context
 
 _MAKERS = ("teacher", "guesser")  # they have no part in an evaluation
@@ -69,6 +68,7 @@ class Outcome:
 
 class Remedy(ABC):
     name: ClassVar[str]  # in tables, as LoRA
+    description: ClassVar[str] = ""  # a few words for the report
 
     def obstacle(self, model: Model) -> str:
         """Why this model cannot take the remedy; empty if it can. Loads no weights."""

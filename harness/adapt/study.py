@@ -3,26 +3,27 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import cast
 
 from harness.adapt.forgetting import Forgetting, Forgotten
 from harness.adapt.present import present_study
 from harness.adapt.remedy import Question, Remedy, RemedyInput, Treatment
 from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
-from harness.data.glossary import Sense
-from harness.errors import UserError
-from harness.instantiate import instantiate
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.prompts.templated import TemplatedPrompt
-from harness.records import Run, State
+from harness.records import Form, Run, Sense, State
+from harness.results import folder
 from harness.runs.assembly import build_part
 from harness.runs.context import Context
 from harness.runs.evaluation import describe, evaluate_in
 from harness.runs.gather import merge
-from harness.tasks.newterm.items import term_key
-from harness.tasks.newterm.task import NewTerm
+from harness.settings import instantiate
+from harness.tasks.items import term_key
 
 LEAST_SCORED = 0.95  # of a reference run's rows
+_NEEDS_TERMS = (
+    "A remedy needs a model to ask, and terms to teach it: task=newterm, coma, cost or csj, "
+    "or any task whose items all have a term and a meaning."
+)
 
 
 def study(run: Run, remedies: list[str]) -> None:
@@ -34,10 +35,7 @@ class Study:
     def __init__(self, ctx: Context, names: Sequence[str]) -> None:
         """Checks all that can be checked without the items. `names` are config groups."""
         run, parts = ctx.run, ctx.parts
-        require(
-            isinstance(parts.task, NewTerm) and not parts.recorded,
-            "A remedy needs a model to ask, and terms to teach it: task=newterm, coma, cost or csj.",
-        )
+        require(not parts.recorded and Form.DIALOGUE not in parts.task.forms(), _NEEDS_TERMS)
         require(
             isinstance(parts.prompt, TemplatedPrompt) and parts.prompt.name in (BASE, "FEW_SHOT"),
             "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
@@ -63,6 +61,9 @@ class Study:
         ctx, outcome, forgotten = lesson.ctx, remedy.adapt(lesson), Forgotten()
         controls = [Arm(name, _evaluated(ctx, name, [control])) for name, control in outcome.controls.items()]
         treated = _evaluated(ctx, remedy.name, outcome.treatments)
+        if remedy.description:
+            treated.vocabulary = {remedy.name: remedy.description}
+            folder.save(treated)
         if (first := outcome.treatments[0]).model:
             with _going_on_without(ctx.run, f"Measuring what {remedy.name} forgets"):
                 forgotten = self._forgetting.after(remedy.name, first)
@@ -97,19 +98,21 @@ def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]
 
 
 def _lesson(ctx: Context) -> RemedyInput:
-    run, task, items = ctx.run, cast(NewTerm, ctx.parts.task), describe(ctx).items
+    run, task, items = ctx.run, ctx.parts.task, describe(ctx).items
+    require(all(item.fields.get("term") and item.fields.get("meaning") for item in items), _NEEDS_TERMS)
+    require(run.measures[0].name == "accuracy", "Remedies are compared by accuracy, which is not this task's headline.")
     run.measures = []  # it has no rows of its own
     del run.axes["prompt"]
     questions = list(
         dict.fromkeys(Question(item.fields["term"], item.question, item.kind, item.fields["meaning"]) for item in items)
     )
-    glossary = task.glossary()
+    glossary = list(task.glossary() or ())
     listed = {(sense.term, sense.meaning) for sense in glossary}
     glossary += [
         Sense(*sense) for sense in dict.fromkeys((q.term, q.meaning) for q in questions) if sense not in listed
     ]
-    asked = {item.cluster for item in items}
-    everything = task.terms is None and task.limit is None
+    asked = {term_key(question.term) for question in questions}
+    everything = ctx.config["task"].get("terms") is None and ctx.config["limit"] is None
     senses = [sense for sense in glossary if everything or term_key(sense.term) in asked]
     run.metrics["terms"] = len(asked)
     return RemedyInput(ctx=ctx, senses=senses, glossary=glossary, questions=questions)

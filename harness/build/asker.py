@@ -7,14 +7,13 @@ from typing import Any, Generic, TypeVar
 
 from harness.build.ledger import Ledger, Unusable, demand
 from harness.build.settings import Settings
-from harness.data.glossary import Sense
 from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
 from harness.data.terms import spellings
+from harness.errors import require
 from harness.models.stored import NOT_ASKED, Models, StoredModel
-from harness.parts import require
 from harness.progress import each
-from harness.records import Message, Reply, Request, Status
+from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.context import Context
 from harness.templating import render
 from harness.thinking import final_answer

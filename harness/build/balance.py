@@ -18,7 +18,7 @@ from harness.build.candidates import SHARES, WRONG_OPTIONS, Candidate
 from harness.build.difficulty import Ranked
 from harness.build.ledger import Ledger
 from harness.build.settings import Settings
-from harness.data.glossary import Sense
+from harness.records import Sense
 from harness.serial import seeded
 
 Cues = NDArray[np.float64]

@@ -15,8 +15,7 @@ from harness.build.ledger import Ledger
 from harness.build.rows import Audited
 from harness.build.settings import Settings
 from harness.data.card import FORMAT_VERSION
-from harness.data.glossary import Sense
-from harness.records import Config, Run
+from harness.records import Config, Run, Sense
 from harness.report import Table
 from harness.results.figures import number, p_value
 from harness.results.tables import as_markdown, markdown_text

@@ -21,8 +21,8 @@ from harness.build.ledger import demand
 from harness.build.related import Related
 from harness.build.similarity import pruned, similarities
 from harness.build.text import closed, folded, replaced, usable
-from harness.data.glossary import Sense
 from harness.data.terms import find_term, word_count
+from harness.records import Sense
 from harness.serial import digest, seeded
 
 _CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")

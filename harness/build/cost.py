@@ -10,8 +10,8 @@ from harness.build.ledger import demand
 from harness.build.related import Related
 from harness.build.similarity import pruned, similarities
 from harness.build.text import capitalised, folded, replaced
-from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings
+from harness.records import Sense
 
 BLANK = "_"
 

@@ -7,7 +7,7 @@ from functools import partial
 from harness.build.asker import Ask, ItemWriter
 from harness.build.candidates import SHARES, Candidate, entered, sentence_with, stand_in_sentences
 from harness.build.related import Related
-from harness.data.glossary import Sense
+from harness.records import Sense
 
 # The plausibility, from 0 to 10, that a sentence of each kind must be given.
 _RATINGS = {"true": range(8, 11), "false": range(4)}

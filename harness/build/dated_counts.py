@@ -13,13 +13,13 @@ from urllib.parse import urlencode
 from harness.build.asker import ItemWriter
 from harness.build.settings import Frequency
 from harness.data.terms import spellings
-from harness.errors import Halt
+from harness.errors import Halt, require
 from harness.models.hosted.faults import parsed
 from harness.models.stored import Models
 from harness.money.budget import Amount
 from harness.money.meter import Charge, Meter
 from harness.money.prices import Prices
-from harness.parts import Model, require
+from harness.parts import Model
 from harness.records import Config, Message, Reply, Request, Status
 from harness.web.client import Client, FetchError
 

@@ -7,14 +7,13 @@ from harness.build.asker import ItemWriter
 from harness.build.candidates import Candidate
 from harness.build.cost import BLANK
 from harness.build.settings import Settings
-from harness.data.glossary import Sense
 from harness.data.terms import spellings
-from harness.instantiate import instantiate
 from harness.models.local import weights
 from harness.models.local.checkpoint import locate
 from harness.models.local.model import LocalModel
 from harness.models.stored import Models
-from harness.records import Config, Message, Request
+from harness.records import Config, Message, Request, Sense
+from harness.settings import instantiate
 from harness.templating import render
 
 SCORER = "scorer"

@@ -14,12 +14,11 @@ from harness.build.ledger import Ledger
 from harness.build.settings import Frequency
 from harness.data.columns import Columns
 from harness.data.corpus import corpus_files, texts_in
-from harness.data.glossary import Sense
 from harness.data.terms import count_term, spellings
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.extras import require_extra
-from harness.parts import require
 from harness.progress import progress
+from harness.records import Sense
 
 Counts = dict[str, int | None]  # by term
 _LINES_AT_ONCE = 200

@@ -20,13 +20,12 @@ from harness.build.rows import Audited, audited, sense_row
 from harness.build.selection import selected
 from harness.build.settings import Settings, settings_of
 from harness.data.card import CARD
-from harness.data.glossary import TERMS_FILE, Sense, glossary_file, read_glossary
+from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.spreadsheet import write_csv
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models
-from harness.parts import require
-from harness.records import Config, Run
+from harness.records import Config, Run, Sense
 from harness.runs.assembly import build_models
 from harness.runs.context import Context
 from harness.runs.dry_run import estimating, present_plan

@@ -9,8 +9,8 @@ from harness.build.asker import Ask, ItemWriter
 from harness.build.ledger import demand
 from harness.build.similarity import pruned, similarities
 from harness.build.text import folded, usable
-from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings, word_count
+from harness.records import Sense
 from harness.serial import digest
 
 Related = Mapping[Sense, Sequence[str]]

@@ -9,7 +9,7 @@ from harness.audit.checks import Check, by_part, checked
 from harness.audit.flaws import SERIOUS, Flaw, flaws
 from harness.build.candidates import WRONG_OPTIONS, Candidate
 from harness.build.ledger import Ledger
-from harness.data.glossary import Sense
+from harness.records import Sense
 from harness.serial import digest, seeded
 from harness.tasks.newterm.items import item_of
 

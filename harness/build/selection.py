@@ -13,10 +13,10 @@ from harness.build.frequency import counts_of
 from harness.build.ledger import demand
 from harness.build.settings import Category
 from harness.build.similarity import similarities
-from harness.data.glossary import Sense
 from harness.data.plain import tidy
 from harness.data.spreadsheet import write_csv
 from harness.data.terms import without_qualifier
+from harness.records import Sense
 from harness.serial import digest
 
 SELECTION = "selection"

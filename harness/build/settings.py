@@ -5,14 +5,15 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from itertools import product
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from harness.errors import UserError
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from harness.errors import UserError, require
 from harness.extras import require_extra
-from harness.instantiate import check_type, instantiate
 from harness.models.embeddings import HOSTED
-from harness.parts import require
 from harness.records import Config
+from harness.settings import Share, check_type, instantiate
 
 MOST_ITEMS_PER_TERM = 20
 _CATEGORY = re.compile(r"(?:(new|rare|frequent)(?:ly)? )?(?:(word|phrase)s? )?(?:(not|partially|fully) deduced )?")
@@ -34,15 +35,14 @@ class Category(NamedTuple):
 @dataclass(kw_only=True)
 class Frequency:
     source: Literal["column", "corpus", "wordfreq", "search"] | None
-    new_up_to: int
+    new_up_to: NonNegativeInt
     cutoff: str | None
     path: str | None
     language: str
     base_url: str
-    price: float | None
+    price: NonNegativeFloat | None
 
     def __post_init__(self) -> None:
-        require(min(self.new_up_to, self.price or 0) >= 0, "build.frequency.new_up_to and .price cannot be negative.")
         require(self.path or self.source != "corpus", "Name the corpus with build.frequency.path=FILE_OR_FOLDER.")
         require(self.cutoff or self.source != "search", "A search needs a date, as build.frequency.cutoff=2023-03-31.")
         try:
@@ -60,31 +60,26 @@ class Embedder:
 
 @dataclass(kw_only=True)
 class Settings:
-    items_per_term: int
+    items_per_term: Annotated[int, Field(ge=1, le=MOST_ITEMS_PER_TERM)]
     tasks: list[Literal["coma", "cost", "csj"]]
     language: str | None
     columns: dict[str, Any]
     sheet: str | None
     categories: list[str] | Literal["all"]
-    terms_per_category: int
+    terms_per_category: PositiveInt
     frequency: Frequency
-    candidates_per_item: int
-    attempts: int
-    temperature: float
-    reply_tokens: int | None
+    candidates_per_item: PositiveInt
+    attempts: PositiveInt
+    temperature: NonNegativeFloat
+    reply_tokens: PositiveInt | None
     embedder: Embedder
     scorer: dict[str, Any]
     skip_hardest: bool
     top_up: bool
-    tolerance: float
+    tolerance: Share
     prompts: dict[str, Any]
 
     def __post_init__(self) -> None:
-        for name in ("items_per_term", "terms_per_category", "candidates_per_item", "attempts", "reply_tokens"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"build.{name} must be at least 1.")
-        require(self.items_per_term <= MOST_ITEMS_PER_TERM, f"build.items_per_term is at most {MOST_ITEMS_PER_TERM}.")
-        require(self.temperature >= 0, "build.temperature cannot be negative.")
-        require(0 <= self.tolerance <= 1, "build.tolerance is a share, from 0 to 1.")
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
         require(
             self.frequency.source != "column" or self.columns.get("count") is not None,

@@ -10,8 +10,8 @@ import yaml
 
 from harness import paths
 from harness.cli.sweep import Sweep
-from harness.models.local import weights
-from harness.parts import require
+from harness.errors import require
+from harness.parts import release_models
 from harness.records import Run, State
 from harness.results import folder, tracking
 from harness.runs import config as configs
@@ -36,7 +36,8 @@ class Command:
         self.config = configs.resolved(tree, tree.hydra)
         shards = self._shards(overrides)
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
-        self.sweep = Sweep(overrides + shards, config_dir, as_jobs) if multirun or grid or shards or as_jobs else None
+        swept = multirun or grid or shards or as_jobs
+        self.sweep = Sweep(overrides + shards, self.config, config_dir, as_jobs) if swept else None
 
     def show(self) -> None:
         shown = {name: value for name, value in self.config.items() if name not in ("axes", "wording")}
@@ -56,7 +57,7 @@ class Command:
                 tracker.abandon()
             raise
         finally:
-            weights.release()
+            release_models()
         places = list(map(Path, run.tracked_instead)) or [run.folder]
         if tracker:
             for place in places:

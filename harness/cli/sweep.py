@@ -4,29 +4,29 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import hydra
 
 from harness import paths
 from harness.cli.cell import Cell
 from harness.errors import UserError
-from harness.records import SECOND_MODELS, Run
+from harness.records import SECOND_MODELS, Config, Run
 from harness.results import folder
 from harness.runs import config as configs
 from harness.runs import overrides as grammar
 from harness.runs.gather import gather_sweep
+from harness.settings import target_of
 
-_MODEL_KEYS = ("model", *SECOND_MODELS)
-# Settings of a model that decide which weights are in memory.
-_WEIGHT_SETTINGS = ("", "name", "revision", "adapter", "dtype", "bits", "device")
+_FULL_ERROR = "HYDRA_FULL_ERROR"
 
 
 class Sweep:
-    def __init__(self, overrides: Sequence[str], config_dir: Path | None, as_jobs: bool) -> None:
+    def __init__(self, overrides: Sequence[str], first_cell: Config, config_dir: Path | None, as_jobs: bool) -> None:
+        slowest = _weight_keys(first_cell)
         # Hydra varies the first key slowest, so each model's cells run together and it loads once.
-        self._overrides = sorted(overrides, key=_loads_weights, reverse=True)
+        self._overrides = sorted(overrides, key=lambda own: grammar.key_of(own).removeprefix("model@") not in slowest)
         self._config_dir = config_dir
         self._as_jobs = as_jobs
         choices = {override: grammar.choices(override) for override in overrides}
@@ -60,10 +60,23 @@ class Sweep:
         sweep_dir = f"hydra.sweep.dir={grammar.quoted(str(place))}"
         argv = ["harness", "--multirun", sweep_dir, "hydra.sweeper.params=null", *self._overrides]
         # hydra.main takes its arguments only from sys.argv, and re-raises errors only under this variable.
-        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"), configs.explained():
-            hydra.main(str(paths.CONF), "config", version_base="1.3")(cell.run)()
+        before = sys.argv, os.environ.get(_FULL_ERROR)
+        sys.argv, os.environ[_FULL_ERROR] = argv, "1"
+        try:
+            with configs.explained():
+                hydra.main(str(paths.CONF), "config", version_base="1.3")(cell.run)()
+        finally:
+            sys.argv = before[0]
+            if before[1] is None:
+                del os.environ[_FULL_ERROR]
+            else:
+                os.environ[_FULL_ERROR] = before[1]
 
 
-def _loads_weights(override: str) -> bool:
-    role, _, setting = grammar.key_of(override).removeprefix("model@").partition(".")
-    return role in _MODEL_KEYS and setting in _WEIGHT_SETTINGS
+def _weight_keys(config: Config) -> set[str]:
+    """The keys that decide what is in memory."""
+    keys = {"model", *SECOND_MODELS}
+    for role in [role for role in keys if isinstance(config[role], dict)]:
+        with suppress(UserError):  # the cell says what is wrong
+            keys |= {f"{role}.{name}" for name in getattr(target_of(config[role], role), "weight_settings", ())}
+    return keys

@@ -40,7 +40,8 @@ def usage(config_dir: Path | None) -> str:
     lines = []
     for group in ("task", "prompt", "model", "judge", "penalty", "recipes", "experiment"):
         roots = [paths.CONF, paths.ROOT, *([config_dir] if config_dir else [])]
-        names = sorted(path.stem for root in roots for path in (root / group).glob("*.yaml"))
+        folders = [group, "remedy"] if group == "recipes" else [group]  # each remedy is a recipe too
+        names = sorted({path.stem for root in roots for name in folders for path in (root / name).glob("*.yaml")})
         label = f"  {group.removesuffix('s'):<16}"
         lines.append(
             textwrap.fill(

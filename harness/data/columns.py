@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.data.tables import Table, column_key
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 # For each role, its usual names and then those that count only where no usual one is there.
 NAMES = {

@@ -6,7 +6,7 @@ from harness import paths
 from harness.data.columns import Columns
 from harness.data.folders import visible_files
 from harness.data.tables import SUFFIXES, Table, read_table, read_text
-from harness.parts import require
+from harness.errors import require
 
 _PLAIN = (".txt", ".text", ".md", ".rst")
 

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ from harness import paths
 from harness.data.columns import BadCell, Columns, as_text
 from harness.data.grids import OPENING_ROWS
 from harness.data.tables import SUFFIXES, Record, Table, column_key, read_table, read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
+from harness.records import Sense
 
 TERMS_FILE = "new_terms.jsonl"
 MAX_SENSES, MAX_TERM, MAX_MEANING = 100_000, 200, 5_000
@@ -27,14 +26,6 @@ _TAB = r"\s*\t\s*"
 _SPACES = r"\s{2,}"
 _MARKS = (r":\s+", r"\s+[-–—]\s+", r"\s+=\s+", "：")  # each counts only if every line has it
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-")
-
-
-@dataclass(frozen=True)
-class Sense:
-    term: str
-    meaning: str
-    type: str = ""
-    count: int | None = None  # from the column mapped to `count`; None is unknown
 
 
 def glossary_file(path: Path) -> Path:

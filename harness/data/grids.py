@@ -15,8 +15,7 @@ from typing import Any
 
 from harness import paths
 from harness.data.text import MAX_FILE_BYTES, check_size
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 Grid = list[tuple[int, list[str]]]  # without blank rows
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from harness import paths
 from harness.data.tables import SUFFIXES, Record, Table
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 PREFIX = "hf:"
 MAX_ROWS = 1_000_000

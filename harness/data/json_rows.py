@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 MAX_NESTING = 64
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined end to end keep their BOMs

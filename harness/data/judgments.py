@@ -10,8 +10,7 @@ from harness.data.answers import question_key
 from harness.data.columns import BadCell, Columns, as_answers, as_text
 from harness.data.spreadsheet import safe_cell, write_csv
 from harness.data.tables import Table, read_table
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.serial import file_sha256
 
 HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")

@@ -16,8 +16,7 @@ from harness import paths
 from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, workbook_grids
 from harness.data.json_rows import json_rows
 from harness.data.text import MAX_FILE_BYTES, check_file, check_size, read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 __all__ = ["MAX_FILE_BYTES", "SUFFIXES", "Record", "Table", "column_key", "read_records", "read_table", "read_text"]
 

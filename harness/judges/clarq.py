@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import PositiveInt
+
 from harness import paths
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
-from harness.errors import UserError
-from harness.parts import Judge, Model, require
+from harness.errors import UserError, require
+from harness.parts import Judge, Model
 from harness.records import Dataset, Episode, Form, Item, Run, Status, Verdict
 from harness.serial import file_sha256
+from harness.settings import Share
 from harness.tasks.clarq import text
 from harness.tasks.clarq.quest import Fact, Language
 from harness.tasks.clarq.scoring import OBTAINED, Tally
@@ -61,12 +64,10 @@ class ModelJudge(LiteralJudge):
     wording: dict[str, Any]
     grader: Model | None = None
     mode: Mode = "auto"
-    attempts: int = 3
-    max_failure_share: float = 0.05
+    attempts: PositiveInt = 3
+    max_failure_share: Share = 0.05
 
     def __post_init__(self) -> None:
-        require(self.attempts > 0, "judge.attempts must be at least 1.")
-        require(0 <= self.max_failure_share <= 1, "judge.max_failure_share must be from 0 to 1.")
         if self.grader is None:
             raise UserError("judge=clarq_llm needs a model, as in model@grader=openai grader.name=NAME.")
         self._model = self.grader
@@ -85,8 +86,7 @@ class ModelJudge(LiteralJudge):
 
 
 class RecordedJudge(LiteralJudge):
-    def __init__(self, path: str, max_failure_share: float = 0.0) -> None:
-        require(0 <= max_failure_share <= 1, "judge.max_failure_share must be from 0 to 1.")
+    def __init__(self, path: str, max_failure_share: Share = 0.0) -> None:
         self.max_failure_share = max_failure_share
         self._path = paths.user_path(path)
         require(self._path.is_file(), f"judge.path={path}: there is no such file.")

@@ -6,8 +6,8 @@ from functools import cached_property
 from harness.data.answers import exact_match, question_key
 from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
 from harness.data.qa_eval import located
+from harness.errors import require
 from harness.judges.lexical import ExactJudge
-from harness.parts import require
 from harness.records import Dataset, Item, Run, Verdict
 
 UNJUDGED = "unjudged"

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from harness.data.answers import exact_match, token_f1, unanswered
-from harness.parts import Judge, require
+from harness.parts import Judge
 from harness.records import Episode, Form, Item, Verdict
+from harness.settings import PositiveShare
 from harness.thinking import final_answer
 
 
@@ -21,10 +22,7 @@ class ExactJudge(Judge):
 
 @dataclass(kw_only=True)
 class F1Judge(ExactJudge):
-    threshold: float
-
-    def __post_init__(self) -> None:
-        require(0 < self.threshold <= 1, "judge.threshold must be above 0 and at most 1.")
+    threshold: PositiveShare
 
     def verdict(self, item: Item, answer: str) -> Verdict:
         return Verdict(correct=token_f1(answer, item.gold) >= self.threshold, answer=answer)

@@ -5,17 +5,20 @@ import json
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt
 
 from harness import paths
 from harness.data.answers import exact_match, question_key, unanswered, word_overlap
 from harness.data.tables import read_text
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.judges.careful import CarefulJudge
 from harness.judges.llm_prompt import GraderPrompt
 from harness.judges.read_truth import read_truth
-from harness.parts import Judge, Model, ask_until, require
+from harness.parts import Judge, Model, ask_until
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
+from harness.settings import PartialShare, Share
 from harness.thinking import final_answer
 
 # For several draws from a grader that is set to be greedy, whose draws would all be alike.
@@ -32,21 +35,17 @@ class LLMJudge(Judge):
     context: bool = False
     passages: str | None = None
     verdict: Literal["generate", "likelihood"] = "generate"
-    threshold: float = 0.5
-    overlap: float = 0.0
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    overlap: PartialShare = 0.0
     draws: int = 1
-    attempts: int = 3
-    max_failure_share: float = 0.05
+    attempts: PositiveInt = 3
+    max_failure_share: Share = 0.05
     grader: Model | None = None
 
     def __post_init__(self) -> None:
         if self.grader is None:
             raise UserError("This judge asks a second model. Name it, as in model@grader=flan-t5-base.")
         require(self.draws > 0 and self.draws % 2, "judge.draws must be odd and above 0, so that there is a majority.")
-        require(self.attempts > 0, "judge.attempts must be at least 1.")
-        require(0 < self.threshold < 1, "judge.threshold must be above 0 and below 1.")
-        require(0 <= self.max_failure_share <= 1, "judge.max_failure_share must be from 0 to 1.")
-        require(0 <= self.overlap < 1, "judge.overlap must be at least 0 and below 1.")
         if self.verdict == "generate":
             require(
                 self.threshold == 0.5 and not self.overlap,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.data.schemas import schema_problem
-from harness.parts import require
+from harness.errors import require
 from harness.records import Form, Item, Message, Request
 from harness.templating import render
 

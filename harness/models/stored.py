@@ -2,27 +2,28 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 from harness.errors import UserError
-from harness.instantiate import declared_floats
-from harness.models.hosted.model import HostedModel
 from harness.models.stopping import StopSignal
 from harness.models.store import ReplyStore
-from harness.money.meter import Charge, Meter, Usage
+from harness.money.meter import Meter, Usage
 from harness.money.prices import Prices
 from harness.parts import Model
 from harness.records import AnswerMode, Config, Message, Reply, Request, Status
 from harness.serial import digest, source_sha256
+from harness.settings import declared_floats
 
 NOT_ASKED = Reply(status=Status.ERROR, error="The run stopped before this was answered.")
 
 
 class StoredModel(Model):
+    meter: Meter
+
     def __init__(self, model: Model, settings: Config, stop: StopSignal, *, seed: int, resume: bool) -> None:
         self.model = model
         self.temperature = model.temperature
@@ -36,8 +37,9 @@ class StoredModel(Model):
         self._fresh: set[str] = set()
         self._mistake: UserError | None = None
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
-        if isinstance(model, HostedModel):
-            self.meter, model.attempt = model.meter, self._attempt
+        self.meters_itself = isinstance(model.meter, Meter)
+        if isinstance(model.meter, Meter):
+            self.meter, model.meter.guard = model.meter, stop.paying
         else:
             self.meter = Meter(Prices(), getattr(model, "max_tokens", 0))
 
@@ -122,7 +124,7 @@ class StoredModel(Model):
 
     async def _call(self, key: str, request: Request) -> Reply:
         with self._stop.halting(), self._failing_once():
-            if isinstance(self.model, HostedModel):  # meters each of its own attempts
+            if self.meters_itself:
                 reply = await self.model.reply(request)
             else:
                 async with self.meter.attempt(request) as charge:
@@ -142,12 +144,6 @@ class StoredModel(Model):
         except UserError as mistake:
             self._mistake = mistake
             raise
-
-    @asynccontextmanager
-    async def _attempt(self, request: Request) -> AsyncIterator[Charge]:
-        async with self.meter.attempt(request) as charge:
-            with self._stop.paying():
-                yield charge
 
 
 class Models(dict[str, StoredModel]):

@@ -4,9 +4,8 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.errors import Halt
+from harness.errors import Halt, require
 from harness.money.prices import shown
-from harness.parts import require
 
 
 class Amount(NamedTuple):

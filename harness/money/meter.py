@@ -1,7 +1,7 @@
 """Counting one role's tokens and cost, and charging its calls to the budget."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -58,9 +58,6 @@ class Charge:
     free: bool = False
 
 
-Attempt = Callable[[Request], AbstractAsyncContextManager[Charge]]
-
-
 class Meter:
     def __init__(self, prices: Prices, max_tokens: int, batch: bool = False) -> None:
         self.prices = prices
@@ -68,6 +65,7 @@ class Meter:
         self.budget = Budget()
         self.paid = Usage()  # by this command, failed attempts included
         self.used = Usage()  # behind this run's results, whenever it was paid
+        self.guard: Callable[[], AbstractContextManager[object]] = nullcontext  # surrounds each attempt
         self._max_tokens = max_tokens
         self._used_keys: set[str] = set()
 
@@ -90,7 +88,8 @@ class Meter:
         most, charge = self.most(request), Charge()
         await self.budget.hold(most)
         try:
-            yield charge
+            with self.guard():
+                yield charge
         finally:
             self.settle(most, charge)
 

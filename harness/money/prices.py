@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.parts import require
+from harness.errors import require
 from harness.records import Message, Reply
 
 _PER = 1_000_000

@@ -9,7 +9,7 @@ from harness import paths
 from harness.data.plain import tidy
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
-from harness.parts import require
+from harness.errors import require
 from harness.serial import json_line, write_whole
 
 FORMAT_VERSION = 1

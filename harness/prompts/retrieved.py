@@ -6,7 +6,7 @@ from functools import cached_property
 
 from harness import paths
 from harness.data.plain import tidy
-from harness.parts import require
+from harness.errors import require
 from harness.prompts.passages import Passage, read_shown
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Form, Item, Message, Reply, Request

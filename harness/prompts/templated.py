@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any, Literal
 
+from pydantic import NonNegativeInt
+
 from harness.data.schemas import schema_problem
-from harness.parts import Prompt, require
+from harness.errors import require
+from harness.parts import Prompt
 from harness.records import AnswerMode, Episode, Form, Item, Message, Reply, Request, Status
 from harness.templating import render
 
@@ -20,13 +23,12 @@ class TemplatedPrompt(Prompt):
     name: str
     wording: dict[str, Any]
     meaning: Literal["none", "gold", "placebo"] = "none"
-    shots: int = 0
+    shots: NonNegativeInt = 0
     answer: AnswerMode = "generate"
     abstain: bool = False
     per_character: bool = True
 
     def __post_init__(self) -> None:
-        require(self.shots >= 0, "prompt.shots cannot be negative.")
         require(
             not (self.abstain and self.answer == "likelihood"),
             "prompt.abstain needs prompt.answer=generate or letter: abstaining has no option text to score.",

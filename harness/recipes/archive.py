@@ -17,9 +17,8 @@ from typing import Any
 
 from harness import paths
 from harness.data.schemas import schema_problem
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.models import store
-from harness.parts import require
 from harness.records import Reply, Run
 from harness.results import folder
 from harness.serial import digest, json_line

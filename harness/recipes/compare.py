@@ -3,8 +3,7 @@
 import re
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.records import Run
 from harness.results import folder
 from harness.results.compare.differences import Pairing, compare

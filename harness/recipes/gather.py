@@ -1,7 +1,7 @@
 """recipe=gather: for sweeps whose own command ended before their jobs did."""
 
 from harness import paths
-from harness.parts import require
+from harness.errors import require
 from harness.records import Run, State
 from harness.results import folder
 from harness.runs.gather import gather_sweep

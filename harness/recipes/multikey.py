@@ -4,11 +4,10 @@ import asyncio
 
 from tabulate import tabulate
 
-from harness.errors import Halt, Outage
+from harness.errors import Halt, Outage, require
 from harness.models.hosted.faults import Fault
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
-from harness.parts import require
 from harness.records import Message, Request, Run
 from harness.runs.assembly import Parts
 from harness.runs.context import Context

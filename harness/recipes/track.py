@@ -1,7 +1,7 @@
 """recipe=track: mirror existing run folders into MLflow."""
 
 from harness import paths
-from harness.parts import require
+from harness.errors import require
 from harness.records import Run
 from harness.results import folder
 

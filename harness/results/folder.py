@@ -58,7 +58,7 @@ def running(config: Config, folder: Path, parent: Run | None = None, position: i
         recipe=config["recipe"]["name"],
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         axes=dict(config["axes"]),
-        libraries=_library_versions(),
+        libraries={"harness": __version__, "python": platform.python_version()} | versions_of(_LIBRARIES),
     )
     earlier = _make_room(folder)
     save(run)
@@ -191,9 +191,10 @@ def _undo(run: Run, earlier: Path | None) -> None:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
-    versions = {"harness": __version__, "python": platform.python_version()}
-    for name in _LIBRARIES:
+def versions_of(distributions: tuple[str, ...]) -> dict[str, str]:
+    """Of those that are installed."""
+    versions = {}
+    for name in distributions:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions

@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import paths
-from harness.parts import require
+from harness.errors import require
 from harness.results.folder import folder_name
 from harness.serial import digest, utf8
 

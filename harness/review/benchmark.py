@@ -9,7 +9,7 @@ from typing import Any
 
 from harness import paths
 from harness.data.card import read_card
-from harness.parts import require
+from harness.errors import require
 from harness.records import Dataset, Item
 from harness.results.folder import folder_name
 from harness.serial import digest

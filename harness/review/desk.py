@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from harness.parts import require
+from harness.errors import require
 from harness.review.benchmark import TASKS, Question
 from harness.review.store import Answer, Demand, Given, Reviewer, Store
 from harness.serial import seeded

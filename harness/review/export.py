@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from harness import paths
 from harness.data.card import CARD
-from harness.parts import require
+from harness.errors import require
 from harness.records import EARLIER
 from harness.review.benchmark import Benchmark
 from harness.review.tally import Reviewed, Rule, Tally, tally

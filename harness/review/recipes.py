@@ -4,8 +4,7 @@ from contextlib import closing
 from functools import partial
 
 from harness import paths
-from harness.instantiate import check_type, instantiate
-from harness.parts import require
+from harness.errors import require
 from harness.records import Config, Run
 from harness.review.benchmark import ANSWERS, Benchmark, Question, load_benchmark
 from harness.review.desk import Desk
@@ -17,6 +16,7 @@ from harness.review.store import Store
 from harness.review.tally import Rule, tally
 from harness.review.translation import Translator
 from harness.serial import digest, write_whole
+from harness.settings import check_type, instantiate
 
 
 def review(run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str]) -> None:

@@ -13,8 +13,7 @@ import waitress
 from flask import Flask
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.review.access import Access, Token, is_loopback, kept_token
 from harness.review.site import MAX_REQUEST_BYTES
 

@@ -8,8 +8,7 @@ from flask import Blueprint, Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from harness.data.schemas import schema_problem
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.review import display
 from harness.review.access import Access
 from harness.review.benchmark import Benchmark

@@ -10,8 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from harness import paths
-from harness.errors import UserError, require_readable
-from harness.parts import require
+from harness.errors import UserError, require, require_readable
 from harness.serial import digest
 
 FORMAT_VERSION = 1

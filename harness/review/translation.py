@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from harness.models.local import weights
 from harness.models.stored import StoredModel
+from harness.parts import release_models
 from harness.progress import each
 from harness.records import Request, Run, Status
 from harness.review.benchmark import Question
@@ -37,7 +37,7 @@ class Translator:
 
     def translate(self, run: Run) -> Translations:
         replies = Context(run).ask("model", self._requests, self._label)
-        weights.release()  # the site may run for days
+        release_models()  # the site may run for days
         translations = {}
         for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):
             text = final_answer(reply.text)

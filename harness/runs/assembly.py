@@ -4,16 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.instantiate import instantiate
+from harness.errors import require
 from harness.models.human import HumanModel
-from harness.models.local import weights
-from harness.models.local.model import LocalModel
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models, StoredModel, forbid_calls
-from harness.parts import Judge, Model, Penalty, Prompt, Task, require
+from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import SECOND_MODELS, Config, Form
 from harness.runner import Runner
 from harness.runs.spending import new_budget
+from harness.settings import instantiate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,13 +76,6 @@ def build_part(config: Config, key: str, kind: type, offered: dict[str, Any]) ->
     part = instantiate(config[key], key, offered)
     require(isinstance(part, kind), f"{key}._target_ must name a subclass of harness.parts.{kind.__name__}.")
     return part
-
-
-def release_other_weights(parts: Parts) -> None:
-    """Free what an earlier run of a sweep loaded, unless this run needs it too."""
-    if weights.resident():
-        local = (stored.model for stored in parts.models.values())
-        weights.release(keep=[model.weights for model in local if isinstance(model, LocalModel)])
 
 
 def _check_pairings(parts: Parts, axes: dict[str, str]) -> None:

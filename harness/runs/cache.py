@@ -12,8 +12,7 @@ from typing import Any, Generic, TypeVar
 from filelock import FileLock
 
 from harness import paths
-from harness.errors import UserError, require_readable
-from harness.parts import require
+from harness.errors import UserError, require, require_readable
 from harness.serial import digest, write_json
 
 T = TypeVar("T")

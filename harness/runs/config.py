@@ -18,11 +18,10 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from harness import paths
 from harness.data.tables import read_text
-from harness.errors import UserError
-from harness.instantiate import check_type
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.records import AXES, SECOND_MODELS, Config
 from harness.runs import overrides as grammar
+from harness.settings import check_type
 
 _SETTINGS = {
     "seed": int,
@@ -36,6 +35,8 @@ _SETTINGS = {
     "mlflow_experiment": str,
     "shards": int,
 }
+_OTHER_KEYS = ("axes", "budget", "hydra", "recipe", "remedy", "shard")
+_remedies: dict[str, None] = {}  # those from remedy/ folders. Like Hydra's store, it only grows
 
 
 def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:
@@ -56,11 +57,14 @@ def register_configs(config_dir: Path | None) -> None:
 
     Hydra's search path would take every subfolder for a group, so that one named data/ would break `data=`.
     """
-    _register_recipes()
     if config_dir is None:
+        _register_bundled()
         return
     if not config_dir.is_dir():
         raise UserError(f"--config-dir {config_dir}: there is no such folder.")
+    _register_bundled()
+    if _register_remedies(config_dir):
+        _register(paths.ROOT / "recipes", "recipe")
     for name in (*AXES, "wording", "experiment", "recipes"):
         for path in (config_dir / name).glob("*.yaml"):
             if any((root / name / path.name).exists() for root in (paths.CONF, paths.ROOT)):
@@ -71,8 +75,29 @@ def register_configs(config_dir: Path | None) -> None:
 
 
 @cache
-def _register_recipes() -> None:
+def _register_bundled() -> None:
+    _register_remedies(paths.CONF)
     _register(paths.ROOT / "recipes", "recipe")
+
+
+def _register_remedies(root: Path) -> list[str]:
+    """Each remedy/NAME.yaml becomes the key NAME, a recipe of that name, and a choice in `recipe.remedies`."""
+    files = sorted((root / "remedy").glob("*.yaml"))
+    for path in files:
+        name = path.stem
+        taken = {*_SETTINGS, *_OTHER_KEYS, *AXES, *SECOND_MODELS, *(own.stem for own in paths.CONF.iterdir())}
+        taken |= {own.stem for own in (paths.ROOT / "recipes").glob("*.yaml")}
+        taken |= {own.stem for own in (paths.CONF / "remedy").glob("*.yaml") if own != path}
+        require(
+            name.isidentifier() and name not in taken,
+            f"{path}: a remedy's file name becomes a key, so it must be one word that is not in use. Rename it.",
+        )
+        _remedies[name] = None
+        recipe = {"name": name, "_target_": "harness.adapt.study.study", "remedies": [name]}
+        node = {"defaults": [{f"/remedy@{name}": name}, {"/forgetting": "default"}], "recipe": recipe}
+        ConfigStore.instance().store(name, OmegaConf.create(node), "recipe", package="_global_")
+    _register(root / "remedy", "remedy")
+    return [path.stem for path in files]
 
 
 def _register(folder: Path, group: str) -> None:
@@ -80,15 +105,19 @@ def _register(folder: Path, group: str) -> None:
         text = read_text(path)
         header = re.search(r"(?m)^#\s*@package\s+(\S+)", text)
         try:
-            node = OmegaConf.create(text)
+            node: Any = OmegaConf.create(text)
         except (OmegaConfBaseException, yaml.YAMLError, RecursionError) as error:
             raise UserError(f"{path} is not valid YAML: {error}") from error
+        if group == "recipe" and _remedies and "remedies" in (node.get("recipe") or ()):
+            further = [{f"/remedy@{name}": name} for name in _remedies]
+            node["defaults"] = [*further, *node.get("defaults", ())]
         ConfigStore.instance().store(path.stem, node, group, package=header[1] if header else None)
 
 
 def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
     with explained():
-        own = OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"])
+        unused = _remedies.keys() - set(map(str, tree.recipe.get("remedies") or ()))
+        own = OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra" and key not in unused])
         config = cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
     _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
     for name, annotation in _SETTINGS.items():

@@ -14,12 +14,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from harness.errors import UserError
-from harness.instantiate import instantiate
+from harness.errors import UserError, require
 from harness.models.stopping import INTERRUPTED
 from harness.models.stored import Models
 from harness.money.meter import joined_usage
-from harness.parts import require
 from harness.progress import each
 from harness.records import SECOND_MODELS, Config, Dataset, Reply, Request, Row, Run, State, Status
 from harness.results import folder
@@ -28,6 +26,7 @@ from harness.runs.cache import Cache
 from harness.runs.config import compose
 from harness.runs.spending import accounted
 from harness.serial import digest
+from harness.settings import instantiate
 
 if TYPE_CHECKING:
     from harness.models.embeddings import Vectors
@@ -172,6 +171,7 @@ class Context:
             finally:
                 for role, model in models.items():
                     await model.close()
+                    self.run.libraries = self.run.libraries | folder.versions_of(tuple(model.model.libraries))
                     if models.described:
                         self.run.models[role] = joined_usage([self.run.models.get(role, {}), model.describe()])
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
+from harness.errors import require
 from harness.models.stopping import INTERRUPTED
-from harness.parts import require
+from harness.parts import release_models
 from harness.progress import progress
 from harness.records import Dataset, Item, Measure, Run, State, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_group, present_scores
-from harness.runs.assembly import Parts, release_other_weights
+from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
 from harness.runs.dry_run import dry_run, present_total
 from harness.runs.first_pass import fetch_batches
@@ -48,7 +49,7 @@ def evaluate_in(ctx: Context, preparation: Preparation | None = None, selection:
     if run.is_shard:
         run.recipe = "shard"
         dataset.items = [item for item in dataset.items if selection(run, item)]
-    release_other_weights(parts)
+    release_models(keep=[stored.model for stored in parts.models.values()])  # of a sweep's earlier runs
     ctx.call(lambda _: _play(run, parts, dataset, preparation), parts.models, keep_partial=True)
     if not run.is_shard:  # a shard has no scores of its own
         conclude(run, parts, dataset)

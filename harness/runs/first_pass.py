@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
 
-from harness.models.hosted.batch import Batches, warn_of_unread
-from harness.models.hosted.model import HostedModel
 from harness.models.stored import NOT_ASKED
 from harness.records import Dataset, Reply, Request
 from harness.runs.assembly import Parts
@@ -26,13 +24,8 @@ async def first_pass(parts: Parts, dataset: Dataset, stand_ins: Mapping[str, Cal
 
 async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
     """Fills the store through the batch APIs. A grader's requests follow from replies, so it can take rounds."""
-    wanted: dict[str, dict[str, Request]] = {}
-    batches = {}
-    for role, stored in parts.models.items():
-        if isinstance(stored.model, HostedModel) and stored.model.batch:
-            wanted[role], batches[role] = {}, Batches(stored, stored.model)
-        elif isinstance(stored.model, HostedModel):
-            warn_of_unread(role, stored)
+    batches = {role: own for role, stored in parts.models.items() if (own := stored.model.batches(stored, role))}
+    wanted: dict[str, dict[str, Request]] = {role: {} for role in batches}
     while batches and not parts.models.stop.reason:
         await first_pass(parts, dataset, {role: _collector(requests) for role, requests in wanted.items()})
         for stored in parts.models.values():

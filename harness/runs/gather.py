@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
+from harness.errors import require
 from harness.money.meter import joined_usage
-from harness.parts import require
 from harness.records import Run, State
 from harness.results import folder
 from harness.runs import evaluation

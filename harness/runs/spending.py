@@ -5,16 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from harness.instantiate import instantiate
-from harness.models.hosted.model import HostedModel
+from harness.errors import require
 from harness.models.stored import StoredModel
 from harness.money.budget import Budget
 from harness.money.meter import Usage
 from harness.money.prices import shown
-from harness.parts import require
 from harness.records import Config, Run
 from harness.report import Report, Table
 from harness.results import folder
+from harness.settings import instantiate
 
 _KEY_COLUMNS = {
     "requests": "requests",
@@ -33,7 +32,7 @@ def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
     budget = instantiate({**config["budget"], "_target_": "harness.money.budget.Budget"}, "budget", {})
     for role, stored in models.items():
         require(
-            budget.cost is None or stored.meter.prices.known or not isinstance(stored.model, HostedModel),
+            budget.cost is None or stored.meter.prices.known or not stored.meters_itself,
             f"budget.cost needs {role}.prices.input and {role}.prices.output, per million tokens. "
             "Take them from your provider's price list, or use budget.tokens.",
         )
@@ -56,7 +55,7 @@ def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
                     meter.used.figures(priced) | ({"spent": meter.paid.cost} if priced else {})
                 ).items():
                     run.metrics[f"{role}/{name}"] = run.metrics.get(f"{role}/{name}", 0) + value
-            if isinstance(stored.model, HostedModel):
+            if stored.meters_itself:
                 _report(run, role, stored)
         if cap := budget.broken_by(budget.spent):
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")

@@ -14,9 +14,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Literal
 
+from pydantic import PositiveFloat, PositiveInt
+
 from harness import paths
-from harness.errors import UserError, require_readable
-from harness.parts import require
+from harness.errors import UserError, require, require_readable
 from harness.progress import progress
 from harness.serial import digest, write_json
 from harness.web.addresses import may_connect
@@ -42,15 +43,13 @@ class Web:
     service: str
     where: str  # the config's key for these settings, for messages
     base_url: str | None = None
-    hits: int = 10
-    timeout: float = 15
-    max_bytes: int = 2_000_000
+    hits: PositiveInt = 10
+    timeout: PositiveFloat = 15
+    max_bytes: PositiveInt = 2_000_000
     allow_private: list[str] = field(default_factory=list)
     refresh: Literal["none", "failed", "all"] = "none"
 
     def __post_init__(self) -> None:
-        for name in ("hits", "timeout", "max_bytes"):
-            require(getattr(self, name) > 0, f"{self.where}.{name} must be above 0.")
         kind = SERVICES[self.service]
         url = self.base_url or kind.official_url or ""
         require(

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from harness.build.selection import Entry, set_bands
-from harness.data.glossary import Sense
+from harness.records import Sense
 from tests.generating import Generator
 from tests.scripted import Script
 from tests.web_site import Site

@@ -12,10 +12,10 @@ from omegaconf import OmegaConf
 
 from harness import paths
 from harness.cli.main import main
-from harness.instantiate import target_of
 from harness.records import AXES
 from harness.runs import config as configs
 from harness.runs import overrides
+from harness.settings import target_of
 from tests.newterm_files import sample_rows, write_results
 from tests.scripted import Script
 

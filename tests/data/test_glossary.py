@@ -3,8 +3,9 @@ import json
 import openpyxl
 import pytest
 
-from harness.data.glossary import Sense, read_glossary
+from harness.data.glossary import read_glossary
 from harness.errors import UserError
+from harness.records import Sense
 
 PAIRS = [("goblin mode", '"lazy", and proud of it'), ("naïve 新词", "n., sense 2: a new word")]
 SENSES = [Sense(*pair) for pair in PAIRS]

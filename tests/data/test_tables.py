@@ -92,6 +92,25 @@ def test_a_guessed_encoding_is_told_and_can_be_overruled(tmp_path, monkeypatch):
     assert read_records(path)[0].fields["answer"] == "Božena Němcová"
 
 
+def test_a_file_in_two_encodings_is_told_with_its_garbled_passage(tmp_path):
+    (note,) = read_table(saved(tmp_path, "a.csv", "question\nnaïve café\n".encode() + b"caf\xe9")).notes
+    assert "naÃ¯ve" in note and "Save it as UTF-8" in note
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1252", "déjà vu,sensation d’avoir déjà vécu une scène à l’école"),
+        ("cp1251", "собака,домашнее животное и лучший друг человека"),
+        ("gb18030", "内卷,指非理性的内部竞争，大家都付出更多努力"),
+        ("cp932", "推し,自分が応援している人のことです"),
+        ("utf-32", "内卷,🦉"),
+    ],
+)
+def test_text_in_a_usual_encoding_reads_as_it_was_written(tmp_path, encoding, line):
+    assert text.read_text(saved(tmp_path, "a.csv", f"term,meaning\r\n{line}".encode(encoding))).endswith(f"g\n{line}")
+
+
 def test_a_workbook_reads_as_it_looks(tmp_path):
     rows = [["Quiz"], [], ["question", "answer"], ["a", 1969.0], ["b", 0.15], ["c", datetime.date(1969, 7, 20)], ["d"]]
     path = workbook(tmp_path, Notes=[["Read me"]], Items=rows)
@@ -121,7 +140,6 @@ BROKEN = [
     ("a.csv", 'question,answer\n"a,b\nc,d', "line 2: a cell opens"),
     ("a.tsv", 'question\tanswer\n"a\tb\nsay "c" now\td\ne\tf', "line 2: a cell opens"),
     ("a.csv", "question,answer,answer\na,b,c", "repeated column answer"),
-    ("a.csv", "question\nnaïve café\n".encode() + b"caf\xe9", "line 3"),
     ("a.csv", bytes(range(256)), "not a text file"),
     ("a.jsonl", '{"a": 1}\n{"a": 2\n{"a": 3}', "line 2"),
     ("a.jsonl", '{"a": 1, "a": 2}', "'a' stands twice"),

@@ -5,7 +5,7 @@ import pytest
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import run_inside
-from harness.runs.evaluation import evaluate
+from harness.runs.evaluation import evaluate_in
 from tests.loopback import DROP, Loopback, Raw, Say, questions
 from tests.scripted import Script
 
@@ -81,7 +81,7 @@ def test_each_cluster_job_gets_a_share(tmp_path):
             sweep.extras["jobs"] = 2
             folder.save(sweep)
             for prompt in ("BASE", "GOLD"):
-                run_inside(sweep, compose([*arguments, f"prompt={prompt}"]), prompt, evaluate)
+                run_inside(sweep, compose([*arguments, f"prompt={prompt}"]), prompt, evaluate_in)
                 assert 1000 < tokens(server.calls) <= 2000
                 server.calls.clear()
 

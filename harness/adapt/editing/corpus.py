@@ -5,8 +5,8 @@ from pathlib import Path
 from harness import paths
 from harness.data.corpus import corpus_files, texts_in
 from harness.data.text import check_size
+from harness.errors import require
 from harness.models.embeddings import encodable
-from harness.parts import require
 from harness.serial import seeded
 
 _PASSAGE_CHARACTERS = 1000

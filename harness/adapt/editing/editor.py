@@ -16,10 +16,10 @@ from harness.adapt.editing.plan import Plan
 from harness.adapt.editing.search import search
 from harness.adapt.editing.shelf import Work, WorkFile
 from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
+from harness.errors import require
 from harness.models.local import edits, tensor_file, weights
 from harness.models.local.edits import Factors, in_force, joined
 from harness.models.local.model import LocalModel
-from harness.parts import require
 from harness.runs.cache import Cache
 from harness.serial import digest, seeded
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.data.glossary import Sense
+from harness.errors import require
 from harness.models.embeddings import encodable
-from harness.parts import require
-from harness.tasks.newterm.items import term_key
+from harness.records import Sense
+from harness.tasks.items import term_key
 from harness.templating import render
 
 _MARK = "\U000f0000"

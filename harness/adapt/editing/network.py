@@ -11,10 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from harness.adapt.editing.facts import Fact
 from harness.adapt.editing.plan import FAMILIES
+from harness.errors import require
 from harness.models.local import edits
 from harness.models.local.chat import ChatFormat
 from harness.models.local.prefix_tree import cache_argument
-from harness.parts import require
 from harness.records import Message
 
 ROWS_PER_PASS = 16

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness import paths
 from harness.adapt.editing.corpus import read_corpus
@@ -11,63 +13,53 @@ from harness.adapt.editing.facts import Fact, facts_of, in_groups
 from harness.adapt.editing.findings import add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
-from harness.data.glossary import Sense
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.extras import require_extra
 from harness.models.embeddings import embedding_version
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
-from harness.parts import Model, require
-from harness.records import Run
+from harness.parts import Model
+from harness.records import Run, Sense
 from harness.runs.assembly import build_part
 from harness.serial import json_line, seeded, write_whole
+from harness.settings import NonEmpty
 
 if TYPE_CHECKING:
     from harness.adapt.editing.editor import Editor
     from harness.adapt.editing.stages import Saved
-
-_ABOVE_ZERO = ("group_size", "steps", "learning_rate", "clamp", "preservation", "corpus_tokens", "max_tokens")
-_NOT_NEGATIVE = ("weight_decay", "kl_factor", "stop_loss", "prefixes", "retention_limit")
 
 
 @dataclass(kw_only=True)
 class Editing(Remedy):
     method: ClassVar[Method]
 
-    group_size: int | None
+    group_size: PositiveInt | None
     shuffle: bool
     question: str
     paraphrase: str
     target: str
     layers: list[int] | None
-    steps: int | None
-    learning_rate: float
-    weight_decay: float | None
-    clamp: float | None
-    kl_factor: float
-    stop_loss: float
-    prefixes: int
-    prefix_lengths: list[int]
-    openers: list[str]
+    steps: PositiveInt | None
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat | None
+    clamp: PositiveFloat | None
+    kl_factor: NonNegativeFloat
+    stop_loss: NonNegativeFloat
+    prefixes: NonNegativeInt
+    prefix_lengths: list[PositiveInt]
+    openers: Annotated[list[NonEmpty], Field(min_length=1)]
     corpus: str | None
     corpus_column: str
-    corpus_tokens: int
+    corpus_tokens: PositiveInt
     embedder: str
-    max_tokens: int
-    retention_window: int
-    retention_step: int
-    retention_limit: int
+    max_tokens: PositiveInt
+    retention_window: PositiveInt
+    retention_step: PositiveInt
+    retention_limit: NonNegativeInt
     seed: int = 0
 
     def __post_init__(self) -> None:
-        given = self._given()
-        for name in (*_ABOVE_ZERO, "retention_window", "retention_step"):
-            require(given.get(name, 1) > 0, f"{self.method}.{name} must be above 0.")
-        for name in _NOT_NEGATIVE:
-            require(given.get(name, 0) >= 0, f"{self.method}.{name} cannot be negative.")
         require(self.steps != 1, f"{self.method}.steps must be at least 2, since the last step only measures.")
-        require(all(length > 0 for length in self.prefix_lengths), f"{self.method}.prefix_lengths must be above 0.")
-        require(self.openers and all(self.openers), f"{self.method}.openers needs at least one text, and none empty.")
 
     def obstacle(self, model: Model) -> str:
         if not isinstance(model, LocalModel):
@@ -174,6 +166,7 @@ class Editing(Remedy):
 @dataclass(kw_only=True)
 class Rome(Editing):
     name = "ROME"
+    description = "meanings written into one layer"
     method = "rome"
 
     statistics: bool
@@ -187,10 +180,11 @@ class Rome(Editing):
 @dataclass(kw_only=True)
 class Memit(Editing):
     name = "MEMIT"
+    description = "meanings written into several layers"
     method = "memit"
 
     joint: bool
-    preservation: float | None
+    preservation: PositiveFloat | None
 
 
 def _model_of(run: Run) -> LocalModel:

@@ -14,8 +14,8 @@ from transformers import DynamicCache
 
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Plan
+from harness.errors import require
 from harness.models.local.prefix_tree import cache_argument
-from harness.parts import require
 
 Place = tuple[int, int]  # a line, and a position in it
 

@@ -11,7 +11,7 @@ from harness.adapt.editing.network import ROWS_PER_PASS, Network
 from harness.adapt.editing.plan import Plan
 from harness.adapt.editing.shelf import Work, WorkFile
 from harness.adapt.editing.updates import Moment
-from harness.parts import require
+from harness.errors import require
 from harness.progress import progress
 from harness.runs.cache import Cache
 from harness.serial import digest, seeded

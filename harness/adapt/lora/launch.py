@@ -11,12 +11,12 @@ from harness.adapt.lora.architecture import target_modules
 from harness.adapt.lora.job import ADAPTER, CHECKPOINT, JOB, RESULT, Job, Progress, Tokens, progress_from
 from harness.adapt.lora.settings import Settings
 from harness.errors import UserError
-from harness.instantiate import instantiate
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.runs.cache import Codec, cache_folder
 from harness.runs.context import Context
 from harness.serial import utf8, write_whole
+from harness.settings import instantiate
 
 LOG, PROBLEM = "torchrun.log", "problem.txt"
 _STDERR = 2

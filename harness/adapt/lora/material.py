@@ -11,7 +11,7 @@ from harness.adapt.lora.sentences import Sentence, ask_teacher, read_sentences
 from harness.adapt.lora.settings import Settings
 from harness.adapt.lora.sifting import DROPPED, TRAINED, USED, divide, sift, tally
 from harness.adapt.remedy import RemedyInput
-from harness.parts import require
+from harness.errors import require
 from harness.serial import digest, file_sha256, json_line, write_whole
 
 BUNDLED = paths.DATA / "samples" / "newterm" / "sentences.jsonl"

@@ -13,19 +13,20 @@ from harness.adapt.lora.settings import Settings
 from harness.adapt.lora.sifting import HELD_OUT, UNTAUGHT
 from harness.adapt.lora.tokens import encode
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
-from harness.errors import UserError
+from harness.errors import UserError, require
 from harness.extras import require_extra
-from harness.instantiate import instantiate
 from harness.models.local.model import LocalModel
-from harness.parts import Model, require
+from harness.parts import Model
 from harness.records import Run
 from harness.report import Curves, Report
 from harness.serial import json_line, write_whole
+from harness.settings import instantiate
 
 
 @dataclass(kw_only=True)
 class Lora(Settings, Remedy):
     name = "LoRA"
+    description = "trained on sentences with the terms"
 
     def obstacle(self, model: Model) -> str:
         if not isinstance(model, LocalModel):

@@ -7,9 +7,8 @@ from typing import Any
 
 from harness.adapt.lora.sentences import Sentence
 from harness.adapt.lora.settings import Settings
-from harness.data.glossary import Sense
 from harness.data.terms import find_term, spellings
-from harness.records import Message
+from harness.records import Message, Sense
 from harness.serial import seeded
 from harness.templating import render
 

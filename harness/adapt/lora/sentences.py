@@ -11,16 +11,14 @@ from time import monotonic
 from harness import thinking
 from harness.adapt.lora.settings import Settings
 from harness.data.columns import BadCell, Columns, as_text
-from harness.data.glossary import Sense
 from harness.data.plain import plain, tidy
 from harness.data.tables import column_key, read_table
-from harness.errors import UserError
-from harness.parts import require
-from harness.records import Message, Reply, Request, Run, Status
+from harness.errors import UserError, require
+from harness.records import Message, Reply, Request, Run, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
 from harness.serial import digest, write_json
-from harness.tasks.newterm.items import term_key
+from harness.tasks.items import term_key
 from harness.templating import render
 
 MAX_SENTENCES, MAX_CHARACTERS = 200_000, 1_000

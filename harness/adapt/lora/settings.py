@@ -4,52 +4,44 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.parts import require
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from harness.errors import require
+from harness.settings import PartialShare, PositiveShare
 
 MAX_ROWS_SEEN = 10_000_000
-_AT_LEAST_ONE = (
-    *("per_sense", "tokens_per_sentence", "rank", "steps", "batch_size", "schedule_steps", "max_length"),
-    *("processes", "device_batch_size", "save_steps"),
-)
 
 
 @dataclass(kw_only=True)
 class Settings:
     sentences: str | None
-    per_sense: int
-    tokens_per_sentence: int
-    held_out: int
-    untaught_terms: int
-    max_overlap: float
+    per_sense: PositiveInt
+    tokens_per_sentence: PositiveInt
+    held_out: NonNegativeInt
+    untaught_terms: NonNegativeInt
+    max_overlap: PositiveShare
     extras: list[Literal["definitions", "questions", "uses"]]
-    uses_per_sense: int
-    rank: int
-    alpha: float
-    dropout: float
+    uses_per_sense: NonNegativeInt
+    rank: PositiveInt
+    alpha: PositiveFloat
+    dropout: PartialShare
     modules: list[str] | Literal["all-linear"] | None
-    steps: int | None
-    epochs: float | None
-    batch_size: int
-    learning_rate: float
-    schedule_steps: int | None
-    warmup: float
-    max_grad_norm: float
-    max_length: int
-    processes: int
-    device_batch_size: int
+    steps: PositiveInt | None
+    epochs: PositiveFloat | None
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+    schedule_steps: PositiveInt | None
+    warmup: PartialShare
+    max_grad_norm: PositiveFloat
+    max_length: PositiveInt
+    processes: PositiveInt
+    device_batch_size: PositiveInt
     gradient_checkpointing: bool
-    save_steps: int
+    save_steps: PositiveInt
     wording: dict[str, Any]
     seed: int
 
     def __post_init__(self) -> None:
-        for name in (*_AT_LEAST_ONE, "alpha", "epochs", "learning_rate", "max_grad_norm"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"lora.{name} must be above 0.")
-        for name in ("held_out", "untaught_terms", "uses_per_sense"):
-            require(getattr(self, name) >= 0, f"lora.{name} cannot be negative.")
-        for name in ("dropout", "warmup"):
-            require(0 <= getattr(self, name) < 1, f"lora.{name} must be at least 0 and below 1.")
-        require(0 < self.max_overlap <= 1, "lora.max_overlap must be above 0 and at most 1.")
         require(self.modules != [], "lora.modules cannot be empty. Use null for the architecture's usual ones.")
         require(self.steps or self.epochs, "Say how long to train, with lora.steps or lora.epochs.")
         require(

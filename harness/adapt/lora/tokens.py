@@ -5,9 +5,9 @@ from itertools import dropwhile, zip_longest
 
 from harness.adapt.lora.job import Tokens
 from harness.adapt.lora.rows import TrainingRow
+from harness.errors import require
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
-from harness.parts import require
 from harness.records import Message
 
 

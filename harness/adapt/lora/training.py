@@ -19,12 +19,11 @@ from trl import SFTConfig, SFTTrainer
 from harness.adapt.lora import batches
 from harness.adapt.lora.checkpoint import load_checkpoint, save_checkpoint
 from harness.adapt.lora.job import ADAPTER, CHECKPOINT, Job, Progress, Tokens
-from harness.errors import UserError
-from harness.instantiate import instantiate
+from harness.errors import UserError, require
 from harness.models.local import prefix_tree, weights
 from harness.models.local.model import LocalModel
-from harness.parts import require
 from harness.serial import seeded
+from harness.settings import instantiate
 
 # The setting was renamed in transformers 5.23.
 _CHECKPOINTING = (

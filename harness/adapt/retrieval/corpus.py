@@ -7,12 +7,12 @@ from functools import cached_property
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.chunking import chunks
 from harness.adapt.retrieval.saved import query_key
-from harness.data.glossary import Sense
 from harness.data.plain import tidy
 from harness.data.terms import find_term
-from harness.parts import require
+from harness.errors import require
 from harness.prompts.passages import Passage
-from harness.tasks.newterm.items import term_key
+from harness.records import Sense
+from harness.tasks.items import term_key
 from harness.web.recorded import Search
 
 MAX_PASSAGES = 500_000

@@ -8,8 +8,7 @@ from pathlib import Path
 from harness import paths
 from harness.data.folders import visible_files
 from harness.data.text import check_size, read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.prompts.passages import Passage
 from harness.web.client import FetchError
 from harness.web.pages import html_to_text

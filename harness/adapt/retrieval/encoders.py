@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.errors import require
 from harness.models.embeddings import HOSTED, Vectors, embedding_version, encodable, local_encoder
 from harness.models.hosted.faults import parsed
 from harness.models.local.checkpoint import Checkpoint, locate
-from harness.parts import require
 from harness.progress import progress
 from harness.runs.cache import Cache, Codec
 from harness.runs.context import Context

@@ -11,7 +11,7 @@ from harness.report import Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate, bounded_estimate, spread, unbounded_estimate
-from harness.tasks.newterm.items import term_key
+from harness.tasks.items import term_key
 
 Scorer = Literal["relevance", "cosine", "bm25"]
 Found = Sequence[tuple[Question, Sequence[Passage]]]

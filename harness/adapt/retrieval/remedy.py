@@ -16,11 +16,11 @@ from harness.adapt.retrieval.encoders import Reranker, vectors
 from harness.adapt.retrieval.quality import Scorer, report_quality
 from harness.adapt.retrieval.ranking import TRACKS, Ranker, Track, query_of
 from harness.adapt.retrieval.saved import query_key
+from harness.errors import require
 from harness.extras import require_extra
-from harness.instantiate import instantiate
 from harness.models.embeddings import HOSTED, embedding_version
-from harness.parts import require
 from harness.prompts.passages import SHOWN, Passage, write_passages
+from harness.settings import instantiate
 from harness.web.recorded import Web
 from harness.web.search import SERVICES
 

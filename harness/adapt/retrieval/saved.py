@@ -10,7 +10,7 @@ from harness import paths
 from harness.data.folders import visible_files
 from harness.data.plain import tidy
 from harness.data.tables import SUFFIXES, column_key, read_table
-from harness.parts import require
+from harness.errors import require
 from harness.prompts.passages import FORMAT_VERSION, check_row
 from harness.serial import json_line, write_whole
 from harness.web.recorded import Search

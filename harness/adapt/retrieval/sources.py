@@ -14,7 +14,7 @@ from harness.adapt.retrieval.documents import read_documents
 from harness.adapt.retrieval.ranking import TRACKS, Track, query_of
 from harness.adapt.retrieval.saved import query_key, read_searches, write_searches
 from harness.data.glossary import glossary_file, read_glossary
-from harness.parts import require
+from harness.errors import require
 from harness.records import Run
 from harness.web.recorded import Search, Web
 

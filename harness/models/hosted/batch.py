@@ -51,7 +51,7 @@ def warn_of_unread(role: str, stored: StoredModel) -> None:
         say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
 
 
-class Batches:
+class Orders:
     def __init__(self, stored: StoredModel, model: HostedModel) -> None:
         self._stored = stored
         self._model = model

@@ -9,8 +9,7 @@ import yaml
 
 from harness import paths
 from harness.data.tables import read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 
 MAX_FILE_BYTES = 64 * 2**10
 HIDDEN = "[key]"

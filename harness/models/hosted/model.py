@@ -8,18 +8,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
 from harness import thinking
-from harness.errors import Halt, UserError
-from harness.instantiate import instantiate
+from harness.errors import Halt, UserError, require
 from harness.models.hosted.connection import Connection
 from harness.models.hosted.faults import Fault, Kind, fault_of, parsed
 from harness.models.hosted.keys import Redactor, read_chains
 from harness.models.hosted.pool import Key, KeyPool, labelled
 from harness.models.hosted.retry import Headers, Retrier
-from harness.money.meter import Attempt, Meter
+from harness.money.meter import Meter
 from harness.money.prices import likely_tokens
-from harness.parts import Model, require
+from harness.parts import Batches, Model
 from harness.records import Message, Reply, Request, Status
+from harness.settings import NonEmpty, instantiate
 
 if TYPE_CHECKING:
     from harness.models.hosted.batch_apis import BatchApi
@@ -42,39 +44,32 @@ class HostedModel(Model):
 
     name: str
     base_url: str | None = None
-    max_tokens: int = 256
-    temperature: float | None = 0.0
-    top_p: float | None = None
-    stop: list[str] = field(default_factory=list)
+    max_tokens: PositiveInt = 256
+    temperature: NonNegativeFloat | None = 0.0
+    top_p: PositiveFloat | None = None
+    stop: list[NonEmpty] = field(default_factory=list)
     send_stop: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
-    window: int | None = None
+    window: PositiveInt | None = None
     key_env: str | None = None
     key_file: str | None = None
-    concurrency: int = 16
-    requests_per_minute: float | None = None
-    tokens_per_minute: float | None = None
-    timeout: float = 120
-    retries: int = 6
-    patience: float = 5
-    max_wait: float = 120
+    concurrency: PositiveInt = 16
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    timeout: PositiveFloat = 120
+    retries: NonNegativeInt = 6
+    patience: NonNegativeFloat = 5
+    max_wait: NonNegativeFloat = 120
     prices: dict[str, Any] = field(default_factory=dict)
     batch: bool = False
-    poll_seconds: float = 30
+    poll_seconds: PositiveFloat = 30
 
     def __post_init__(self) -> None:
-        positive = ("max_tokens", "window", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout")
-        for name in (*positive, "poll_seconds", "top_p"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"{self.name}: {name} must be above 0.")
-        for name in ("temperature", "retries", "patience", "max_wait"):
-            require((getattr(self, name) or 0) >= 0, f"{self.name}: {name} cannot be negative.")
-        require(all(self.stop), f"{self.name}: stop cannot hold an empty string.")
         taken = ", ".join(sorted(_OWN_FIELDS & set(self.extra)))
         require(not taken, f"{self.name}: extra cannot set {taken}. Use the model's own settings.")
         self.endpoint = _checked_url(self.base_url or os.getenv(f"{self.sdk.upper()}_BASE_URL") or self.official_url)
         prices = instantiate({**self.prices, "_target_": "harness.money.prices.Prices"}, "prices", {})
-        self.meter = Meter(prices, self.max_tokens, self.batch)
-        self.attempt: Attempt = self.meter.attempt
+        self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
         self._served_by: set[str] = set()
 
@@ -106,6 +101,14 @@ class HostedModel(Model):
             if self.adapt(fault.parameter):
                 return await self.reply(request)
             raise Halt(f"{self.name} rejects {fault.parameter}. {fault.text} {self._mend(fault.parameter)}") from None
+
+    def batches(self, stored: Any, role: str) -> Batches | None:
+        from harness.models.hosted.batch import Orders, warn_of_unread
+
+        if self.batch:
+            return Orders(stored, self)
+        warn_of_unread(role, stored)
+        return None
 
     def reply_for(self, fault: Fault) -> Reply:
         return Reply(status=Status.REFUSED if fault.kind is Kind.FILTERED else Status.ERROR, error=fault.text)
@@ -193,7 +196,7 @@ class HostedModel(Model):
         connection = self.connection  # imports the SDK, which is not to count as the server's time
 
         async def send(key: Key, headers: Headers) -> Reply:
-            async with self.attempt(request) as charge:
+            async with self.meter.attempt(request) as charge:
                 body = self._sent = self.body(request)
                 try:
                     content = await connection.post(key, self.path, body, headers)

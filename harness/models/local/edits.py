@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from harness import paths
+from harness.errors import require
 from harness.models.local import tensor_file
-from harness.parts import require
 from harness.serial import file_sha256
 
 # MODULE.left and MODULE.right: that module's weight, in its stored shape, gains left @ right.T.

@@ -5,15 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
 from harness import paths
+from harness.errors import require
 from harness.extras import require_extra
 from harness.models.local import weights
 from harness.models.local.chat import ChatFormat
 from harness.models.local.checkpoint import locate
 from harness.models.local.jobs import Batcher, Job
-from harness.parts import Model, require
+from harness.parts import Model
 from harness.records import AnswerMode, Message, Reply, Request, Status
 from harness.serial import seeded
+from harness.settings import NonEmpty, PositiveShare
 
 if TYPE_CHECKING:
     from harness.models.local.edits import Edits
@@ -28,6 +32,7 @@ class LocalModel(Model):
         {"device", "device_map", "batch_size", "share_prefixes"}
         | {"revision", "adapter", "edits", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
     )
+    weight_settings = frozenset({"name", "revision", "adapter", "dtype", "bits", "device"})
 
     name: str
     revision: str | None = None
@@ -38,28 +43,23 @@ class LocalModel(Model):
     device_map: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     bits: Literal[4, 8] | None = None
-    batch_size: int | None = None
+    batch_size: PositiveInt | None = None
     share_prefixes: bool = True
     chat_template: str | None = None
     fallback_template: str | None = None
     chat_options: dict[str, Any] = field(default_factory=dict)
-    window: int | None = None
+    window: PositiveInt | None = None
     overflow: Literal["error", "cut"] = "error"
-    max_tokens: int = 256
-    temperature: float = 0.0
-    top_p: float = 1.0
-    repetition_penalty: float = 1.0
+    max_tokens: PositiveInt = 256
+    temperature: NonNegativeFloat = 0.0
+    top_p: PositiveShare = 1.0
+    repetition_penalty: PositiveFloat = 1.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
-    stop: list[str] = field(default_factory=list)
+    stop: list[NonEmpty] = field(default_factory=list)
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("batch_size", "window", "max_tokens", "repetition_penalty"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"model.{name} must be above 0.")
-        require(self.temperature >= 0, "model.temperature cannot be negative.")
-        require(0 < self.top_p <= 1, "model.top_p must be above 0 and at most 1.")
-        require(all(self.stop), "model.stop cannot hold an empty string.")
         require(not (self.edits and self.bits), "model.edits cannot change quantised weights. Leave out model.bits.")
 
     @cached_property
@@ -133,6 +133,11 @@ class LocalModel(Model):
         if "_batcher" in vars(self):
             await self._batcher.close()
             self._engine.forget()
+
+    @classmethod
+    def release(cls, keep: Sequence[Model]) -> None:
+        if weights.resident():
+            weights.release(keep=[model.weights for model in keep if isinstance(model, LocalModel)])
 
     def _run(self, jobs: Sequence[Job]) -> list[Reply]:
         from harness.models.local.edits import in_force

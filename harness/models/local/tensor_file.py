@@ -9,8 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from harness import paths
-from harness.errors import UserError, require_readable
-from harness.parts import require
+from harness.errors import UserError, require, require_readable
 from harness.serial import write_whole
 
 FORMAT_VERSION = 1

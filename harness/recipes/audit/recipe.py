@@ -8,7 +8,7 @@ from statistics import fmean
 from harness.audit.checks import ACCURACY, Asked, Check, by_part, checked
 from harness.audit.flaws import KINDS, SERIOUS, Flaw, flaws
 from harness.data.spreadsheet import write_csv
-from harness.parts import require
+from harness.errors import require
 from harness.recipes.audit.display import display
 from harness.records import Dataset, Form, Run
 from harness.results.figures import metric_key

@@ -6,8 +6,7 @@ from typing import Any, Literal
 from harness.data import qa_eval
 from harness.data.judgments import gold_cell
 from harness.data.spreadsheet import write_csv
-from harness.instantiate import check_type
-from harness.parts import require
+from harness.errors import require
 from harness.recipes.checking.pairs import Cases, answer_of, load_cases, short_name
 from harness.recipes.checking.verdicts import Judged, ask_judges
 from harness.records import Measure, Run, Status
@@ -15,6 +14,7 @@ from harness.report import Report, Table
 from harness.results.figures import RATE, estimate_of, number, with_interval
 from harness.results.metrics import estimate_metrics, metric_name
 from harness.results.present import present
+from harness.settings import check_type
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
 from harness.stats.intervals import Estimate
 

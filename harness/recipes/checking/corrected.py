@@ -9,8 +9,7 @@ from harness import paths
 from harness.data.answers import normalised, question_key
 from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
 from harness.data.qa_eval import located
-from harness.instantiate import check_type
-from harness.parts import require
+from harness.errors import require
 from harness.records import Row, Run, State, Status
 from harness.report import Report, Table
 from harness.results import folder
@@ -18,6 +17,7 @@ from harness.results.figures import RATE, estimate_of, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.serial import seeded
+from harness.settings import check_type
 from harness.stats.prediction_powered import corrected_accuracy
 from harness.thinking import final_answer
 

@@ -8,8 +8,8 @@ from harness import paths
 from harness.data import qa_eval
 from harness.data.answers import question_key
 from harness.data.judgments import Judgment
+from harness.errors import require
 from harness.judges.labels import LabelsJudge
-from harness.parts import require
 from harness.records import Form, Item, Reply, Run
 from harness.serial import digest
 from harness.tasks.tabular.qa import QA

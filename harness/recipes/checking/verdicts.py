@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from harness.data.answers import question_key
 from harness.data.tables import SUFFIXES
+from harness.errors import require
 from harness.judges.labels import LabelsJudge
-from harness.parts import Judge, require
+from harness.parts import Judge
 from harness.recipes.checking.pairs import Cases, answer_of, short_name
 from harness.records import Dataset, Form, Item, Row, Run, Status
 from harness.runs.assembly import Parts, build_part, offered_to_parts

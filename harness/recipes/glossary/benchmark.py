@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.records import Run, State
 from harness.results import folder
 from harness.review.benchmark import load_benchmark

@@ -7,7 +7,7 @@ from harness.adapt.present import present_study
 from harness.adapt.standings import BASE, GOLD, Standings
 from harness.adapt.study import Study
 from harness.data.spreadsheet import write_csv
-from harness.parts import require
+from harness.errors import require
 from harness.recipes.glossary import benchmark
 from harness.recipes.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
 from harness.records import Run

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.results import folder, tracking
 from harness.results.mlflow_mirror import open_client, without_credentials
 

@@ -12,9 +12,6 @@ _PROMPTS = {
     "FEW_SHOT_GOLD": "worked examples, and the term's true meaning",
     "NAMED": "the term is named, and nothing more is said",
     "RAG": "retrieved passages are in the prompt",
-    "LoRA": "trained on sentences with the terms",
-    "ROME": "meanings written into one layer",
-    "MEMIT": "meanings written into several layers",
 }
 _PARTS = {"coma": "pick a cause or effect", "cost": "fill the blank", "csj": "does the sentence make sense?"}
 _METRICS = {"consistency": "the same option is picked in every rotation"}
@@ -24,5 +21,6 @@ def explained(runs: Sequence[Run]) -> dict[str, str]:
     prompts = {run.axes.get(axis) for run in runs if run.rows and run.rows[0].term for axis in ("prompt", "remedy")}
     parts = {row.part for run in runs for row in run.rows}
     metrics = {name for run in runs for name in run.metrics}
-    used = ((_PROMPTS, prompts), (_PARTS, parts), (_METRICS, metrics))
+    own = {name: meaning for run in runs for name, meaning in run.vocabulary.items()}
+    used = ((_PROMPTS | own, prompts | own.keys()), (_PARTS, parts), (_METRICS, metrics))
     return {name: meaning for known, names in used for name, meaning in known.items() if name in names}

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from harness.parts import Model, require
+from harness.errors import require
+from harness.parts import Model
 from harness.records import Episode, Message, Reply, Request, Status
 from harness.serial import seeded
 from harness.tasks.clarq import text

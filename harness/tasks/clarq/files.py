@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import paths
 from harness.data import published
-from harness.parts import require
+from harness.errors import require
 from harness.tasks.clarq import text
 from harness.tasks.clarq.formats import DEV_FILES, Located, file_number, read_quests
 from harness.tasks.clarq.quest import Language, Quest

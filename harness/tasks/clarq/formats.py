@@ -11,8 +11,7 @@ from typing import Any
 from harness import paths
 from harness.data.schemas import schema_problem
 from harness.data.tables import column_key, read_table, read_text
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.serial import digest
 from harness.tasks.clarq.quest import Briefing, Fact, Quest
 from harness.tasks.clarq.text import bare

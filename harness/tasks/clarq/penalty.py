@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from harness.parts import Penalty, require
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from harness.parts import Penalty
 from harness.records import Episode, Form, Item, Verdict
 from harness.tasks.clarq.scoring import NEEDLESS
 
@@ -12,12 +14,8 @@ class QueriesPenalty(Penalty):
     """Never below 0, so that giving up at once does not beat trying and failing."""
 
     forms = frozenset({Form.DIALOGUE})
-    per_question: float
-    allowance: int = 0
-
-    def __post_init__(self) -> None:
-        require(self.per_question >= 0, "penalty.per_question cannot be negative.")
-        require(self.allowance >= 0, "penalty.allowance cannot be negative.")
+    per_question: NonNegativeFloat
+    allowance: NonNegativeInt = 0
 
     def score(self, item: Item, episode: Episode, verdict: Verdict) -> float:
         if not verdict.correct:

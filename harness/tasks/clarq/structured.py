@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from harness.data.replies import last_object
 from harness.data.schemas import schema_problem
-from harness.parts import Model, ask_until, require
+from harness.errors import require
+from harness.parts import Model, ask_until
 from harness.records import Message, Reply, Request, Status
 from harness.tasks.clarq.wording import Wording
 from harness.thinking import final_answer

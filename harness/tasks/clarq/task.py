@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import Model, Play, Prompt, Task, require
+from harness.errors import UserError, require
+from harness.parts import Model, Play, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Verdict
 from harness.serial import file_sha256
 from harness.tasks.clarq import files
@@ -21,7 +21,7 @@ from harness.tasks.clarq.seeker import Seeker
 from harness.tasks.clarq.structured import DecisionReader, Mode, uses_likelihood
 from harness.tasks.clarq.text import FarewellRule
 from harness.tasks.clarq.wording import Wording
-from harness.tasks.selection import numbered_repeats, subset
+from harness.tasks.items import numbered_repeats, subset
 
 MODEL_TURNS, PERSON_TURNS = 12, 13
 BY_SIZE = "facts to obtain"

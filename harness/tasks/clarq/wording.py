@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harness.parts import require
+from harness.errors import require
 from harness.tasks.clarq.quest import Language
 from harness.templating import render
 

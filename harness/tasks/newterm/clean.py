@@ -8,8 +8,7 @@ from typing import Any
 from harness import paths
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
-from harness.errors import UserError, require_readable
-from harness.parts import require
+from harness.errors import UserError, require, require_readable
 from harness.serial import digest, write_json
 
 FORMAT_VERSION = 1

@@ -1,12 +1,12 @@
 """Turning the checked rows of a NewTerm file into items."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from harness.records import Form, Item, Reply, Status
-from harness.serial import digest, seeded
+from harness.serial import digest
+from harness.tasks.items import term_key
 
 LETTERS = ("A", "B", "C", "D")
 TYPE_NAMES = {
@@ -14,10 +14,6 @@ TYPE_NAMES = {
     "new phrases not deduced": "new_phrases",
     "frequently word not deduced": "new_senses",
 }
-
-
-def term_key(term: str) -> str:
-    return term.strip().casefold()
 
 
 def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
@@ -58,25 +54,3 @@ def with_response(item: Item, row: Mapping[str, Any]) -> Item:
     else:
         reply = Reply(text=row["response"])
     return replace(in_template(item, int(row["prompt_id"])), recorded=reply)
-
-
-def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
-    """Give each item another term's meaning, from its own type (so its own language) where there is one."""
-    own_meanings: dict[str, set[str]] = defaultdict(set)
-    by_type: dict[str | None, set[str]] = defaultdict(set)
-    for item in items:
-        own_meanings[item.cluster].add(item.fields["meaning"])
-        by_type[item.groups.get("type")].add(item.fields["meaning"])
-    pools = {term_type: sorted(meanings) for term_type, meanings in by_type.items()}
-    everything = sorted(set().union(*by_type.values()))
-
-    def with_placebo(item: Item) -> Item:
-        own = own_meanings[item.cluster]
-        rng = seeded(seed, "placebo", item.fields)
-        for pool in (pools[item.groups.get("type")], everything):
-            for meaning in rng.sample(pool, min(len(pool), len(own) + 1)):
-                if meaning not in own:
-                    return replace(item, fields={**item.fields, "placebo": meaning})
-        return item
-
-    return [with_placebo(item) for item in items]

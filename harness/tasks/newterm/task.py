@@ -7,17 +7,17 @@ from typing import Any, Literal
 from harness import paths
 from harness.data import published
 from harness.data.card import read_card
-from harness.data.glossary import TERMS_FILE, Sense, read_glossary
+from harness.data.glossary import TERMS_FILE, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
-from harness.errors import UserError
-from harness.parts import Task, require
-from harness.records import Dataset, Form, Item, Measure
+from harness.errors import UserError, require
+from harness.parts import Task
+from harness.records import Dataset, Form, Item, Measure, Sense
 from harness.serial import digest, file_sha256
+from harness.tasks.items import numbered_repeats, subset, term_key, with_placebos
 from harness.tasks.newterm import files
-from harness.tasks.newterm.items import in_template, item_of, term_key, with_placebos, with_response
+from harness.tasks.newterm.items import in_template, item_of, with_response
 from harness.tasks.options import arranged
-from harness.tasks.selection import numbered_repeats, subset
 
 PROBLEMS_SHOWN = 5
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from harness.parts import require
+from harness.errors import require
 from harness.serial import seeded
 from harness.tasks.quacer.evidence import Corpus
 from harness.tasks.quacer.graph.graph import Graph

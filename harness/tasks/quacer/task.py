@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from harness import paths
-from harness.parts import Model, Play, Prompt, Task, require
+from harness.errors import require
+from harness.parts import Model, Play, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Reply, Row, Run, Status
 from harness.stats.binomial import size_for_width
 from harness.tasks.quacer.certificates import certify

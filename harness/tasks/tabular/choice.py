@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from harness.data.columns import BadCell, Columns, as_list, as_text
 from harness.data.tables import Record, column_key
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.records import Dataset, Form, Item
 from harness.tasks.options import arranged
 from harness.tasks.tabular.gold import IN_WORDS, READINGS, Posed, reading_of

@@ -8,7 +8,7 @@ from harness.data.answers import exact_match, token_f1, unanswered
 from harness.data.columns import Columns, as_answers
 from harness.data.judgments import SEPARATOR
 from harness.data.tables import Record
-from harness.parts import require
+from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
 from harness.tasks.tabular.task import TabularTask
 from harness.thinking import final_answer

@@ -11,12 +11,11 @@ from harness.data import hub
 from harness.data.columns import BadCell, Columns, as_text, expected_names, is_missing
 from harness.data.qa_eval import located
 from harness.data.tables import Record, Table, read_table
-from harness.errors import UserError
-from harness.parts import Task, require
+from harness.errors import UserError, require
+from harness.parts import Task
 from harness.records import Dataset, Form, Item, Reply, Status
 from harness.serial import digest, file_sha256
-from harness.tasks.newterm.items import with_placebos
-from harness.tasks.selection import numbered_repeats, subset
+from harness.tasks.items import numbered_repeats, subset, with_any_placebos
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ class TabularTask(Task):
         items, repeats = numbered_repeats(self._items(table, dataset))
         if repeats:
             dataset.notes.append(f"{repeats} rows repeat an earlier question or id. Each is scored.")
-        chosen = subset(_with_placebos(items, self.seed), self.limit, self.seed)
+        chosen = subset(with_any_placebos(items, self.seed), self.limit, self.seed)
         if not self.recorded:
             if self.examples or self.examples_split:
                 source = self._table(self.examples or self.data, self.examples_split, dataset)
@@ -170,12 +169,6 @@ def _key(item: Item) -> str:
     """The same for two copies of a question, whatever their case, spacing and order of options."""
     asked = " ".join(item.question.casefold().split()).rstrip("? ")
     return digest(asked, item.fields["context"], item.fields.get("term"), sorted(item.options), length=12)
-
-
-def _with_placebos(items: list[Item], seed: int) -> list[Item]:
-    defined = [replace(item, fields={"meaning": item.fields["meaning"]}) for item in items if "meaning" in item.fields]
-    given = {item.id: item.fields for item in with_placebos(defined, seed)}
-    return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]
 
 
 def _recorded(record: Record, column: str, table: Table) -> Reply:

@@ -15,10 +15,10 @@ from harness.adapt.editing.network import Line
 from harness.adapt.editing.plan import FAMILIES, Plan
 from harness.adapt.editing.search import Shifted
 from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
-from harness.data.glossary import Sense
 from harness.models.local import weights
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel
+from harness.records import Sense
 from harness.runs.cache import Cache
 from tests.tiny_models import save_tiny_model
 

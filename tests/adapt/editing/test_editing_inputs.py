@@ -11,9 +11,9 @@ from harness.adapt.editing.corpus import read_corpus
 from harness.adapt.editing.definitions import recites, trimmed
 from harness.adapt.editing.facts import facts_of, in_groups
 from harness.adapt.editing.plan import published_for
-from harness.data.glossary import Sense
 from harness.data.tables import read_records
 from harness.errors import UserError
+from harness.records import Sense
 
 WORDING = {
     "question": 'What does "{{ term }}" mean?',

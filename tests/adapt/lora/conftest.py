@@ -10,12 +10,11 @@ import pytest
 from omegaconf import OmegaConf
 
 from harness.adapt.remedy import Outcome, RemedyInput
-from harness.data.glossary import Sense
-from harness.instantiate import instantiate
-from harness.records import Run
+from harness.records import Run, Sense
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import Context
+from harness.settings import instantiate
 
 GLOSSARY = [Sense("florp", "a teapot"), Sense("wug", "a small bird"), Sense("blick", "to jump"), Sense("dax", "wet")]
 CONTEXTS = ["Pour from the {} now.", "My {} has a lid.", "She dropped one {} today.", "That old {} is hot."]

@@ -10,9 +10,9 @@ from harness.adapt.lora.material import BUNDLED
 from harness.adapt.lora.sentences import Sentence, listed, read_sentences
 from harness.adapt.lora.sifting import divide, sift
 from harness.adapt.remedy import Question
-from harness.data.glossary import Sense, read_glossary
+from harness.data.glossary import read_glossary
 from harness.errors import UserError
-from harness.records import Reply, Status
+from harness.records import Reply, Sense, Status
 from tests.scripted import Script
 
 FLORP = Sense("florp", "a teapot")

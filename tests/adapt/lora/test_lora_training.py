@@ -14,10 +14,11 @@ from harness.adapt.lora.held_out import Measured, report_losses
 from harness.adapt.lora.rows import TrainingRow
 from harness.adapt.lora.tokens import encode
 from harness.errors import UserError
-from harness.instantiate import instantiate
 from harness.models.local.model import LocalModel
 from harness.records import Request
+from harness.report import Report
 from harness.runs.config import compose
+from harness.settings import instantiate
 from tests.tiny_models import EOS, SMOLLM, ask, save_tiny_model, user
 
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
@@ -195,7 +196,7 @@ def test_the_interval_counts_terms_and_not_sentences():
         for taught, own in changes.items()
         for term, change in enumerate(own)
     ]
-    run = SimpleNamespace(metrics={}, extras={})
+    run = SimpleNamespace(metrics={}, report=Report())
     report_losses(run, measured * 3)
     margin = stats.t.ppf(0.975, 3) * math.hypot(*map(stats.sem, changes.values()))
     found = [run.metrics[f"lora/held_out/difference{end}"] for end in ("_low", "", "_high")]

@@ -6,6 +6,7 @@ import pytest
 from harness import extras, paths
 from harness.adapt.retrieval import encoders
 from harness.data.glossary import read_glossary
+from harness.runs.context import Context
 from tests.scripted import Script
 from tests.web_site import Page, Site
 
@@ -139,7 +140,7 @@ def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch
     assert run.metrics["rag/question/csj/relevance"] > run.metrics["rag/question/cost/relevance"]
 
     monkeypatch.delattr(encoders, "local_encoder")
-    monkeypatch.setattr(encoders, "embed", lambda *_, **__: pytest.fail("embedded again"))
+    monkeypatch.setattr(Context, "embed", lambda *_, **__: pytest.fail("embedded again"))
     assert lines(rag(*settings)) == lines(run)
     assert "no cross-encoder" in rag(*settings, "rag.reranker=sentence-transformers/all-MiniLM-L6-v2", refused=True)
 

@@ -11,8 +11,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.tasks.quacer.graph.contents import Contents, Naming
 from harness.tasks.quacer.graph.sources import Source
 from harness.tasks.quacer.text import fold, one_line

@@ -9,8 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from harness import paths
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.serial import digest, file_sha256
 from harness.tasks.quacer.graph import processed, raw, tables
 from harness.tasks.quacer.graph.contents import Contents

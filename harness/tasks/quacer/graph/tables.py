@@ -10,8 +10,7 @@ from tqdm import tqdm
 
 from harness import paths
 from harness.data.tables import SUFFIXES, column_key, read_table
-from harness.errors import UserError
-from harness.parts import require
+from harness.errors import UserError, require
 from harness.serial import utf8
 from harness.tasks.quacer.graph.contents import Contents, Naming
 from harness.tasks.quacer.text import one_line

@@ -1,0 +1,61 @@
+"""What all tasks do with their items: identify them, choose a subset, reorder options, and add placebos."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from harness.records import Item
+from harness.serial import digest, seeded
+
+
+def subset(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+    """Keeps the order. The choice ignores the order, and a larger limit includes a smaller one's items."""
+    if limit is None:
+        return list(items)
+    chosen = set(sorted((item.id for item in items), key=lambda id: digest(seed, id))[:limit])
+    return [item for item in items if item.id in chosen]
+
+
+def numbered_repeats(items: Iterable[Item]) -> tuple[list[Item], int]:
+    """The items with distinct ids, and how many were repeats. A repeat shares its original's cluster."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for item in items:
+        seen[item.id] += 1
+        if seen[item.id] > 1:
+            item = replace(item, id=f"{item.id}~{seen[item.id]}", cluster=item.cluster or item.id)
+        distinct.append(item)
+    return distinct, len(distinct) - len(seen)
+
+
+def term_key(term: str) -> str:
+    return term.strip().casefold()
+
+
+def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
+    """Give each item another term's meaning, from its own type (so its own language) where there is one."""
+    own_meanings: dict[str, set[str]] = defaultdict(set)
+    by_type: dict[str | None, set[str]] = defaultdict(set)
+    for item in items:
+        own_meanings[item.cluster].add(item.fields["meaning"])
+        by_type[item.groups.get("type")].add(item.fields["meaning"])
+    pools = {term_type: sorted(meanings) for term_type, meanings in by_type.items()}
+    everything = sorted(set().union(*by_type.values()))
+
+    def with_placebo(item: Item) -> Item:
+        own = own_meanings[item.cluster]
+        rng = seeded(seed, "placebo", item.fields)
+        for pool in (pools[item.groups.get("type")], everything):
+            for meaning in rng.sample(pool, min(len(pool), len(own) + 1)):
+                if meaning not in own:
+                    return replace(item, fields={**item.fields, "placebo": meaning})
+        return item
+
+    return [with_placebo(item) for item in items]
+
+
+def with_any_placebos(items: Sequence[Item], seed: int) -> list[Item]:
+    """For items of which only some may have a meaning, and whose other fields may hold anything."""
+    defined = [replace(item, fields={"meaning": item.fields["meaning"]}) for item in items if "meaning" in item.fields]
+    given = {item.id: item.fields for item in with_placebos(defined, seed)}
+    return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]
