@@ -71,6 +71,15 @@ class Item:
     groups: Mapping[str, str] = field(default_factory=dict)  # breakdown → this item's group
     recorded: "Reply | None" = None  # the reply, when the data file already holds it
 
+    @property
+    def golds(self) -> tuple[str, ...]:
+        """An open question's accepted answers, whether `gold` holds one or several."""
+        return as_golds(self.gold)
+
+
+def as_golds(gold: Any) -> tuple[str, ...]:
+    return tuple(map(str, gold if isinstance(gold, list | tuple) else [gold]))
+
 
 @dataclass(frozen=True)
 class Sense:

@@ -44,7 +44,7 @@ class Treatment:
 
     model: Config = field(default_factory=dict)  # joins the model's settings
     prompt: Config = field(default_factory=dict)  # joins the prompt's
-    terms: Sequence[str] | None = None  # only these terms' items are asked
+    terms: Sequence[str] | None = None  # in one of several groups: only these terms' items are asked
 
     def applied_to(self, config: Config, name: str) -> Config:
         """The config of the evaluation called `name`."""
@@ -78,5 +78,5 @@ class Remedy(ABC):
         """Raise UserError for what is missing or wrong. Called before any model loads."""
 
     @abstractmethod
-    def adapt(self, lesson: RemedyInput) -> Outcome:
-        """Goes on from where an earlier command with the same inputs stopped."""
+    def adapt(self, lesson: RemedyInput) -> Outcome | Treatment:
+        """Does costly work through `lesson.ctx.cached`, so that a later command goes on from it."""

@@ -1,12 +1,17 @@
 """recipe=lora, rome, memit, rag and remedies: adapt, evaluate before and after, and compare item by item."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from time import monotonic
+from typing import Any
 
 from harness.adapt.forgetting import Forgetting, Forgotten
 from harness.adapt.present import present_study
-from harness.adapt.remedy import Question, Remedy, RemedyInput, Treatment
+from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment
 from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
 from harness.errors import UserError, require
 from harness.prompts.templated import TemplatedPrompt
@@ -58,7 +63,7 @@ class Study:
         return Standings([*arms, gold])
 
     def _tried(self, remedy: Remedy, lesson: RemedyInput) -> list[Arm]:
-        ctx, outcome, forgotten = lesson.ctx, remedy.adapt(lesson), Forgotten()
+        ctx, outcome, forgotten = lesson.ctx, _adapted(remedy, lesson), Forgotten()
         controls = [Arm(name, _evaluated(ctx, name, [control])) for name, control in outcome.controls.items()]
         treated = _evaluated(ctx, remedy.name, outcome.treatments)
         if remedy.description:
@@ -85,10 +90,16 @@ def _going_on_without(run: Run, step: str) -> Iterator[None]:
 
 def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]]:
     """Those that the model can take, and why it cannot take the others."""
-    config, usable, obstacles = ctx.config, [], []
+    usable: list[Remedy] = []
+    config, obstacles = ctx.config, []
     for name in dict.fromkeys(names):
         require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
         remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"], "ctx": ctx})
+        taken = {BASE, PLACEBO, GOLD, *(other.name.upper() for other in usable)}
+        require(
+            re.fullmatch(r"\w[\w .-]*", own := str(getattr(remedy, "name", ""))) and own.upper() not in taken,
+            f'{type(remedy).__name__}.name is {own!r}. Give it a plain name of its own, as in name = "Primer".',
+        )
         if obstacle := remedy.obstacle(ctx.parts.models["model"].model):
             obstacles.append(f"{remedy.name} is left out. {obstacle}")
         else:
@@ -126,6 +137,32 @@ def _reference(ctx: Context, name: str) -> Arm:
     scored = arm.run.metrics.get("n", 0)
     require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is {arm.run.state}: {arm.run.problem}")
     return arm
+
+
+def _adapted(remedy: Remedy, lesson: RemedyInput) -> Outcome:
+    """What a user's remedy returns is checked here."""
+    started, where = monotonic(), f"{type(remedy).__name__}.adapt"
+    outcome: Any = remedy.adapt(lesson)
+    if isinstance(outcome, Treatment):
+        outcome = Outcome(treatments=[outcome], seconds=monotonic() - started)
+    require(isinstance(outcome, Outcome), f"{where}: it returned {outcome!r:.60}. Return a Treatment or an Outcome.")
+    treatments = [outcome.treatments] if isinstance(outcome.treatments, Treatment) else outcome.treatments
+    require(
+        isinstance(treatments, list | tuple) and treatments and all(isinstance(own, Treatment) for own in treatments),
+        f"{where}: Outcome.treatments is {treatments!r:.60}. Give a list of one or more Treatments.",
+    )
+    require(isinstance(outcome.seconds, int | float), f"{where}: Outcome.seconds is no number. Give the time it took.")
+    for own in (*treatments, *outcome.controls.values()):
+        for name in ("model", "prompt"):
+            try:
+                json.dumps({**getattr(own, name)})
+            except TypeError as error:
+                raise UserError(
+                    f"{where}: Treatment.{name} must be a dict of settings, as in YAML ({error})."
+                ) from None
+    grouped = all(isinstance(own.terms, list | tuple | set) for own in treatments)
+    require(grouped or len(treatments) == 1, f"{where}: each of several Treatments needs its list of `terms`.")
+    return replace(outcome, treatments=treatments)
 
 
 def _evaluated(ctx: Context, name: str, treatments: Sequence[Treatment]) -> Run:

@@ -1,5 +1,6 @@
 """judge=labels: exact match against the answers that a judgment file accepts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,12 +9,12 @@ from harness.data.judgments import Judgment, Judgments, read_judgments, write_fo
 from harness.data.qa_eval import located
 from harness.errors import require
 from harness.judges.lexical import ExactJudge
-from harness.records import Dataset, Item, Run, Verdict
+from harness.records import Dataset, Item, Run, Verdict, as_golds
 
 UNJUDGED = "unjudged"
 
 
-def accepted_answers(golds: list[str], judged: list[Judgment]) -> set[str]:
+def accepted_answers(golds: Sequence[str], judged: list[Judgment]) -> set[str]:
     """QA-eval's rule: the golds and every Yes, less every No. A No can remove a gold."""
     accepted = {*golds, *(row.answer for row in judged if row.acceptable)}
     for row in judged:
@@ -47,7 +48,7 @@ class LabelsJudge(ExactJudge):
     def verdict(self, item: Item, answer: str) -> Verdict:
         judged = self.by_question[question_key(item.question)]
         return Verdict(
-            correct=exact_match(answer, accepted_answers(item.gold, judged)),
+            correct=exact_match(answer, accepted_answers(item.golds, judged)),
             answer=answer,
             flags=() if exact_match(answer, (row.answer for row in judged)) else (UNJUDGED,),
         )
@@ -56,7 +57,8 @@ class LabelsJudge(ExactJudge):
         unjudged = [row for row in run.rows if UNJUDGED in row.flags]
         run.metrics[UNJUDGED] = len(unjudged)
         if unjudged:
-            write_for_labelling(run.output("unjudged.tsv"), ((row.question, row.gold, row.answer) for row in unjudged))
+            cases = ((row.question, list(as_golds(row.gold)), row.answer) for row in unjudged)
+            write_for_labelling(run.output("unjudged.tsv"), cases)
             run.notes.append(
                 f"Answers that nobody judged: {len(unjudged)}, of which {sum(not row.correct for row in unjudged)} "
                 "counted as wrong. Label them in unjudged.tsv, and name both files: judge.path=[FILE,unjudged.tsv]."

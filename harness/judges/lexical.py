@@ -17,7 +17,7 @@ class ExactJudge(Judge):
         return unanswered(episode) or self.verdict(item, answer)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        return Verdict(correct=exact_match(answer, item.gold), answer=answer)
+        return Verdict(correct=exact_match(answer, item.golds), answer=answer)
 
 
 @dataclass(kw_only=True)
@@ -25,4 +25,4 @@ class F1Judge(ExactJudge):
     threshold: PositiveShare
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        return Verdict(correct=token_f1(answer, item.gold) >= self.threshold, answer=answer)
+        return Verdict(correct=token_f1(answer, item.golds) >= self.threshold, answer=answer)

@@ -105,7 +105,7 @@ class LLMJudge(Judge):
         details = {"grader_probability": probability}
         merit = probability
         if self.overlap and item.form is Form.OPEN:
-            details["word_overlap"] = shared = word_overlap(answer, item.gold)
+            details["word_overlap"] = shared = word_overlap(answer, item.golds)
             merit += self.overlap * (shared - probability)
         return Verdict(correct=merit >= self.threshold, flags=_flags([reply]), details=details)
 
@@ -154,7 +154,7 @@ class LLMJudge(Judge):
 class CascadeJudge(LLMJudge):
     def settled(self, item: Item, answer: Any) -> bool | None:
         if item.form is Form.OPEN:
-            return exact_match(answer, item.gold) or None
+            return exact_match(answer, item.golds) or None
         return None if answer is None else answer == item.gold
 
 

@@ -65,4 +65,4 @@ def _golds(item: Item, labels: Sequence[str]) -> list[str]:
         return [f"{item.gold}. {item.options[item.labels.index(item.gold)]}"]
     if item.form is Form.TRUTH:
         return [(labels or ("true", "false"))[0 if item.gold else 1]]
-    return list(item.gold)
+    return list(item.golds)

@@ -29,7 +29,7 @@ class QuaCerJudge(Judge):
             correct = answer == item.gold
         else:
             answer = stated.partition("\n")[0] or None
-            correct = bool(key := _name_key(answer or "")) and key in map(_name_key, item.gold)
+            correct = bool(key := _name_key(answer or "")) and key in map(_name_key, item.golds)
         if episode.may_abstain and not correct and sounds_unsure(answer or text):
             return Verdict(correct=False, status=Status.ABSTAINED)
         return Verdict(correct=correct, answer=answer, status=Status.UNPARSED if answer is None else Status.OK)

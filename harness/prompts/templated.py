@@ -119,6 +119,7 @@ class TemplatedPrompt(Prompt):
         # Listing the options would turn their likelihood into the likelihood of copying one.
         listed = not self._scores_option_text(item)
         return {
+            "context": "",
             **item.fields,
             "question": item.question,
             "options": list(zip(item.labels, item.options, strict=True)) if listed else [],
@@ -150,7 +151,7 @@ class TemplatedPrompt(Prompt):
         if shot.form is Form.TRUTH:
             return self._labels(shot)[0 if shot.gold else 1]
         if shot.form is Form.OPEN:
-            return shot.gold if isinstance(shot.gold, str) else shot.gold[0]
+            return shot.golds[0]
         if self._scores_option_text(shot):
             return shot.options[shot.labels.index(shot.gold)]
         return shot.fields.get("reply", shot.gold) if self.answer == "generate" else shot.gold

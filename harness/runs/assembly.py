@@ -11,6 +11,7 @@ from harness.models.stored import Models, StoredModel, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import SECOND_MODELS, Config, Form
 from harness.runner import Runner
+from harness.runs.checks import guard
 from harness.runs.spending import new_budget
 from harness.settings import instantiate
 
@@ -74,7 +75,8 @@ def offered_to_parts(config: Config, models: dict[str, StoredModel]) -> dict[str
 def build_part(config: Config, key: str, kind: type, offered: dict[str, Any]) -> Any:
     require(isinstance(config[key], dict), f"Choose a config for {key}, as in model@{key}=llama3.")
     part = instantiate(config[key], key, offered)
-    require(isinstance(part, kind), f"{key}._target_ must name a subclass of harness.parts.{kind.__name__}.")
+    require(isinstance(part, kind), f"{key}._target_ must name a subclass of {kind.__module__}.{kind.__name__}.")
+    guard(part, config["seed"])
     return part
 
 

@@ -6,6 +6,7 @@ A recipe's YAML gives its `name`, a `_target_` function, and that function's set
 
 import asyncio
 import copy
+import inspect
 import sys
 import traceback
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ from harness.records import SECOND_MODELS, Config, Dataset, Reply, Request, Row,
 from harness.results import folder
 from harness.runs.assembly import Parts, assemble, build_models
 from harness.runs.cache import Cache
+from harness.runs.checks import with_sound_golds
 from harness.runs.config import compose
 from harness.runs.spending import accounted
 from harness.serial import digest
@@ -51,8 +53,10 @@ class Context:
     def dataset(self) -> Dataset:
         """The items that the judge can judge, checked against the prompt."""
         parts = self.parts
-        dataset = parts.judge.select(self.load())
+        dataset = parts.judge.select(with_sound_golds(self.load(), parts.task, parts.judge))
         require(len(dataset.items), f"There is nothing to evaluate in {dataset.description}.")
+        if self.config["limit"] is not None and "limit" not in inspect.signature(type(parts.task)).parameters:
+            dataset.notes.append(f"{type(parts.task).__name__} has no parameter named limit, so it did not get limit=.")
         if not parts.recorded:
             parts.prompt.check(dataset.examined)
         return dataset

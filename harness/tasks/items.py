@@ -56,6 +56,10 @@ def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
 
 def with_any_placebos(items: Sequence[Item], seed: int) -> list[Item]:
     """For items of which only some may have a meaning, and whose other fields may hold anything."""
-    defined = [replace(item, fields={"meaning": item.fields["meaning"]}) for item in items if "meaning" in item.fields]
+    defined = [
+        replace(item, fields={"meaning": meaning}, cluster=item.cluster or meaning)
+        for item in items
+        if isinstance(meaning := item.fields.get("meaning"), str)
+    ]
     given = {item.id: item.fields for item in with_placebos(defined, seed)}
     return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]

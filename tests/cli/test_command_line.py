@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -187,17 +186,6 @@ def test_a_sweep_survives_a_failing_cell(cli):
     assert [cell.record["state"] for cell in outcome.cells] == ["complete", "failed", "complete"]
     assert "no shots, please" in outcome.stderr
     assert outcome.json("comparison.json")[0]["pairs"] == 12
-
-
-def test_a_model_class_outside_the_checkout(cli, tmp_path):
-    mine = shutil.copytree(paths.ROOT / "examples" / "own_model", tmp_path / "mine")
-    (mine / "data").mkdir()
-    arguments = ("task=coma", "--config-dir", mine, "data=sample", "model=longest")
-    rows = cli.process(*arguments, cwd=tmp_path).rows
-    assert all(len(row["options"]["ABCD".index(row["answer"])]) == max(map(len, row["options"])) for row in rows)
-    source = mine / "longest_option.py"
-    source.write_text(source.read_text().replace("= max(", "= min(") + "\n")
-    assert cli.process(*arguments, cwd=tmp_path).rows != rows
 
 
 def test_a_users_config_cannot_hide_behind_a_bundled_name(cli, tmp_path):

@@ -54,5 +54,5 @@ class QA(TabularTask):
         lexical = {"em": 0.0, "f1": 0.0}
         if episode.reply.status is Status.OK and not unanswered(episode):
             answer = final_answer(episode.reply.text)
-            lexical = {"em": float(exact_match(answer, item.gold)), "f1": token_f1(answer, item.gold)}
+            lexical = {"em": float(exact_match(answer, item.golds)), "f1": token_f1(answer, item.golds)}
         return super().values(item, episode, verdict) | lexical

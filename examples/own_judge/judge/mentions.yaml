@@ -1,0 +1,2 @@
+_target_: mentions.Mentions
+most_words: 30

@@ -1,0 +1,2 @@
+_target_: primer.Primer
+heading: These words have a special meaning here.

@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /wording: qa
+  - override /judge: exact
+
+task:
+  _target_: sums.Sums
+  largest: 50
