@@ -9,11 +9,11 @@ from itertools import product
 import numpy as np
 from tabulate import tabulate
 
-from harness.data import qa_eval
+from harness.data import published
 from harness.judges.labels import LabelsJudge
 from harness.judges.lexical import ExactJudge
-from harness.recipes.checking.pairs import answer_of
-from harness.stats.prediction_powered import corrected_accuracy
+from harness.recipes.checking.verdicts import answer_of
+from harness.stats.agreement import corrected_accuracy
 from harness.tasks.tabular.qa import QA
 
 UNLABELLED = 1000
@@ -21,7 +21,7 @@ UNLABELLED = 1000
 
 def populations(systems):
     """For each judge and system: the human verdicts on the 301 answers, and the judge's."""
-    people = LabelsJudge(path=qa_eval.HUMAN_LABELS)
+    people = LabelsJudge(path=published.HUMAN_LABELS)
     judges = {"gpt-4": LabelsJudge(path="NQ301_gpt-4.tsv"), "BEM": LabelsJudge(path="NQ301_BEM.tsv")}
     found = {}
     for system in systems:
@@ -52,7 +52,7 @@ def simulate(labels, verdicts, labelled, draws, rng):
 
 def main(draws):
     rng, table = np.random.default_rng(0), []
-    for (judge, systems), labelled in product(populations(qa_eval.SYSTEMS).items(), (30, 100, 300)):
+    for (judge, systems), labelled in product(populations(published.SYSTEMS).items(), (30, 100, 300)):
         results = 100 * np.array([simulate(*system, labelled, draws, rng) for system in systems])
         coverage, width, plain_coverage, plain_width = results.mean(axis=0)
         table.append([judge, labelled, coverage, results[:, 0].min(), width, plain_coverage, plain_width])

@@ -6,7 +6,7 @@ python -m benchmarks.coverage_of_intervals [DRAWS]
 import sys
 
 from harness.report import Table
-from harness.results.tables import as_markdown
+from harness.results.figures import as_markdown
 from tests.stats.simulation import SCENARIOS, simulate
 
 if __name__ == "__main__":

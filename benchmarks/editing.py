@@ -17,8 +17,8 @@ import torch
 from tabulate import tabulate
 
 from harness import paths
-from harness.adapt.editing.definitions import recites
 from harness.adapt.editing.editor import Editor
+from harness.adapt.editing.measure import recites
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel
 from harness.records import Message, Request, Sense

@@ -9,7 +9,7 @@ task.terms=12 picks, so the choice does not flatter the figures for that dozen.
 import sys
 from time import process_time
 
-from harness.adapt.lora.material import BUNDLED
+from harness.adapt.lora.remedy import BUNDLED
 from harness.adapt.remedy import RemedyInput
 from harness.data.glossary import read_glossary
 from harness.results import folder

@@ -16,9 +16,9 @@ from playwright.sync_api import expect
 from harness.records import Measure, Row, Status
 from harness.report import Table
 from harness.results import folder
+from harness.results.figures import as_markdown
 from harness.results.metrics import add_metrics
 from harness.results.present import present_scores
-from harness.results.tables import as_markdown
 from harness.runs.config import compose
 from tests.browser import opened
 

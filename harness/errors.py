@@ -1,4 +1,16 @@
-"""The failures that are reported as a message, without a traceback."""
+"""The failures that are reported as a message, without a traceback, and the checks that raise them."""
+
+import json
+from importlib import metadata
+from importlib.util import find_spec
+
+# As in pyproject.toml, by the names under which they are imported.
+EXTRAS = {
+    "local": ("torch", "transformers", "accelerate", "peft", "safetensors"),
+    "adapt": ("torch", "transformers", "accelerate", "peft", "safetensors", "trl", "sentence_transformers"),
+    "quantize": ("bitsandbytes",),
+    "frequency": ("wordfreq",),
+}
 
 
 class UserError(Exception):
@@ -22,3 +34,24 @@ def require_readable(stored: object, version: int, latest: int) -> None:
     """Every stored format has a version, and a later one is never guessed at."""
     if version > latest:
         raise UserError(f"{stored} has format version {version}, from a later harness. Upgrade to read it.")
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """`purpose` opens the message, as in "model.bits". An extra that is not listed above names its `modules`."""
+    if missing := [module for module in modules or EXTRAS[extra] if find_spec(module) is None]:
+        raise UserError(
+            f"{purpose} needs {missing[0]}, from the extra '{extra}'. Install it with:\n  {_install(extra)}"
+        )
+
+
+def _install(extra: str) -> str:
+    """Names the place that this copy came from, since the bare name on an index is someone else's package."""
+    try:
+        origin = json.loads(metadata.distribution("harness").read_text("direct_url.json") or "")
+    except (metadata.PackageNotFoundError, ValueError):
+        return f'pip install ".[{extra}]"  # in the checkout'
+    if origin.get("dir_info", {}).get("editable"):
+        return f'pip install --editable "{origin["url"]}[{extra}]"'
+    vcs = origin.get("vcs_info")
+    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    return f'pip install "harness[{extra}] @ {url}"'

@@ -1,5 +1,6 @@
 """Fixtures for every test: a private HARNESS_HOME, the command line, and published data."""
 
+import gc
 import json
 import os
 import subprocess
@@ -25,6 +26,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+gc.set_threshold(50_000)  # as harness/__main__.py does
 
 
 @dataclass
@@ -105,6 +107,13 @@ class CommandLine:
     def _checked(outcome, status):
         assert status in (None, outcome.status), outcome.stdout + outcome.stderr
         return outcome
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_imports():
+    """Freeing a model collects garbage, which would each time walk all that torch and MLflow have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import re
 import yaml
 
 from harness import paths
-from harness.tasks.clarq.structured import CALLS
+from harness.tasks.clarq.provider import CALLS
 from tests.scripted import Script
 
 WORDING = yaml.safe_load((paths.CONF / "wording" / "clarq.yaml").read_bytes())

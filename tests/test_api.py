@@ -50,8 +50,12 @@ def interrupted_in_a_notebook(*arguments):
     async def cell():
         return api.run(*arguments)
 
-    with closing(asyncio.new_event_loop()) as loop:
-        loop.run_until_complete(cell())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    try:
+        with closing(asyncio.new_event_loop()) as loop:
+            loop.run_until_complete(cell())
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_an_interrupt_in_a_notebook_keeps_the_replies_and_the_same_call_goes_on():

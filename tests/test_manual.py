@@ -24,7 +24,7 @@ def text_of(path):
 
 def commands():
     found = {}
-    for path in [*PAGES, *YAML, ROOT / "harness" / "cli" / "usage.py"]:
+    for path in [*PAGES, *YAML, ROOT / "harness" / "cli" / "main.py"]:
         for line in re.findall(r"python -m harness ([^`\n]*=[^`\n]*)", re.sub(r"\\\n\s*", "", text_of(path))):
             found.setdefault(" ".join(shlex.split(line, comments=True)), (path.name, line))
     return list(found.values())

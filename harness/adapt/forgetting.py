@@ -9,8 +9,7 @@ from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
 from harness.errors import require
 from harness.records import Message, Request, Run
-from harness.results.compare.differences import compare
-from harness.results.compare.entries import Entry
+from harness.results.compare.differences import Entry, compare
 from harness.runs.config import compose
 from harness.runs.context import Context
 from harness.serial import json_line, write_whole

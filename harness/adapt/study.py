@@ -9,10 +9,9 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
+from harness.adapt.comparison import BASE, GOLD, PLACEBO, Arm, RemedyComparison, present_study
 from harness.adapt.forgetting import Forgetting, Forgotten
-from harness.adapt.present import present_study
 from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment
-from harness.adapt.standings import BASE, GOLD, PLACEBO, Arm, Standings
 from harness.errors import UserError, require
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Form, Run, Sense, State
@@ -20,7 +19,7 @@ from harness.results import folder
 from harness.runs.assembly import build_part
 from harness.runs.context import Context
 from harness.runs.evaluation import describe, evaluate_in
-from harness.runs.gather import merge
+from harness.runs.shards import merge
 from harness.settings import instantiate
 from harness.tasks.items import term_key
 
@@ -50,7 +49,7 @@ class Study:
         run.notes += obstacles
         self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run, "ctx": ctx})
 
-    def conduct(self, ctx: Context) -> Standings:
+    def conduct(self, ctx: Context) -> RemedyComparison:
         """The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
         lesson = _lesson(ctx)
         for remedy in self._remedies:
@@ -60,7 +59,7 @@ class Study:
         for remedy in self._remedies:
             with _going_on_without(ctx.run, remedy.name):
                 arms += self._tried(remedy, lesson)
-        return Standings([*arms, gold])
+        return RemedyComparison([*arms, gold])
 
     def _tried(self, remedy: Remedy, lesson: RemedyInput) -> list[Arm]:
         ctx, outcome, forgotten = lesson.ctx, _adapted(remedy, lesson), Forgotten()

@@ -1,20 +1,33 @@
-"""Testing each rule against chance."""
+"""Testing each rule against chance, and each row for what is wrong with it or worth a look."""
 
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean
 
-from harness.audit.rules import Question, Rule, applied, by_markup, has_term, question_of
+from harness.audit.rules import Question, Rule, applied, by_markup, has_term, marks, question_of
 from harness.records import Item, Measure
-from harness.stats.intervals import ALPHA, p_above
+from harness.stats.intervals import ALPHA, p_above, spread_of
 from harness.stats.paired import holm
-from harness.stats.rows import spread_of
 
 ACCURACY = Measure("accuracy")
 Asked = Sequence[tuple[Item, Question]]
+
+# By metric name. The first four fail an audit.
+KINDS = {
+    "malformed": "is malformed, and left out",  # found by the task's loader
+    "duplicates": "repeats an earlier row",
+    "conflicts": "repeats an earlier row with another answer",
+    "repeated_options": "has the same option twice",
+    "with_markup": "has leftover markup",
+    "answer_in_question": "has its answer, and no other option, in the question",
+    "nested_options": "has one option inside another",
+    "blank_in_word": "has a blank that touches a letter",
+}
+SERIOUS = tuple(KINDS)[:4]
 
 
 @dataclass(kw_only=True)
@@ -76,3 +89,43 @@ def _check(part: str, rule: Rule, asked: Asked, answers: bool) -> Check:
         p = min(1.0, rule.tried * p_above(sample, fmean(compress(chances, chosen)) if rate is None else rate))
     credits = [credit for _, credit in decided]
     return Check(part=part, rule=rule, items=items, decided=credits, chance=fmean(chances), p=p, answers=answers)
+
+
+@dataclass(frozen=True)
+class Flaw:
+    kind: str
+    item: Item
+    detail: str = ""
+
+
+def flaws(items: Sequence[Item]) -> Iterator[Flaw]:
+    """Rows are the same whatever their case, spacing and order of options."""
+    first: dict[object, Item] = {}
+    for item in items:
+        options = [_plain(option) for option in item.options]
+        passage = [_plain(str(item.fields.get(name, ""))) for name in ("context", "meaning", "split")]
+        earlier = first.setdefault((item.part, _plain(item.question), *passage, *sorted(options)), item)
+        if earlier is not item:
+            yield Flaw("duplicates" if _answer(earlier) == _answer(item) else "conflicts", item, earlier.id)
+        if len({" ".join(option.split()) for option in item.options}) < len(options):
+            yield Flaw("repeated_options", item)
+        elif any(one != other and one in other for one in options for other in options):
+            yield Flaw("nested_options", item)
+        if found := dict.fromkeys(mark for text in (item.question, *item.options) for mark in marks(text)):
+            yield Flaw("with_markup", item, ", ".join(found))
+        if [option for option in options if _has_word(_plain(item.question), option)] == [_answer(item)]:
+            yield Flaw("answer_in_question", item)
+        if item.kind == "cost" and re.search(r"[^\W\d_]_|_[^\W\d_]", item.question):
+            yield Flaw("blank_in_word", item)
+
+
+def _answer(item: Item) -> object:
+    return _plain(item.options[item.labels.index(item.gold)]) if item.options else item.gold
+
+
+def _has_word(text: str, word: str) -> bool:
+    return word in text and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())

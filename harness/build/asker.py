@@ -1,13 +1,13 @@
-"""Asking for structured replies: each is checked against its schema, and asked for again a bounded number of times."""
+"""Asking for structured replies a bounded number of times, and the ledger of what was dropped and why."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from harness.build.ledger import Ledger, Unusable, demand
 from harness.build.settings import Settings
-from harness.data.replies import last_object
+from harness.data.replies import final_answer, last_object
 from harness.data.schemas import schema_problem
 from harness.data.terms import spellings
 from harness.errors import require
@@ -16,10 +16,45 @@ from harness.progress import each
 from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.context import Context
 from harness.templating import render
-from harness.thinking import final_answer
+
+# An entry is one word or sentence of a reply; a candidate is a question with its answer.
+Unit = Literal["terms", "replies", "entries", "candidates"]
+_LONGEST_TEXT = 1000
 
 T = TypeVar("T")
 _GOES_ON = "All replies so far are kept: the same command goes on from here."
+
+
+class Unusable(Exception):
+    """Why a reply, or an entry in it, cannot be used. The model is told, so the words hold no advice for users."""
+
+
+def demand(condition: object, reason: str) -> None:
+    if not condition:
+        raise Unusable(reason)
+
+
+class Drop(NamedTuple):
+    stage: str
+    unit: Unit
+    reason: str
+    term: str
+    text: str
+
+
+@dataclass
+class Ledger:
+    drops: list[Drop] = field(default_factory=list)
+    written: Counter[str] = field(default_factory=Counter)  # candidates, by task
+    notes: list[str] = field(default_factory=list)  # for the card
+
+    def drop(self, stage: str, unit: Unit, reason: str, term: str, text: object = "") -> None:
+        self.drops.append(Drop(stage, unit, reason, term, str(text)[:_LONGEST_TEXT]))
+
+    def counts(self) -> Counter[tuple[str, Unit, str]]:
+        """By stage, in the order in which the stages ran."""
+        stages = list(dict.fromkeys(drop.stage for drop in self.drops))
+        return Counter(drop[:3] for drop in sorted(self.drops, key=lambda drop: stages.index(drop.stage)))
 
 
 @dataclass(kw_only=True)

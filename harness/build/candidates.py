@@ -1,17 +1,53 @@
-"""Candidate items, and the steps that the three tasks share."""
+"""Candidate items, and the steps that the three tasks share: plain text, related terms, likeness and filtering."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from string import ascii_uppercase
 
-from harness.build.asker import Ask, ItemWriter
-from harness.build.ledger import Ledger, demand
-from harness.build.similarity import pruned, similarities
-from harness.build.text import capitalised, closed, folded, replaced, usable
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from harness.audit.rules import marks
+from harness.build.asker import Ask, ItemWriter, Ledger, demand
+from harness.data.replies import plain
 from harness.data.terms import find_term, spellings, word_count
+from harness.models.embeddings import HOSTED, Vectors
 from harness.records import Sense
 from harness.serial import digest, seeded
+
+LONGEST_SENTENCE = 600
+_FULL_WIDTH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+
+Matrix = NDArray[np.float64]
+_TRIGRAM_BUCKETS = 512
+
+
+async def similarities(writer: ItemWriter, groups: Sequence[Sequence[str]], coma: bool = False) -> list[Matrix]:
+    """For each group of texts, the cosines among them. With no embedder, those of their letter trigrams."""
+    embedder, texts = writer.settings.embedder, [text for group in groups for text in group]
+    name = (coma and embedder.coma) or embedder.name
+    if name and writer.ctx.config["dry_run"] and name.startswith(HOSTED):
+        writer.pretending = True
+    if name and not writer.pretending:
+        # A hosted embedder runs an event loop of its own.
+        vectors = await asyncio.to_thread(writer.ctx.embed, name, texts, "build.embedder", embedder.prices)
+    else:
+        vectors = _trigram_vectors(texts)
+    ends = np.cumsum([len(group) for group in groups], dtype=int)
+    # Rounded, so that the last bits of a sum decide nothing.
+    return [(own @ own.T).astype(float).round(4) for own in np.split(vectors, ends)[:-1]]
+
+
+Related = Mapping[Sense, Sequence[str]]
+STAGE = "related terms"
+MOST, FEWEST = 5, 3
+_MOST_WORDS = 5
+# By prompt: who is asked, and for how many.
+_SOURCES = {"aspects": ("model", 6), "synonyms": ("model", 3), "antonyms": ("model", 3), "lookalikes": ("guesser", 3)}
 
 WRONG_OPTIONS = 3
 _FEWEST_OTHER_WORDS = 3
@@ -21,6 +57,94 @@ SHARES = {
     "cost": {"term": 0.25, "related": 0.75},
     "csj": {"true": 0.5, "false": 0.5},
 }
+
+
+def folded(text: str) -> str:
+    """Equal for texts that differ only in case, spacing and punctuation."""
+    return regex.sub(r"[\s\p{P}]+", "", text.casefold()) or text
+
+
+def usable(text: str, term: str) -> str:
+    """As plain text. Raises Unusable if it cannot be made so."""
+    demand(len(text) <= LONGEST_SENTENCE, "is too long")
+    text = plain(text, term)
+    spelling = spellings(term)[0]
+    demand(not marks(text.replace(spelling, "term")), "has markup that cannot be removed")
+    demand(regex.search(r"[\p{L}\p{N}]", text), "is empty")
+    demand(not regex.search(r"[\p{Cc}\p{Cs}\ufffd]", text), "has broken characters")
+    return text
+
+
+def capitalised(text: str) -> str:
+    """`gRPC` stays as it is."""
+    return text[0].upper() + text[1:] if text.split()[0].islower() else text
+
+
+def closed(text: str) -> str:
+    """Ends like a sentence."""
+    if regex.search(r"\p{STerm}[\"”’')»」]?$", text):
+        return text
+    return text.rstrip(",;:，、 ") + ("。" if regex.search(_FULL_WIDTH, text) else ".")
+
+
+def replaced(sentence: str, term: str, substitute: str) -> str:
+    span = find_term(term, sentence)
+    return sentence[: span[0]] + substitute + sentence[span[1] :] if span else sentence
+
+
+def pruned(cosines: Matrix, size: int, protected: Collection[int] = ()) -> list[int]:
+    """The indices left when, of the most alike pair, the one that is also nearer to the rest goes, again and again."""
+    kept = list(range(len(cosines)))
+    while len(kept) > max(size, len(protected)):
+        nearest = {i: sorted((cosines[i, j] for j in kept if j != i), reverse=True)[:2] for i in kept}
+        kept.remove(max((i for i in reversed(kept) if i not in protected), key=nearest.__getitem__))
+    return kept
+
+
+def _trigram_vectors(texts: Sequence[str]) -> Vectors:
+    vectors = np.zeros((len(texts), _TRIGRAM_BUCKETS), np.float32)
+    for vector, text in zip(vectors, texts, strict=True):
+        padded = f" {text.casefold()} "
+        for start in range(len(padded) - 2):
+            vector[zlib.crc32(padded[start : start + 3].encode(errors="replace")) % _TRIGRAM_BUCKETS] += 1
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+
+
+async def related_terms(senses: Sequence[Sense], writer: ItemWriter) -> Related:
+    """For the senses that have enough of them to make options."""
+    asks = [
+        Ask(
+            prompt=prompt,
+            key="terms",
+            sense=sense,
+            read=partial(_read, sense),
+            stand_ins=[digest(sense.meaning, prompt, number, length=8) for number in range(count)],
+            role=role,
+        )
+        for sense in senses
+        for prompt, (role, count) in _SOURCES.items()
+    ]
+    offered: dict[Sense, dict[str, str]] = {sense: {} for sense in senses}
+    for ask, terms in zip(asks, await writer.collect(STAGE, asks), strict=True):
+        offered[ask.sense] |= {folded(term): term for term in terms}
+    groups = [[sense.meaning, *offered[sense].values()] for sense in senses]
+    related = {}
+    for sense, texts, cosines in zip(senses, groups, await similarities(writer, groups), strict=True):
+        terms = [texts[index] for index in pruned(cosines, MOST + 1, protected=[0])[1:]]
+        if len(terms) >= FEWEST:
+            related[sense] = terms
+        else:
+            reason = f"has fewer than {FEWEST} related terms, so no COMA or COST item"
+            writer.ledger.drop(STAGE, "terms", reason, sense.term, ", ".join(terms))
+    return related
+
+
+def _read(sense: Sense, entry: str) -> str:
+    text = usable(entry, sense.term).rstrip(".。")
+    demand(folded(text) not in ("none", "na") and not regex.search(r"[:：.。(|_]", text), "is not a term")
+    demand(word_count(text) <= _MOST_WORDS, f"has more than {_MOST_WORDS} words")
+    demand(not find_term(sense.term, text) and folded(text) != folded(sense.term), "holds the term itself")
+    return spellings(text)[0]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,36 +1,39 @@
 """recipe=build: from a glossary to a benchmark that task=newterm evaluates."""
 
 import json
+import shlex
+import shutil
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from harness import paths
 from harness.build import card as cards
-from harness.build.asker import ItemWriter
-from harness.build.balance import balanced
-from harness.build.candidates import Candidate
-from harness.build.coma import coma_candidates
-from harness.build.cost import cost_candidates
-from harness.build.csj import csj_candidates
-from harness.build.dated_counts import SEARCH, add_search_service
-from harness.build.difficulty import add_scorer, ranked
-from harness.build.files import take_back_earlier, write_benchmark
-from harness.build.ledger import Drop, Ledger
-from harness.build.present import DROPPED, dry_run_caveats, present_build, why_nothing
-from harness.build.related import Related, related_terms
-from harness.build.rows import Audited, audited, sense_row
-from harness.build.selection import selected
+from harness.build.asker import Drop, ItemWriter, Ledger
+from harness.build.balance import add_scorer, balanced, ranked
+from harness.build.candidates import SHARES, Candidate, Related, related_terms
+from harness.build.card import Audited, audited, sense_row
+from harness.build.frequency import SEARCH, add_search_service
+from harness.build.selection import SELECTION, selected
 from harness.build.settings import Settings, settings_of
-from harness.data.card import CARD
+from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError, require
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models
-from harness.records import Config, Run, Sense
+from harness.money import shown
+from harness.records import EARLIER, Config, Run, Sense
+from harness.report import Report
+from harness.results.figures import prose
+from harness.results.present import present
 from harness.runs.assembly import build_models
 from harness.runs.context import Context
-from harness.runs.dry_run import estimating, present_plan
-from harness.serial import file_sha256, json_line, utf8
-from harness.tasks.newterm.files import benchmark_folder
+from harness.runs.first_pass import estimating, present_plan
+from harness.serial import file_sha256, json_line, utf8, write_whole
+from harness.tasks.newterm.files import BUILT, CARD, benchmark_folder, read_card
+
+DROPPED = "dropped.csv"
+_CAUSES_SHOWN = 8
 
 
 def build(run: Run) -> None:
@@ -108,3 +111,77 @@ def _files(senses: Sequence[Sense], related: Related, built: Audited, card: card
         "README.md": utf8(cards.markdown(card)),
         CARD: utf8(json.dumps(card, ensure_ascii=False, indent=2) + "\n"),
     }
+
+
+def take_back_earlier(run: Run) -> None:
+    """A run begins by setting aside all that the last one in its folder made. The benchmark must not go."""
+    place, earlier = run.folder / BUILT, list((run.folder / EARLIER).glob(f"*/{BUILT}/{TERMS_FILE}"))
+    if (place / TERMS_FILE).is_file():  # not listed by the last run, and so still here
+        run.outputs.append(BUILT)
+    elif earlier:
+        max(earlier, key=lambda path: path.stat().st_mtime_ns).parent.replace(run.output(BUILT))
+    read_card(place)
+
+
+def write_benchmark(run: Run, files: Mapping[str, bytes]) -> Path:
+    """Files that differ from those of an earlier build replace them, and the old ones are kept aside."""
+    folder, aside = run.output(BUILT), run.folder / EARLIER / f"replaced_by_{run.id[:6]}"
+    folder.mkdir(exist_ok=True)
+    item_files = [f"{task.upper()}.jsonl" for task in SHARES]
+    for name in dict.fromkeys([*item_files, *files]):
+        path, content = folder / name, files.get(name)
+        if path.is_file() and path.read_bytes() == content:
+            continue
+        # An evaluation prefers a clean file, which would hide the new items behind the old.
+        if name in item_files and (clean := path.with_name(f"{path.stem}_clean.jsonl")).is_file():
+            aside.mkdir(parents=True, exist_ok=True)
+            clean.replace(aside / clean.name)
+            run.notes.append(f"{name} changed, so {clean.name} was set aside. The reviews are kept: export again.")
+        if path.is_file():
+            aside.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, aside)
+        if content is None:
+            path.unlink(missing_ok=True)
+        else:
+            write_whole(path, content)
+    if aside.is_dir():
+        run.notes.append(f"The files that this build replaced are in {paths.shown(aside)}.")
+    return folder
+
+
+def dry_run_caveats(settings: Settings, searches: int) -> list[str]:
+    price = settings.frequency.price
+    cost = "" if price is None else f", which cost {shown(searches * price)}"
+    return [
+        *([f"Searches to make: {searches:,}{cost}."] if searches else []),
+        "This assumes that every reply is usable and every candidate is kept. "
+        f"An unusable reply is asked for again, {settings.attempts} times in all at most.",
+        "Embeddings and perplexities are not counted.",
+    ]
+
+
+def why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
+    counts = [(cause, n) for cause, n in ledger.counts().most_common() if not (had_terms and cause[0] == SELECTION)]
+    causes = [f"  {stage}: {reason} ({unit}: {n:,})" for (stage, unit, reason), n in counts[:_CAUSES_SHOWN]]
+    mend = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
+    if any("token limit" in cause for cause in causes):
+        mend = f"Raise build.reply_tokens. {mend}"
+    mend += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."
+    return "\n".join(["No item was built. The commonest reasons for dropping:", *causes, mend])
+
+
+def present_build(run: Run, card: cards.Card, folder: Path) -> None:
+    tables, finding = cards.tables(card), cards.finding(card)
+    run.metrics |= {"n": sum(card["items"].values()), "terms": sum(card["terms"].values())}
+    run.metrics |= {f"{task}/{name}": n for name in ("candidates", "items") for task, n in card[name].items()}
+    run.metrics["passed"] = int(card["audit"]["passed"])
+    run.notes[:0] = card["notes"]
+    run.report += Report(finding=finding, tables=tables)
+    if not card["audit"]["passed"]:
+        run.fall_short("The items do not pass the audit. recipe=audit on their folder says why.")
+    data = shlex.quote(f"data={paths.shown(folder)}")
+    commands = (
+        f"To review them:  python -m harness recipe=review {data}\n"
+        f"To test a model: python -m harness task=newterm {data}"
+    )
+    present(run, printout=[tables[1], tables[0], prose(*run.notes), prose(" ".join(finding)), commands])

@@ -8,12 +8,11 @@ from statistics import median
 
 import regex
 
-from harness.build.asker import Ask, ItemWriter
+from harness.build.asker import Ask, ItemWriter, demand
+from harness.build.candidates import similarities
 from harness.build.frequency import counts_of
-from harness.build.ledger import demand
 from harness.build.settings import Category
-from harness.build.similarity import similarities
-from harness.data.plain import tidy
+from harness.data.replies import tidy
 from harness.data.spreadsheet import write_csv
 from harness.data.terms import without_qualifier
 from harness.records import Sense

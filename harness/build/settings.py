@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from harness.errors import UserError, require
-from harness.extras import require_extra
+from harness.errors import UserError, require, require_extra
 from harness.models.embeddings import HOSTED
 from harness.records import Config
 from harness.settings import Share, check_type, instantiate

@@ -15,7 +15,6 @@ from harness.parts import release_models
 from harness.records import Run, State
 from harness.results import folder, tracking
 from harness.runs import config as configs
-from harness.runs import overrides as grammar
 from harness.runs.context import Context, run_recipe
 
 MAX_SHARDS = 1000
@@ -25,10 +24,10 @@ class Command:
     def __init__(self, arguments: Sequence[str], multirun: bool, config_dir: Path | None) -> None:
         configs.register_configs(config_dir)
         with configs.explained():
-            overrides = grammar.prepared(arguments, sweep=multirun)
+            overrides = configs.prepared(arguments, sweep=multirun)
             tree = configs.compose_tree(_first_cell(overrides))
             # An experiment's grid counts as typed, unless the command sets the same key.
-            typed = set(map(grammar.key_of, overrides))
+            typed = set(map(configs.key_of, overrides))
             grid = [f"{key}={value}" for key, value in (tree.hydra.sweeper.params or {}).items() if key not in typed]
             if grid:
                 overrides = grid + overrides
@@ -74,7 +73,7 @@ class Command:
         shards = self.config["shards"]
         require(1 <= shards <= MAX_SHARDS, f"shards must be from 1 to {MAX_SHARDS:,}.")
         require(self.config["shard"] is None, "Leave out shard: shards=N runs each of them.")
-        swept = (grammar.key_of(override) for override in overrides if len(grammar.choices(override)) > 1)
+        swept = (configs.key_of(override) for override in overrides if len(configs.choices(override)) > 1)
         require("shards" not in swept, "shards takes one number.")
         if shards == 1 or self.config["dry_run"]:
             return []
@@ -106,4 +105,4 @@ class Command:
 
 
 def _first_cell(overrides: Sequence[str]) -> list[str]:
-    return [grammar.choices(override)[0] for override in overrides]
+    return [configs.choices(override)[0] for override in overrides]

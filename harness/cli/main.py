@@ -1,17 +1,67 @@
-"""The entry point: reads the flags, and turns the outcome into an exit status."""
+"""The entry point: reads the flags, and turns the outcome into an exit status. --help imports nothing heavy."""
 
 import argparse
 import io
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness import paths
-from harness.cli.usage import usage
 from harness.errors import UserError
 from harness.records import State
 
+EXAMPLES = """\
+Does a language model understand what it was never taught, and how sure is that number?
+
+  python -m harness                                   quick start on the bundled sample
+  python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3
+  python -m harness task=newterm data=sample model=hf model.name=gpt2 prompt.answer=letter
+  python -m harness -m task=newterm year=2022,2023 prompt=BASE,GOLD model=llama3,mistral
+  python -m harness task=choice data=mine.csv model=openai model.name=NAME model.base_url=URL
+  python -m harness recipe=glossary data=our_terms.xlsx model=llama3 model@teacher=claude-sonnet-5-6
+  python -m harness recipe=compare runs=[DIR_A,DIR_B]
+"""
+
+SETTINGS = """\
+  data            unset: the published data; sample: the bundled set; or a file or folder
+  year            NewTerm edition: 2022, 2023, 2024, multilingual
+  prompt.answer   generate, letter (likeliest label), likelihood (likeliest option text)
+  model@ROLE      a second model, as grader, provider, teacher or guesser; then grader.name=...
+  limit, seed     a seeded subset of the items; the seed of all randomness
+  out             the run's folder; by default a new one under HARNESS_HOME (./outputs)
+  dry_run         true shows prompts and an estimate, and calls nothing
+  budget.tokens   a cap for the whole command; also budget.cost
+  shards          split each run into so many cells; hydra/launcher=slurm runs cells as jobs
+  resume          false asks the model again instead of reusing stored replies
+  tracking        false turns MLflow off
+
+  -m, --multirun      run every combination of comma-separated values
+  --config-dir DIR    also look in DIR for your own configs and classes
+  --cfg job           show every setting of this command and stop
+"""
+
 QUICK_START = "experiment=quickstart"
+
+
+def usage(config_dir: Path | None) -> str:
+    lines = []
+    for group in ("task", "prompt", "model", "judge", "penalty", "recipes", "experiment"):
+        roots = [paths.CONF, paths.ROOT, *([config_dir] if config_dir else [])]
+        folders = [group, "remedy"] if group == "recipes" else [group]  # each remedy is a recipe too
+        names = sorted({path.stem for root in roots for name in folders for path in (root / name).glob("*.yaml")})
+        label = f"  {group.removesuffix('s'):<16}"
+        lines.append(
+            textwrap.fill(
+                ", ".join(names),
+                100,
+                initial_indent=label,
+                subsequent_indent=" " * 18,
+                break_on_hyphens=False,
+            )
+        )
+    return "\n".join([EXAMPLES, *lines, "", SETTINGS])
 
 
 def main(arguments: Sequence[str]) -> int:

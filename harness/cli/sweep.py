@@ -3,38 +3,89 @@
 import math
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import hydra
+from filelock import BaseFileLock, FileLock, Timeout
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
 
 from harness import paths
-from harness.cli.cell import Cell
 from harness.errors import UserError
 from harness.records import SECOND_MODELS, Config, Run
 from harness.results import folder
 from harness.runs import config as configs
-from harness.runs import overrides as grammar
-from harness.runs.gather import gather_sweep
+from harness.runs.context import run_inside, run_recipe
+from harness.runs.shards import gather_sweep
 from harness.settings import target_of
 
 _FULL_ERROR = "HYDRA_FULL_ERROR"
+
+
+@dataclass
+class Cell:
+    group: Run
+    config_dir: Path | None
+    on_end: Callable[[Path], None] | None
+
+    def run(self, tree: DictConfig) -> None:
+        job = HydraConfig.get()
+        if self.config_dir and str(self.config_dir) not in sys.path:
+            sys.path.append(str(self.config_dir))
+        values = dict(override.lstrip("+").partition("=")[::2] for override in job.overrides.task)
+        name = folder.folder_name(*(values[key].strip("'\"") for key in self.group.swept))
+        try:
+            config = configs.resolved(tree, job)
+            if job.runtime.choices["hydra/launcher"] == "gpus":
+                _claim_gpu(self.group.id)
+        except UserError as error:
+            print(f"{name} could not start: {error}", file=sys.stderr)
+            return
+        if config["shard"] is not None:
+            name = f"{name}_shard{config['shard']}".lstrip("_")
+        place = run_inside(self.group, config, name, run_recipe, job.job.num)
+        if self.on_end:
+            self.on_end(place)
+
+
+@cache
+def _claim_gpu(sweep_id: str) -> BaseFileLock:
+    """Give this worker a GPU that no other has, before CUDA starts. The cache keeps the lock held."""
+    for number, device in enumerate(_gpus()):
+        lock = FileLock(Path(tempfile.gettempdir()) / f"harness-{sweep_id}-{number}.lock")
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            os.environ["CUDA_VISIBLE_DEVICES"] = device
+            return lock
+    raise UserError("There is no GPU left for this worker. Set hydra.launcher.n_jobs to the number of GPUs.")
+
+
+def _gpus() -> list[str]:
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return visible.split(",")
+    import torch
+
+    return [str(number) for number in range(torch.cuda.device_count())]  # counts without starting CUDA
 
 
 class Sweep:
     def __init__(self, overrides: Sequence[str], first_cell: Config, config_dir: Path | None, as_jobs: bool) -> None:
         slowest = _weight_keys(first_cell)
         # Hydra varies the first key slowest, so each model's cells run together and it loads once.
-        self._overrides = sorted(overrides, key=lambda own: grammar.key_of(own).removeprefix("model@") not in slowest)
+        self._overrides = sorted(overrides, key=lambda own: configs.key_of(own).removeprefix("model@") not in slowest)
         self._config_dir = config_dir
         self._as_jobs = as_jobs
-        choices = {override: grammar.choices(override) for override in overrides}
+        choices = {override: configs.choices(override) for override in overrides}
         for override, values in choices.items():
             if len(set(values)) < len(values):
                 raise UserError(f"{override} names a value twice.")
         self._cells = math.prod(map(len, choices.values()))
-        self._swept = {grammar.key_of(o): o.partition("=")[2] for o, values in choices.items() if len(values) > 1}
+        self._swept = {configs.key_of(o): o.partition("=")[2] for o, values in choices.items() if len(values) > 1}
         self._swept.pop("shard", None)
 
     def run(self, group: Run, on_cell: Callable[[Path], None] | None) -> None:
@@ -57,7 +108,7 @@ class Sweep:
         gather_sweep(group)
 
     def _launch(self, cell: Cell, place: Path) -> None:
-        sweep_dir = f"hydra.sweep.dir={grammar.quoted(str(place))}"
+        sweep_dir = f"hydra.sweep.dir={configs.quoted(str(place))}"
         argv = ["harness", "--multirun", sweep_dir, "hydra.sweeper.params=null", *self._overrides]
         # hydra.main takes its arguments only from sys.argv, and re-raises errors only under this variable.
         before = sys.argv, os.environ.get(_FULL_ERROR)

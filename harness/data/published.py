@@ -16,6 +16,14 @@ from harness.serial import file_sha256, write_whole
 
 TIMEOUT_SECONDS = 20
 
+QUESTIONS = "NQ_FiD.jsonl"  # a prediction file, read for NQ-open's questions and gold answers
+HUMAN_LABELS = "NQ301_human.tsv"
+JUDGMENTS = ["NQ301_BEM.tsv", "NQ301_gpt-4.tsv", "NQ301_text-davinci-003.tsv"]
+SYSTEMS = [
+    *(f"NQ_{name}.jsonl" for name in ("ANCE-plus_FiD", "DPR", "EMDR2", "FiD-KD", "FiD", "R2D2", "Rocketv2_FiD")),
+    "NQ301_text-davinci-003_zeroshot.jsonl",
+]
+
 
 class Unreachable(UserError):
     """A published file is in no mirror and could not be downloaded."""
@@ -71,3 +79,21 @@ def _download(name: str, source: Source) -> bytes:
     if hashlib.sha256(content).hexdigest() != source.sha256:
         raise UserError(f"{source.url} did not send the published file: the SHA-256 differs.\n{mend}")
     return content
+
+
+def published_file(name: str) -> Path:
+    return fetch(_places()[name])
+
+
+def sha256(name: str) -> str:
+    return sources()[_places()[name]].sha256
+
+
+def located(name: str) -> Path:
+    """The user's file of this name; if there is none, the published one."""
+    path = paths.user_path(name)
+    return published_file(name) if name in _places() and not path.exists() else path
+
+
+def _places() -> dict[str, str]:
+    return {place.rpartition("/")[2]: place for place in sources() if place.startswith("qa-eval/data/")}

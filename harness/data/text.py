@@ -1,4 +1,4 @@
-"""From a user's file to its text, whatever it was saved as."""
+"""From a user's file to its text, whatever it was saved as, and from a folder to its files."""
 
 import os
 import re
@@ -45,3 +45,12 @@ def read_text(path: Path, notes: list[str] | None = None) -> str:
         print(note, file=sys.stderr) if notes is None else notes.append(note)
     require("\0" not in text, f"{name} is not a text file.")
     return re.sub(r"\r\n?", "\n", text)
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth, in order. Hidden files are left out, and so are the lock files of open Office documents."""
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    ]

@@ -1,9 +1,7 @@
 """The default judge of choice and true/false items."""
 
-from harness.data.answers import sounds_unsure
-from harness.judges.read_choice import read_choice
-from harness.judges.read_truth import read_truth
-from harness.judges.reading import answer_text
+from harness.data.judgments import sounds_unsure
+from harness.judges.reading import answer_text, read_choice, read_truth
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict
 

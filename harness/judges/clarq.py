@@ -15,10 +15,9 @@ from harness.records import Dataset, Episode, Form, Item, Run, Status, Verdict
 from harness.serial import file_sha256
 from harness.settings import Share
 from harness.tasks.clarq import text
-from harness.tasks.clarq.quest import Fact, Language
-from harness.tasks.clarq.scoring import OBTAINED, Tally
-from harness.tasks.clarq.structured import CallFailed, DecisionReader, Mode, Unanswered, uses_likelihood
-from harness.tasks.clarq.wording import Wording
+from harness.tasks.clarq.dialogue import OBTAINED, Tally
+from harness.tasks.clarq.provider import CallFailed, DecisionReader, Mode, Unanswered, uses_likelihood
+from harness.tasks.clarq.quest import Fact, Language, Wording
 
 
 class LiteralJudge(Judge):

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.data.answers import exact_match, question_key
-from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
-from harness.data.qa_eval import located
+from harness.data.judgments import Judgment, Judgments, exact_match, question_key, read_judgments, write_for_labelling
+from harness.data.published import located
 from harness.errors import require
 from harness.judges.lexical import ExactJudge
 from harness.records import Dataset, Item, Run, Verdict, as_golds

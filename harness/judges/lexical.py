@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from harness.data.answers import exact_match, token_f1, unanswered
+from harness.data.judgments import exact_match, token_f1, unanswered
+from harness.data.replies import final_answer
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Verdict
 from harness.settings import PositiveShare
-from harness.thinking import final_answer
 
 
 class ExactJudge(Judge):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from harness.data.answers import sounds_unsure
+from harness.data.judgments import sounds_unsure
 from harness.judges.reading import answer_text
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict

@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.errors import UserError, require
-from harness.extras import require_extra
+from harness.errors import UserError, require, require_extra
 from harness.models.hosted.model import Body, token_count
 from harness.models.hosted.openai_model import OpenAIModel
-from harness.models.local.checkpoint import Checkpoint, locate
+from harness.models.local.weights import Checkpoint, locate
 from harness.models.store import ReplyStore
 from harness.models.stored import Models
 from harness.records import Config, Message, Reply, Request, Status

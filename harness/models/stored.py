@@ -11,8 +11,7 @@ from typing import Any
 from harness.errors import UserError
 from harness.models.stopping import StopSignal
 from harness.models.store import ReplyStore
-from harness.money.meter import Meter, Usage
-from harness.money.prices import Prices
+from harness.money import Meter, Prices, Usage
 from harness.parts import Model
 from harness.records import AnswerMode, Config, Message, Reply, Request, Status
 from harness.serial import digest, source_sha256

@@ -4,7 +4,7 @@ from harness import paths
 from harness.errors import require
 from harness.records import Run, State
 from harness.results import folder
-from harness.runs.gather import gather_sweep
+from harness.runs.shards import gather_sweep
 
 
 def gather(run: Run) -> None:

@@ -5,9 +5,9 @@ import asyncio
 from tabulate import tabulate
 
 from harness.errors import Halt, Outage, require
-from harness.models.hosted.faults import Fault
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
+from harness.models.hosted.retry import Fault
 from harness.records import Message, Request, Run
 from harness.runs.assembly import Parts
 from harness.runs.context import Context

@@ -1,17 +1,23 @@
-"""From a run's rows to its flat table of metrics."""
+"""From a run's rows to its metrics: the scores, what no model would score, and how the model answers."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
 
+from harness.audit.rules import Question, Rule, applied, question_of
 from harness.records import STATUS_COUNTS, Measure, Row, Run
-from harness.stats.intervals import Estimate
-from harness.stats.rows import estimate
+from harness.results.figures import metric_key, metric_name, part_prefixes
+from harness.stats.intervals import Estimate, bounded_estimate, estimate, spread_of
+from harness.stats.paired import bounded_contrast
+from harness.tasks.items import rotation_of
 
+BASELINES = {"chance": "chance", "best_rule": "best rule"}
+_MOST_RULES_NAMED = 6
 
-def metric_name(text: str) -> str:
-    """Text as one step of a name that MLflow takes: `hit@3` becomes `hit_3`."""
-    return re.sub(r"[^\w.-]+", "_", text).strip(".")[:80] or "_"
+NEARLY_ALWAYS = 0.9
+FEWEST_ANSWERS = 10
+ROTATION_MEASURES = (Measure("consistency"), Measure("right_in_all_rotations"))
 
 
 def add_metrics(run: Run) -> None:
@@ -50,3 +56,95 @@ def _grouped(rows: Iterable[Row]) -> dict[str, dict[str, list[Row]]]:
         for breakdown, group in row.groups.items():
             grouped[breakdown][group].append(row)
     return grouped
+
+
+def position(row: Row, label: Any) -> int | None:
+    """The index of the option with this label; None if the row has no such option."""
+    return row.labels.index(label) if row.options and label in row.labels else None
+
+
+def identity(row: Row) -> tuple[str, str, str | bool | None]:
+    """Rows are the same item if this is equal. An id alone is not enough: two files may both count from 1."""
+    index = position(row, row.gold)
+    gold = row.options[index] if index is not None else row.gold if isinstance(row.gold, bool) else None
+    return row.id, row.question, gold
+
+
+def add_baselines(run: Run) -> None:
+    """For choice and true/false rows. Each part gets its own best rule, as each is a task of its own."""
+    if "accuracy" not in run.metrics or run.measures[0].name != "accuracy":
+        return
+    parts: dict[str, list[tuple[Row, Question]]] = defaultdict(list)
+    for row in run.rows:
+        if "accuracy" in row.values:
+            if not (question := question_of(row, row.term)):
+                return
+            parts[row.part].append((row, question))
+    prefixes = part_prefixes(run)
+    chances, scores, leads = [], [], []
+    for part, asked in parts.items():
+        questions = [question for _, question in asked]
+        best = max(applied(questions), key=Rule.accuracy)
+        chances.append(fmean(question.chance for question in questions))
+        scores.append(best.accuracy())
+        leads += [(row, row.values["accuracy"] - credit) for (row, _), credit in zip(asked, best.credits, strict=True)]
+        run.best_rules = {**run.best_rules, part: best.description}
+        if part in prefixes:
+            run.metrics[metric_key("chance", prefixes[part])] = chances[-1]
+            run.metrics[metric_key("best_rule", prefixes[part])] = scores[-1]
+    if not parts:
+        return
+    run.metrics |= {"chance": fmean(chances), "best_rule": fmean(scores)}
+    if not run.stopped_early and (sample := spread_of(leads, run.measures[0])):
+        lead = bounded_contrast(sample, 1.0)
+        run.metrics["over_best_rule_p"] = lead.p
+        run.metrics |= estimate_metrics("over_best_rule", lead.estimate)
+
+
+def rules_note(run: Run) -> str:
+    rules = run.best_rules
+    if len(rules) > _MOST_RULES_NAMED:
+        return "The best rule that needs no model is chosen for each part."
+    named = "; ".join(f"{rule} ({part})" if len(rules) > 1 else rule for part, rule in rules.items())
+    return f"Best rule that needs no model: {named}." if rules else ""
+
+
+def warn_of_one_label(run: Run) -> None:
+    parts = defaultdict(list)
+    for row in run.rows:
+        if position(row, row.answer) is not None or (isinstance(row.answer, bool) and isinstance(row.gold, bool)):
+            parts[row.part].append(row)
+    habits = []
+    for part, rows in parts.items():
+        label, times = Counter(row.answer for row in rows).most_common(1)[0]
+        # Where one label nearly always is right, a good model gives it nearly always too.
+        elsewhere = [row.answer == label for row in rows if row.gold != label]
+        if len(rows) >= FEWEST_ANSWERS and times >= NEARLY_ALWAYS * len(rows) and 2 * sum(elsewhere) > len(elsewhere):
+            shown = str(label).lower() if isinstance(label, bool) else label
+            habits.append(f"{shown} in {times / len(rows):.0%} of its answers" + (f" on {part}" if part else ""))
+    if habits:
+        run.notes.append(f"Warning: the model gives one label nearly always: {'; '.join(habits)}.")
+
+
+def add_consistency(run: Run) -> None:
+    """Over the items that were scored in every rotation. A reply with no answer agrees with nothing."""
+    items: dict[str, list[tuple[Row, int]]] = defaultdict(list)
+    for row in run.rows:
+        if row.correct is not None and (rotation := rotation_of(row)):
+            items[rotation[0]].append((row, rotation[1]))
+    outcomes = []
+    for rotations in items.values():
+        first = rotations[0][0]
+        if len(rotations) == len(first.options):
+            picks = {
+                None if (index := position(row, row.answer)) is None else (index + shift) % len(row.options)
+                for row, shift in rotations
+            }
+            right = all(row.correct for row, _ in rotations)
+            outcomes.append((first, (right or (len(picks) == 1 and None not in picks), right)))
+    run.measures += ROTATION_MEASURES if outcomes else ()
+    for part, prefix in [(None, ""), *part_prefixes(run).items()]:
+        for index, measure in enumerate(ROTATION_MEASURES):
+            valued = [(row, float(values[index])) for row, values in outcomes if part in (None, row.part)]
+            if sample := spread_of(valued, measure):
+                run.metrics |= estimate_metrics(metric_key(measure.name, prefix), bounded_estimate(sample, 0, 1))

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from harness.records import Run
 from harness.report import Table
 from harness.results import folder
-from harness.results.baselines import add_baselines
-from harness.results.compare.differences import Comparison, compare
-from harness.results.compare.entries import entries_of, leaves
+from harness.results.compare.differences import Comparison, compare, entries_of, leaves
 from harness.results.compare.exports import export
-from harness.results.habits import add_consistency, warn_of_one_label
+from harness.results.figures import as_terminal
+from harness.results.findings import Printout, comparison_summary, summary
+from harness.results.metrics import add_baselines, add_consistency, warn_of_one_label
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
-from harness.results.summary import Printout, comparison_summary, summary
-from harness.results.tables import as_terminal
 
 
 def present(

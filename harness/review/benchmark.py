@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.data.card import read_card
 from harness.errors import require
 from harness.records import Dataset, Item
 from harness.results.folder import folder_name
 from harness.serial import digest
 from harness.tasks.newterm import files
-from harness.tasks.newterm.clean import fingerprint
-from harness.tasks.newterm.items import item_of
-from harness.tasks.newterm.task import NewTerm
+from harness.tasks.newterm.files import fingerprint, read_card
+from harness.tasks.newterm.task import NewTerm, item_of
 
 TASKS = ("coma", "cost", "csj")
 TRUTH = ("True", "False")

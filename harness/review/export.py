@@ -8,13 +8,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness import paths
-from harness.data.card import CARD
 from harness.errors import require
 from harness.records import EARLIER
 from harness.review.benchmark import Benchmark
 from harness.review.tally import Reviewed, Rule, Tally, tally
 from harness.serial import digest, json_line, write_whole
-from harness.tasks.newterm.clean import ExportRecord, clean_files, fingerprint, read_record, text_fingerprint
+from harness.tasks.newterm.files import CARD, ExportRecord, clean_files, fingerprint, read_record, text_fingerprint
 
 
 @dataclass(frozen=True, kw_only=True)

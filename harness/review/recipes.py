@@ -1,22 +1,26 @@
 """recipe=review, which serves the site, and recipe=review_export, which writes the clean files."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 
 from harness import paths
+from harness.data.replies import final_answer
 from harness.errors import require
-from harness.records import Config, Run
+from harness.models.stored import StoredModel
+from harness.parts import release_models
+from harness.progress import each
+from harness.records import Config, Request, Run, Status
 from harness.review.benchmark import ANSWERS, Benchmark, Question, load_benchmark
-from harness.review.desk import Desk
-from harness.review.display import Overview, evaluation_command, present_review
 from harness.review.export import export
-from harness.review.server import access_to, listen, serve
-from harness.review.site import create_site
-from harness.review.store import Store
-from harness.review.tally import Rule, tally
-from harness.review.translation import Translator
+from harness.review.site import access_to, create_site, listen, serve
+from harness.review.store import Assignments, Store, Translations
+from harness.review.tally import Overview, Rule, evaluation_command, present_review, tally
+from harness.runs.context import Context
+from harness.runs.first_pass import Estimate, estimating, present_plan
 from harness.serial import digest, write_whole
 from harness.settings import check_type, instantiate
+from harness.templating import render
 
 
 def review(run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str]) -> None:
@@ -32,9 +36,11 @@ def review(run: Run, host: str, port: int, url: str | None, language: str | None
     with listen(host, port) as listener:
         access = access_to(listener, url, benchmark.place)
         with closing(_opened(benchmark)) as store:
-            desk = Desk(store=store, questions=questions, translations=translator.translate(run) if translator else {})
+            assignments = Assignments(
+                store=store, questions=questions, translations=translator.translate(run) if translator else {}
+            )
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
-            serve(create_site(desk, partial(_load, run.config), access, run.config["seed"]), listener, access)
+            serve(create_site(assignments, partial(_load, run.config), access, run.config["seed"]), listener, access)
     present_review(run, Overview(tally(_load(run.config)), run.config["seed"]))
 
 
@@ -84,3 +90,56 @@ def _opened(benchmark: Benchmark) -> Store:
     if benchmark.answers_file != (own := benchmark.place / ANSWERS):
         write_whole(own, benchmark.answers_file.read_bytes())
     return Store(own)
+
+
+class Translator:
+    def __init__(self, questions: Iterable[Question], language: str, prompts: Mapping[str, str]) -> None:
+        self._label = f"into {language}"
+        self._wanted: dict[tuple[str, str], tuple[str, Request]] = {}
+        for question in questions:
+            for kind, text in _texts(question):
+                prompt = render(
+                    prompts[kind], text=text, term=question.term, meaning=question.meaning, language=language
+                )
+                self._wanted[question.key, text] = kind, Request(messages=({"role": "user", "content": prompt},))
+        # Equal requests, as for a meaning that three tasks share, are one call to the stored model.
+        self._requests = [request for _, request in self._wanted.values()]
+
+    def estimate(self, run: Run) -> None:
+        async def count(models: Mapping[str, StoredModel]) -> Mapping[str, Estimate]:
+            estimates = estimating(run, models)
+            await each(self._label, models["model"].reply, self._requests)
+            return estimates
+
+        present_plan(run, Context(run).call(count))
+
+    def translate(self, run: Run) -> Translations:
+        replies = Context(run).ask("model", self._requests, self._label)
+        release_models()  # the site may run for days
+        translations = {}
+        for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):
+            text = final_answer(reply.text)
+            # A translator that fills in the blank would answer the question for the reviewer.
+            if reply.status is Status.OK and text and (kind != "blank" or "_" in text):
+                translations[place] = text
+        missing = len(replies) - len(translations)
+        run.metrics |= {"translated": len(translations), "untranslated": missing}
+        if missing:
+            run.notes.append(
+                f"{missing:,} of {len(replies):,} texts have no translation: "
+                "the reply was empty, refused or cut off (see model.max_tokens), or it lost the blank."
+            )
+        return translations
+
+
+def _texts(question: Question) -> Iterator[tuple[str, str]]:
+    """Each text to translate, after the name of the prompt for it."""
+    yield "plain", question.meaning
+    yield "blank" if question.task == "cost" else "with_term", question.text
+    for option in () if question.task == "csj" else question.options:
+        if _folded(option) not in map(_folded, [question.term, *question.term.split("|")]):
+            yield "plain", option
+
+
+def _folded(term: str) -> str:
+    return term.strip().casefold().replace("’", "'")

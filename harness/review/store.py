@@ -1,4 +1,7 @@
-"""Reviewers, their questions and their answers, in one SQLite file. The format is described in docs/review.md."""
+"""Reviewers, the questions that each is given and their answers, in one SQLite file (see docs/review.md).
+
+It holds questions only, so nothing here can depend on the gold.
+"""
 
 import json
 import sqlite3
@@ -6,12 +9,15 @@ import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from harness import paths
 from harness.errors import UserError, require, require_readable
-from harness.serial import digest
+from harness.review.benchmark import TASKS, Question
+from harness.serial import digest, seeded
 
 FORMAT_VERSION = 1
 _TABLES = (
@@ -25,6 +31,10 @@ _TABLES = (
 )
 
 Demand = Mapping[str, tuple[int, int]]  # item → its answers, and the reviewers who were given it
+
+PAGE_SIZE = 10
+
+Translations = Mapping[tuple[str, str], str]  # (question's key, one of its texts) → that text in another language
 
 
 class StoreFailure(UserError):
@@ -158,3 +168,87 @@ class Store:
 def _answer(saved: str) -> Answer:
     fields = json.loads(saved)
     return Answer(fields["kind"], tuple(fields["options"]), fields["comment"])
+
+
+@dataclass(kw_only=True)
+class Assignments:
+    store: Store
+    questions: Mapping[str, Question]  # by key
+    translations: Translations = field(default_factory=dict)
+
+    def give(self, reviewer: Reviewer, total: int) -> None:
+        """Tops the reviewer's questions up to this many, or to all there are."""
+
+        def choose(own: set[str], demand: Demand) -> list[str]:
+            wanted = max(0, total - len(own & self.questions.keys()))
+            # Among equally answered items, those that fewer others are working on: a crowd spreads out.
+            ranked = sorted(self._mixed(reviewer, own), key=lambda key: demand.get(key, (0, 0)))
+            return sorted(ranked[:wanted], key=lambda key: TASKS.index(self.questions[key].task))
+
+        self.store.assign(reviewer.id, choose)
+
+    def session(self, reviewer: Reviewer) -> dict[str, Any]:
+        given = [one for one in self.store.given(reviewer.id) if one.item in self.questions]
+        pages = []
+        for (_, task), group in groupby(given, lambda one: (one.batch, self.questions[one.item].task)):
+            items = [self._shown(reviewer, one) for one in group]
+            pages += [{"task": task, "items": items[at : at + PAGE_SIZE]} for at in range(0, len(items), PAGE_SIZE)]
+        return {"id": reviewer.id, "name": reviewer.name, "pages": pages, "available": len(self.questions) - len(given)}
+
+    def answer(self, reviewer: Reviewer, key: str, sent: Mapping[str, Any]) -> bool:
+        """False if this is none of the reviewer's questions."""
+        if key not in self.questions:
+            return False
+        question, choice = self.questions[key], sent["choice"]
+        options = self._options(reviewer, question)
+        require(question.task != "csj" or choice in (0, 1, None), "This item takes True or False.")
+        answer = None
+        if choice == "other":
+            fitting = sorted({options[int(position)] for position in sent.get("fitting", [])})
+            answer = Answer("other", tuple(fitting), sent.get("comment", ""))
+        elif choice == "none":
+            answer = Answer("none")
+        elif choice is not None:
+            answer = Answer("option", (options[int(choice)],))
+        return self.store.save(reviewer.id, key, answer)
+
+    def _mixed(self, reviewer: Reviewer, own: set[str]) -> list[str]:
+        """The other items at random, with each task spread evenly so that a short review meets them all."""
+        rng = seeded(self.store.id, reviewer.id, len(own))
+        places: dict[str, float] = {}
+        for task in TASKS:
+            keys = sorted(key for key, question in self.questions.items() if question.task == task and key not in own)
+            rng.shuffle(keys)
+            places |= {key: (rank + rng.random()) / len(keys) for rank, key in enumerate(keys)}
+        return sorted(places, key=places.__getitem__)
+
+    def _options(self, reviewer: Reviewer, question: Question) -> Sequence[str]:
+        if question.task == "csj":
+            return question.options
+        return seeded(self.store.id, reviewer.id, question.key).sample(question.options, len(question.options))
+
+    def _shown(self, reviewer: Reviewer, given: Given) -> dict[str, Any]:
+        question = self.questions[given.item]
+        options = self._options(reviewer, question)
+
+        def text(original: str) -> dict[str, str]:
+            return {"text": original, "translation": self.translations.get((question.key, original), "")}
+
+        return {
+            "id": question.key,
+            "term": question.term,
+            "meaning": text(question.meaning),
+            "question": text(question.text),
+            "split": question.split,
+            "options": list(map(text, options)),
+            "answer": _as_sent(given.answer, options),
+        }
+
+
+def _as_sent(answer: Answer | None, options: Sequence[str]) -> dict[str, Any]:
+    if answer is None:
+        return {"choice": None}
+    positions = sorted(map(options.index, answer.options))
+    if answer.kind == "other":
+        return {"choice": "other", "fitting": positions, "comment": answer.comment}
+    return {"choice": positions[0] if positions else "none"}

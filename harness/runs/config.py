@@ -1,5 +1,6 @@
-"""Composing the YAML files into one plain, resolved config."""
+"""From what users type to one plain, resolved config."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -20,8 +22,20 @@ from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.records import AXES, SECOND_MODELS, Config
-from harness.runs import overrides as grammar
 from harness.settings import check_type
+
+# Values of these keys are paths or names: always text, whatever they look like.
+_TEXT_KEYS = re.compile(
+    r"data|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
+    r"|.+\.(edits|corpus|corpus_column|embedder|sentences)|forgetting\.(text|questions)"
+)
+SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
+SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
+_SECRET_ENTRY = re.compile(r"(?i)[{,]\s*[\w-]*(api[_-]?key|authorization)\s*:")
+NO_SECRETS = (
+    "Keys are not taken from the command line or a config, since both are saved with the run. "
+    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or HF_TOKEN, or name a file with model.key_file."
+)
 
 _SETTINGS = {
     "seed": int,
@@ -39,10 +53,71 @@ _OTHER_KEYS = ("axes", "budget", "hydra", "recipe", "remedy", "shard")
 _remedies: dict[str, None] = {}  # those from remedy/ folders. Like Hydra's store, it only grows
 
 
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def quoted(text: str) -> str:
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # no interpolation
+    return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text) + "'"
+
+
+def prepared(arguments: Sequence[str], sweep: bool) -> list[str]:
+    for argument in arguments:
+        if SECRET_KEY.fullmatch(key_of(argument)) or SECRET_URL.search(argument) or _SECRET_ENTRY.search(argument):
+            raise UserError(NO_SECRETS)
+        _refuse_misplaced_key(argument, sweep)
+    return [_prepared(argument, sweep) for argument in arguments]
+
+
+def choices(override: str) -> list[str]:
+    """The single overrides that a swept one stands for."""
+    parsed = OverridesParser.create().parse_override(override)
+    if not parsed.is_sweep_override():
+        return [override]
+    if not parsed.is_discrete_sweep():
+        raise UserError(f"{override}: list the values to sweep, as in prompt=BASE,GOLD or seed=range(3).")
+    return [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
+
+
+def _refuse_misplaced_key(argument: str, sweep: bool) -> None:
+    """The value is never repeated, since it may be a key given in place of where to find one."""
+    key, value = key_of(argument), argument.partition("=")[2]
+    for given in (part.strip("'\"") for part in (value.split(",") if sweep else [value]) if part != "null"):
+        if key.endswith(".key_file") and not os.path.exists(paths.user_path(given)):  # noqa: PTH110 (never raises)
+            raise UserError(f"{key} names no file. It takes the path of a file that holds keys.")
+        if key.endswith(".key_env") and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", given):
+            raise UserError(f"{key} takes the name of an environment variable, in capitals.")
+
+
+def _prepared(argument: str, sweep: bool) -> str:
+    key, equals, value = argument.partition("=")
+    if not equals and not key.startswith("~"):
+        raise UserError(f"'{argument}' is not of the form key=value. See python -m harness --help.")
+    if _TEXT_KEYS.fullmatch(key_of(argument)) and value not in ("null", "") and value[0] not in "'\"":
+        return f"{key}={_as_text(key, value, sweep)}"
+    try:
+        swept = OverridesParser.create().parse_override(argument).is_sweep_override()
+    except HydraException:
+        return f"{key}={_as_text(key, value, sweep)}"
+    if swept and not sweep:
+        raise UserError(f"{argument} names several values. Add -m to run each of them.")
+    return argument
+
+
+def _as_text(key: str, value: str, sweep: bool) -> str:
+    if value.startswith("[") and value.endswith("]"):
+        parts = (part.strip() for part in value[1:-1].split(",") if part.strip())
+        return "[" + ",".join(part if part[0] in "'\"" else quoted(part) for part in parts) + "]"
+    if sweep and key != "out":
+        return ",".join(part if part == "null" else quoted(part) for part in value.split(","))
+    return quoted(value)
+
+
 def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:
     """The config for these overrides, written as on the command line."""
     register_configs(config_dir)
-    tree = compose_tree(grammar.prepared(arguments, sweep=False))
+    tree = compose_tree(prepared(arguments, sweep=False))
     return resolved(tree, tree.hydra)
 
 
@@ -123,7 +198,7 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
     for name, annotation in _SETTINGS.items():
         check_type(config[name], annotation, name)
     require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
-    overridden = {grammar.key_of(override) for override in hydra_tree.overrides.task}
+    overridden = {key_of(override) for override in hydra_tree.overrides.task}
     axes = {}
     for axis in (*AXES, *SECOND_MODELS):
         choice = hydra_tree.runtime.choices.get(axis if axis in AXES else f"model@{axis}")
@@ -168,8 +243,8 @@ def _cause(error: Exception) -> str:
 def _refuse_secrets(node: Any) -> None:
     if isinstance(node, dict):
         for key, value in node.items():
-            if value and grammar.SECRET_KEY.fullmatch(str(key)) and not isinstance(value, dict | bool | int):
-                raise UserError(grammar.NO_SECRETS)
+            if value and SECRET_KEY.fullmatch(str(key)) and not isinstance(value, dict | bool | int):
+                raise UserError(NO_SECRETS)
             _refuse_secrets(value)
-    elif isinstance(node, str) and grammar.SECRET_URL.search(node):
-        raise UserError(grammar.NO_SECRETS)
+    elif isinstance(node, str) and SECRET_URL.search(node):
+        raise UserError(NO_SECRETS)

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from harness.errors import UserError, require
 from harness.models.stopping import INTERRUPTED
 from harness.models.stored import Models
-from harness.money.meter import joined_usage
+from harness.money import joined_usage
 from harness.progress import each
 from harness.records import SECOND_MODELS, Config, Dataset, Reply, Request, Row, Run, State, Status
 from harness.results import folder

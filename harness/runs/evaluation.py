@@ -15,9 +15,8 @@ from harness.results.metrics import add_metrics
 from harness.results.present import present_group, present_scores
 from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
-from harness.runs.dry_run import dry_run, present_total
-from harness.runs.first_pass import fetch_batches
-from harness.runs.shards import is_dealt_to
+from harness.runs.first_pass import dry_run, fetch_batches, present_total
+from harness.serial import digest
 
 Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
 Selection = Callable[[Run, Item], bool]
@@ -26,6 +25,11 @@ FLAG_NOTES = {
     "lost_text": "{} prompts hold text that the model's tokenizer cannot represent (flag `lost_text`).",
     "passages_cut": "{} prompts lost their last passages to fit the model's window (flag `passages_cut`).",
 }
+
+
+def is_dealt_to(shard: Run, item: Item) -> bool:
+    """A cluster stays together, since its prompts have the most in common."""
+    return int(digest(item.cluster or item.id, length=8), 16) % shard.config["shards"] == shard.config["shard"]
 
 
 def evaluate(run: Run, ctx: Context | None = None) -> None:

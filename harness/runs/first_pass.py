@@ -1,10 +1,20 @@
-"""Playing the items with stand-ins for the models, to learn which calls a run needs."""
+"""Playing the items with stand-ins for the models, to learn which calls a run needs: for a batch or a dry run."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any
 
-from harness.models.stored import NOT_ASKED
-from harness.records import Dataset, Reply, Request
+from tabulate import tabulate
+
+from harness.models.stored import NOT_ASKED, StoredModel
+from harness.money import likely_tokens, shown
+from harness.parts import Task
+from harness.records import Dataset, Form, Reply, Request, Run
+from harness.results import folder
 from harness.runs.assembly import Parts
 
 
@@ -38,9 +48,118 @@ async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
             requests.clear()
 
 
+STAND_IN = "(the model's reply)"
+Plan = Mapping[str, Mapping[str, float]]  # role → figures
+# By command: a sweep's later cell will find in the store what an earlier one asks.
+_planned: dict[str, set[tuple[str, str]]] = {}
+
+
 def _collector(requests: dict[str, Request]) -> Callable[[str, Request], Reply]:
     def collect(key: str, request: Request) -> Reply:
         requests[key] = request
         return NOT_ASKED
 
     return collect
+
+
+@dataclass
+class Estimate:
+    stored: StoredModel
+    planned: set[tuple[str, str]]
+    plays_on: bool = False  # answers with a stand-in, so that the grader is asked
+    figures: Counter[str] = field(default_factory=Counter)
+    first: Request | None = None
+    last: Request | None = None
+
+    def count(self, key: str, request: Request) -> Reply:
+        if (call := (self.stored.store.folder.name, key)) not in self.planned:
+            self.planned.add(call)
+            self.first, self.last = self.first or request, request
+            prompt, reply = likely_tokens(request.messages), self.stored.meter.longest_reply(request)
+            self.figures.update(calls=1, input_tokens=prompt, most_output_tokens=reply)
+        if not self.plays_on:
+            return NOT_ASKED
+        return Reply(text=STAND_IN, logprobs=(0.0,) * len(request.candidates), output_tokens=0)
+
+    def totals(self) -> dict[str, float]:
+        meter = self.stored.meter
+        totals: dict[str, float] = {
+            name: self.figures[name] for name in ("calls", "input_tokens", "most_output_tokens")
+        }
+        totals["stored"] = self.stored.usage.from_store
+        if meter.prices.known:
+            totals["cost_low"] = meter.prices.cost(totals["input_tokens"], 0, meter.batch)
+            totals["cost_high"] = meter.prices.cost(totals["input_tokens"], totals["most_output_tokens"], meter.batch)
+        return totals
+
+
+def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
+    dialogue = Form.DIALOGUE in parts.task.forms()
+    estimates = estimating(run, parts.models)
+    estimates["model"].plays_on = not dialogue
+    asyncio.run(first_pass(parts, dataset, {}))
+    caveats = []
+    if dialogue:
+        caveats.append("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
+    elif type(parts.task).conduct is not Task.conduct:
+        caveats.append("If the task stops early, it makes fewer calls.")
+    if not dialogue and all(role in estimates and estimates[role].figures["calls"] for role in ("model", "grader")):
+        caveats.append(
+            "The grader's figures assume short replies, each of which needs grading and gets a readable verdict."
+        )
+    present_plan(run, estimates, caveats)
+
+
+def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimate]:
+    """From now on, a request whose reply is not stored is counted, and is answered with NOT_ASKED."""
+    planned = _planned.setdefault(folder.lineage(run)[0].id, set())
+    estimates = {role: Estimate(stored, planned) for role, stored in models.items()}
+    for estimate in estimates.values():
+        estimate.stored.stand_in = estimate.count
+    return estimates
+
+
+def present_plan(run: Run, estimates: Mapping[str, Estimate], caveats: Sequence[str] = ()) -> None:
+    run.plan = plan = {role: estimate.totals() for role, estimate in estimates.items()}
+    print(f"Dry run of {' '.join(f'{axis}={value}' for axis, value in run.axes.items())}\nData: {run.data}")
+    for role, estimate in estimates.items():
+        samples = [estimate.first] if run.parent or estimate.first is estimate.last else [estimate.first, estimate.last]
+        for request in filter(None, samples):
+            print(f"\nA prompt for the {role}:\n{_shown_request(request)}")
+    print("\n".join([f"\n{_table(plan)}\n", *caveats, *([] if run.parent else ["Nothing was called."])]))
+
+
+def present_total(group: Run) -> None:
+    """The sum over the dry runs inside a sweep's folder."""
+    total: dict[str, dict[str, float]] = {}
+    unpriced = set()
+    for run in folder.children(group, rows=False):
+        for role, figures in run.plan.items():
+            unpriced |= {role} if figures["calls"] and "cost_low" not in figures else set()
+            for name, value in figures.items():
+                total.setdefault(role, {})[name] = total.get(role, {}).get(name, 0) + value
+    group.plan = total
+    print(f"All cells, with a call that several share counted once:\n\n{_table(total)}\n")
+    if any("cost_low" in total[role] for role in unpriced):
+        print("The cost leaves out the models that have no prices.")
+    print("Nothing was called.")
+
+
+def _shown_request(request: Request) -> str:
+    lines = [f"[{message['role']}] {message['content']}" for message in request.messages]
+    lines += [f"[scored] {' | '.join(request.candidates)}"] if request.candidates else []
+    return textwrap.indent("".join(c for c in "\n".join(lines) if c.isprintable() or c.isspace()), "    ")
+
+
+def _table(plan: Plan) -> str:
+    counts = ("stored", "calls", "input_tokens", "most_output_tokens")
+    rows: list[list[Any]] = [
+        [
+            role,
+            *(f"{figures[name]:,}" for name in counts),
+            f"{shown(figures['cost_low'])} to {shown(figures['cost_high'])}" if "cost_low" in figures else "no prices",
+        ]
+        for role, figures in plan.items()
+    ]
+    header = ["", "stored", "calls to make", "tokens in, about", "tokens out, at most", "cost"]
+    return tabulate(rows, header, disable_numparse=True)

@@ -1,16 +1,69 @@
-"""Splitting a run's items into shards, and reading the shards' rows back in the unsplit order."""
+"""Gathering what a sweep's jobs wrote: shards are merged, and the runs compared. Safe to repeat."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from harness.errors import UserError
-from harness.records import Item, Row, Run
+from harness.errors import UserError, require
+from harness.money import joined_usage
+from harness.records import Item, Row, Run, State
 from harness.results import folder
+from harness.runs import evaluation
+from harness.runs.context import Context, run_inside
+from harness.runs.evaluation import finish_group
 from harness.serial import digest
 
+_ENDED = (State.COMPLETE, State.INCOMPLETE)
 
-def is_dealt_to(shard: Run, item: Item) -> bool:
-    """A cluster stays together, since its prompts have the most in common."""
-    return int(digest(item.cluster or item.id, length=8), 16) % shard.config["shards"] == shard.config["shard"]
+
+def gather_sweep(sweep: Run) -> None:
+    runs = folder.children(sweep, rows=False)
+    already_merged = [run.merged_from for run in runs if run.state in _ENDED]
+    if missing := sweep.cells - sum(not run.merged_from for run in runs):
+        sweep.fall_short(f"{missing} of {sweep.cells} cells have not started.")
+    sets: dict[str, list[Run]] = defaultdict(list)
+    for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.config["shard"]):
+        if shard.state in _ENDED:
+            sets[digest(shard.config | {"shard": None})].append(shard)
+    for shards in sets.values():
+        if len(shards) == shards[0].config["shards"] and [shard.id for shard in shards] not in already_merged:
+            name = re.sub(r"_?shard\d+_\w+$", "", shards[0].folder.name)
+            run_inside(
+                sweep,
+                shards[0].config | {"shard": None, "shards": 1},
+                name,
+                partial(_merge_alike, shards),
+                shards[0].position,
+            )
+    finish_group(sweep)
+
+
+def _merge_alike(shards: Sequence[Run], ctx: Context) -> None:
+    for role in shards[0].models:
+        require(
+            len({shard.models[role].get("store") for shard in shards} - {None}) <= 1,
+            f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
+        )
+    merge(shards, ctx)
+
+
+def merge(shards: Sequence[Run], ctx: Context) -> None:
+    """Make the context's run the whole of these shards."""
+    ctx.run.merged_from = [shard.id for shard in shards]
+    run, dataset = ctx.run, evaluation.describe(ctx)
+    for shard in shards:
+        require(shard.data_hashes == run.data_hashes, f"The data has changed since {shard.folder} ran.")
+    for role in shards[0].models:
+        run.models[role] = joined_usage([shard.models[role] for shard in shards])
+    with (run.folder / folder.SAMPLES).open("wb") as samples:
+        for row in merged_rows(dataset.items, shards):
+            folder.append_row(run, samples, row)
+    spent: Counter[str] = Counter()
+    for shard in shards:
+        spent.update(shard.metrics)
+    run.metrics |= spent
+    evaluation.conclude(run, ctx.parts, dataset)
 
 
 def merged_rows(items: Sequence[Item], shards: Sequence[Run]) -> Iterator[Row]:

@@ -7,9 +7,7 @@ from typing import Any
 
 from harness.errors import require
 from harness.models.stored import StoredModel
-from harness.money.budget import Budget
-from harness.money.meter import Usage
-from harness.money.prices import shown
+from harness.money import Budget, Usage, shown
 from harness.records import Config, Run
 from harness.report import Report, Table
 from harness.results import folder
@@ -29,7 +27,7 @@ _budgets: dict[tuple[object, ...], Budget] = {}
 
 def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
     require(isinstance(config["budget"], dict), "Say what to cap: budget.tokens=N or budget.cost=N.")
-    budget = instantiate({**config["budget"], "_target_": "harness.money.budget.Budget"}, "budget", {})
+    budget = instantiate({**config["budget"], "_target_": "harness.money.Budget"}, "budget", {})
     for role, stored in models.items():
         require(
             budget.cost is None or stored.meter.prices.known or not stored.meters_itself,

@@ -1,19 +1,52 @@
-"""HTTP GET with limits on time, size and address."""
+"""Fetching a page's text, with limits on time, size and address."""
 
 import asyncio
 import errno
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
 from harness import __version__
-from harness.web.addresses import may_connect
+from harness.data.documents import html_to_text
+
+Network = IPv4Network | IPv6Network
+
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+_PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # counts as global before Python 3.11.10
 
 MAX_REDIRECTS = 5
 CONCURRENCY = 16
 _REDIRECTS = (301, 302, 303, 307, 308)
+
+_HTML = ("text/html", "application/xhtml+xml")
+_PLAIN = ("text/plain", "text/markdown")
+
+
+def may_connect(address: str, allowed: Sequence[Network] = ()) -> bool:
+    """Whether this numeric address is public, or lies in one of the allowed networks."""
+    try:
+        target = _unwrapped(ip_address(address))
+    except ValueError:
+        return False
+    if any(target in network for network in allowed):
+        return True
+    if isinstance(target, IPv6Address):
+        return target.is_global and target in _GLOBAL_UNICAST
+    return target.is_global and not target.is_multicast and target not in _PROTOCOL_ASSIGNMENTS
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """Some IPv6 addresses only carry an IPv4 address, which is where the packets go."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
 
 
 class FetchError(Exception):
@@ -99,3 +132,29 @@ class Client:
         if not self._permits(address):
             raise PermissionError(errno.EACCES, "the address is private")
         return socket.socket(family, kind, protocol)
+
+
+async def page_text(client: Client, url: str) -> str:
+    response = await client.get(url)
+    if response.status != 200:
+        raise FetchError(f"HTTP {response.status}")
+    if response.media_type not in (*_HTML, *_PLAIN):
+        raise FetchError(f"not HTML or plain text ({response.media_type[:80]})")
+    return await asyncio.to_thread(_text, response)  # other pages' time limits are running meanwhile
+
+
+def _text(response: Response) -> str:
+    text = _decoded(response)
+    try:
+        return html_to_text(text) if response.media_type in _HTML else text
+    except ValueError as error:
+        raise FetchError(str(error)) from error
+
+
+def _decoded(response: Response) -> str:
+    from charset_normalizer import from_bytes
+
+    if response.charset:
+        with suppress(LookupError, ValueError):
+            return response.content.decode(response.charset, "replace")
+    return str(from_bytes(response.content).best() or "")  # heeds a <meta charset>

@@ -20,9 +20,7 @@ from harness import paths
 from harness.errors import UserError, require, require_readable
 from harness.progress import progress
 from harness.serial import digest, write_json
-from harness.web.addresses import may_connect
-from harness.web.client import Client, FetchError
-from harness.web.pages import page_text
+from harness.web.client import Client, FetchError, may_connect, page_text
 from harness.web.search import SERVICES, Hit
 
 FORMAT_VERSION = 1

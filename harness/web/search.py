@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from urllib.parse import urlencode
 
 from harness.errors import UserError, require
-from harness.models.hosted.faults import parsed
 from harness.models.hosted.keys import read_chains
-from harness.models.hosted.pacing import retry_after
+from harness.models.hosted.pool import retry_after
+from harness.models.hosted.retry import parsed
 from harness.web.client import Client, FetchError
 
 ATTEMPTS = 5

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from harness import extras
+from harness import errors
 from harness.build.settings import settings_of
 from harness.errors import UserError
 from harness.records import Reply, Status
@@ -142,7 +142,7 @@ def test_the_guesser_is_never_told_a_meaning_and_a_later_format_is_refused(cli, 
 
 
 def test_without_torch_the_hosted_preset_is_named(build, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
     assert "build=hosted" in build("build=default", status=2).outcome.stderr
 
 

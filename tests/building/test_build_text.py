@@ -5,12 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.audit.markup import marks
-from harness.build.candidates import sentence_with
-from harness.build.ledger import Unusable
-from harness.build.similarity import pruned
-from harness.build.text import usable
-from harness.data.plain import plain
+from harness.audit.rules import marks
+from harness.build.asker import Unusable
+from harness.build.candidates import pruned, sentence_with, usable
+from harness.data.replies import plain
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from omegaconf import OmegaConf
 from harness import paths
 from harness.cli.main import main
 from harness.records import AXES
+from harness.runs import config
 from harness.runs import config as configs
-from harness.runs import overrides
 from harness.settings import target_of
 from tests.newterm_files import sample_rows, write_results
 from tests.scripted import Script
@@ -130,7 +130,7 @@ def test_paths_need_no_quoting(cli, tmp_path, monkeypatch, name):
 def test_quoted_text_comes_back_as_it_was(text):
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
-    value = OverridesParser.create().parse_override(f"data={overrides.quoted(text)}").value()
+    value = OverridesParser.create().parse_override(f"data={config.quoted(text)}").value()
     assert OmegaConf.create({"data": value}).data == text
 
 

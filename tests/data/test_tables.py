@@ -12,8 +12,7 @@ from pyarrow import parquet
 
 from harness.data import text
 from harness.data.columns import as_answers, as_list
-from harness.data.grids import delimited_grid
-from harness.data.json_rows import json_rows
+from harness.data.grids import delimited_grid, json_rows
 from harness.data.tables import read_records, read_table
 from harness.errors import UserError
 

@@ -17,7 +17,7 @@ from harness.data.terms import count_term, find_term, word_count
         ("proxy", "Two proxies failed.", "proxies"),
         ("cat", "A catalog of bobcats.", None),
         ("car", "A card.", None),
-        ("IT", "Ask it, or the IT desk.", "IT"),
+        ("IT", "Ask it, or the IT assignments.", "IT"),
         ("IT", "Ask it.", None),
         ("C++", "We use C++.", "C++"),
         ("blonde | blond", "A blond man.", "blond"),

@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.data.replies import stop_position
 from harness.judges.newterm_paper import NewTermPaperJudge
-from harness.judges.read_choice import read_choice
-from harness.judges.read_truth import read_truth
+from harness.judges.reading import read_choice, read_truth
 from harness.records import Episode, Form, Item, Reply
-from harness.thinking import stop_position
 
 LABELS = ("A", "B", "C", "D")
 WEATHER = ("Rain", "Rainbow", "Fog", "Sleet")

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from harness.records import Measure, Reply
-from harness.results.report import samples
 from harness.results.report.plots import Line, Plot
 from harness.stats.intervals import Estimate
 from tests.browser import opened
@@ -107,7 +106,7 @@ def test_a_plots_scale_holds_whatever_is_drawn(ends, decimals):
 
 
 def test_a_page_that_cannot_hold_every_sample_says_so(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "MOST_BYTES", 100)
+    monkeypatch.setattr("harness.results.report.page.MOST_BYTES", 100)
     run = recorded(cli, tmp_path, "run", [question(n) for n in range(300)])
     with opened(run.folder / "report.html") as page:
         counted(page, "room for the first 250 only")

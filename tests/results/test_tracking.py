@@ -6,7 +6,7 @@ import yaml
 from mlflow import MlflowClient
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from harness.results.metrics import metric_name
+from harness.results.figures import metric_name
 from tests.newterm_files import sample_rows, write_rows
 from tests.scripted import Script
 

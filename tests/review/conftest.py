@@ -4,11 +4,9 @@ import json
 
 import pytest
 
-from harness.review.access import Access, kept_token
 from harness.review.benchmark import ANSWERS, load_benchmark
-from harness.review.desk import Desk
-from harness.review.site import create_site
-from harness.review.store import Store
+from harness.review.site import Access, create_site, kept_token
+from harness.review.store import Assignments, Store
 from tests.newterm_files import sample_rows, write_rows
 from tests.reviewing import ApiReviewer, gold_of
 
@@ -43,10 +41,12 @@ class Application:
         self.benchmark, self.gold = load_benchmark(str(data)), gold_of(data)
         self.benchmark.place.mkdir(parents=True, exist_ok=True)
         self.store = Store(self.benchmark.place / ANSWERS)
-        desk = Desk(store=self.store, questions={e.question.key: e.question for e in self.benchmark.entries})
+        assignments = Assignments(
+            store=self.store, questions={e.question.key: e.question for e in self.benchmark.entries}
+        )
         access = Access(owner=kept_token(self.benchmark.place, "owner"), joining=None, url="http://localhost/")
         self.owner = access.owner.value
-        self.client = create_site(desk, lambda: load_benchmark(str(data)), access, seed=0).test_client()
+        self.client = create_site(assignments, lambda: load_benchmark(str(data)), access, seed=0).test_client()
 
     def send(self, method, path, secret="", body=None, **headers):
         response = self.client.open(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.stats.binomial import clopper_pearson, confidence_sequence, size_for_width
-from harness.tasks.quacer.plan import Plan
+from harness.tasks.quacer.certificates import Plan
 
 
 def gate_at(threshold):

@@ -12,7 +12,7 @@ def independent(values):
 
 
 def test_none_right_of_twenty_is_not_certainty():
-    """Known fault 28."""
+    """No right answer, or no wrong one, must not be shown as certain."""
     none, every = (bounded_estimate(independent([value] * 20), 0, 1) for value in (0, 1))
     assert (none.value, none.low, none.high) == (0, 0, pytest.approx(0.1684, abs=1e-4))
     assert (every.value, every.low, every.high) == (1, pytest.approx(0.8316, abs=1e-4), 1)

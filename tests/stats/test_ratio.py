@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.stats.intervals import spread
-from harness.stats.ratio import fieller
+from harness.stats.paired import fieller
 
 
 def share(top, bottom, clusters):

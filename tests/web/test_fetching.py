@@ -8,9 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.web.addresses import may_connect
-from harness.web.client import Client, FetchError
-from harness.web.pages import page_text
+from harness.web.client import Client, FetchError, may_connect, page_text
 from tests.web_site import Page, Site, moved
 
 OWN = partial(may_connect, allowed=[ip_network("127.0.0.1")])

@@ -5,23 +5,24 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
 from harness.adapt.editing import statistics
-from harness.adapt.editing.facts import Fact
+from harness.adapt.editing.measure import Examiner, Retained
 from harness.adapt.editing.network import Line, Network
-from harness.adapt.editing.plan import Plan
+from harness.adapt.editing.plan import Fact, Plan
 from harness.adapt.editing.search import search
-from harness.adapt.editing.shelf import Work, WorkFile
-from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
+from harness.adapt.editing.statistics import Moment, Work, WorkFile, memit_keys, rome_keys
 from harness.errors import require
-from harness.models.local import edits, tensor_file, weights
-from harness.models.local.edits import Factors, in_force, joined
+from harness.models.local import edits, weights
+from harness.models.local.edits import FORMAT_VERSION, Factors, in_force, joined
 from harness.models.local.model import LocalModel
+from harness.progress import progress
 from harness.runs.cache import Cache
-from harness.serial import digest, seeded
+from harness.serial import digest, seeded, write_json
 
 _PREFIX_TOP_K = 5
 
@@ -45,7 +46,7 @@ class Editor:
         self._base = model.name
         self.network = Network(weights.network(model.weights), weights.pretrained("AutoTokenizer", model.weights))
         self._signature = edits.signature_of(self.network.module)
-        identity = [tensor_file.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
+        identity = [edits.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
         self.moments: dict[int, Moment] = {}
         self.seconds = 0.0  # of what all groups share
         if plan.statistics:
@@ -133,3 +134,42 @@ class Editor:
             spread = memit_keys(mixed.T, self.moments[layer].solve, self._plan.preservation)
             added |= self.network.change(layer, (wanted - reached).T / (len(layers) - done), spread)
         return added
+
+
+Saved = dict[Path, Group]
+
+
+def edit_groups(editor: Editor, groups: Sequence[Sequence[Fact]], folder: Path) -> Saved:
+    for fact in (fact for facts in groups for fact in facts):
+        editor.lines(fact)  # one that is too long stops the run now, not hours in
+    saved = {}
+    with progress("editing", sum(map(len, groups)), unit="term") as bar:
+        for number, facts in enumerate(groups, 1):
+            path = folder / f"edits_{number:0{len(str(len(groups)))}}.safetensors"
+            saved[path] = editor.edit(facts, bar.update)
+            editor.save(saved[path], path)
+    return saved
+
+
+def write_index(path: Path, plan: Plan, editor: Editor, saved: Saved) -> None:
+    edits = [
+        {"file": file.name, "term": fact.term, "question": fact.question, "target": fact.target, **search}
+        for file, group in saved.items()
+        for fact, search in zip(group.facts, group.searches, strict=True)
+    ]
+    write_json(
+        path, {"format_version": FORMAT_VERSION, "settings": asdict(plan), "prefixes": editor.prefixes, "edits": edits}
+    )
+
+
+def retention(editor: Editor, examiner: Examiner, facts: Sequence[Fact], window: int, step: int) -> list[Retained]:
+    """With ever more of these edits in force. Those that a group has already made are not made again."""
+    points = []
+    for count in [*range(step, len(facts), step), len(facts)]:
+        first, latest = facts[:count][:window], facts[:count][-window:]
+        with TemporaryDirectory() as scratch:
+            with progress("retention", count, unit="term", delay=2) as bar:
+                editor.save(editor.edit(facts[:count], bar.update), file := Path(scratch, "edits.safetensors"))
+            answers = examiner.define([*first, *latest], file, count, paraphrases=False)
+        points.append(Retained(count, answers[: len(first)], answers[len(first) :]))
+    return points

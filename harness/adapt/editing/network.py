@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from harness.adapt.editing.facts import Fact
-from harness.adapt.editing.plan import FAMILIES
+from harness.adapt.editing.plan import FAMILIES, Fact
 from harness.errors import require
 from harness.models.local import edits
 from harness.models.local.chat import ChatFormat

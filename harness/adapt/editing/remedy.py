@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness import paths
-from harness.adapt.editing.corpus import read_corpus
-from harness.adapt.editing.definitions import Examiner
-from harness.adapt.editing.facts import Fact, facts_of, in_groups
-from harness.adapt.editing.findings import add_retention, add_similarity
-from harness.adapt.editing.plan import FAMILIES, Method, Plan, published_for
+from harness.adapt.editing.measure import Examiner, add_retention, add_similarity
+from harness.adapt.editing.plan import FAMILIES, Fact, Method, Plan, facts_of, in_groups, published_for
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
-from harness.errors import UserError, require
-from harness.extras import require_extra
-from harness.models.embeddings import embedding_version
+from harness.data.documents import corpus_files, texts_in
+from harness.data.text import check_size
+from harness.errors import UserError, require, require_extra
+from harness.models.embeddings import embedding_version, encodable
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model
@@ -25,8 +24,10 @@ from harness.serial import json_line, seeded, write_whole
 from harness.settings import NonEmpty
 
 if TYPE_CHECKING:
-    from harness.adapt.editing.editor import Editor
-    from harness.adapt.editing.stages import Saved
+    from harness.adapt.editing.editor import Editor, Saved
+
+_PASSAGE_CHARACTERS = 1000
+_MOST_CHARACTERS_PER_TOKEN = 8
 
 
 @dataclass(kw_only=True)
@@ -82,8 +83,7 @@ class Editing(Remedy):
         embedding_version(self.embedder)
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
-        from harness.adapt.editing import stages
-        from harness.adapt.editing.editor import Editor
+        from harness.adapt.editing.editor import Editor, edit_groups, retention, write_index
 
         run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)
         weights.release(keep=[model.weights])
@@ -92,8 +92,8 @@ class Editing(Remedy):
         shuffled = seeded(self.seed, "edits").sample(facts, len(facts))
         folder = run.output(self.method)
         folder.mkdir(exist_ok=True)
-        saved = stages.edit_groups(editor, in_groups(shuffled if self.shuffle else facts, self.group_size), folder)
-        stages.write_index(folder / "edits.json", plan, editor, saved)
+        saved = edit_groups(editor, in_groups(shuffled if self.shuffle else facts, self.group_size), folder)
+        write_index(folder / "edits.json", plan, editor, saved)
         self._describe(lesson, plan, editor, saved)
 
         examiner = Examiner(lesson.ctx, self.embedder, self.max_tokens)
@@ -104,7 +104,7 @@ class Editing(Remedy):
         write_whole(folder / "definitions.jsonl", b"".join(json_line(asdict(each)) for each in [*unedited, *edited]))
         add_similarity(run, self.name, unedited, edited)
         if chain := shuffled[: self.retention_limit]:
-            points = stages.retention(editor, examiner, chain, self.retention_window, self.retention_step)
+            points = retention(editor, examiner, chain, self.retention_window, self.retention_step)
             ends = [(end, each) for point in points for end in ("first", "latest") for each in getattr(point, end)]
             write_whole(folder / "retention.jsonl", b"".join(json_line({"end": e, **asdict(d)}) for e, d in ends))
             add_retention(run, self.name, self.retention_window, points)
@@ -189,3 +189,22 @@ class Memit(Editing):
 
 def _model_of(run: Run) -> LocalModel:
     return build_part(run.config, "model", LocalModel, {"seed": run.config["seed"]})
+
+
+def read_corpus(path: Path, column: str, tokens: int, seed: int, notes: list[str]) -> list[str]:
+    """Passages in a seeded order: enough of them for so many tokens, or all."""
+    files = corpus_files(path, notes)
+    check_size(path, sum(file.stat().st_size for file in files))
+    documents = (text.strip() for file in files for text in texts_in(file, column, "corpus_column", notes)[0])
+    passages = [
+        text[start : start + _PASSAGE_CHARACTERS]
+        for text in documents
+        for start in range(0, len(text), _PASSAGE_CHARACTERS)
+    ]
+    require(passages, f"The corpus {paths.shown(path)} holds no text.")
+    seeded(seed, "corpus").shuffle(passages)
+    chosen, room = [], tokens * _MOST_CHARACTERS_PER_TOKEN
+    while passages and room > 0:
+        chosen.append(encodable(passages.pop()))
+        room -= len(chosen[-1])
+    return chosen

@@ -1,24 +1,94 @@
-"""Key statistics: how a layer's keys are spread on general text, which an edit should leave alone."""
+"""Key statistics: how a layer's keys are spread on general text, and the updates that leave those keys alone.
 
-from collections.abc import Iterator, Sequence
+The algebra is in float64. An update is ΔW = values @ keys.T.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import cycle, islice
+from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from harness.adapt.editing.network import ROWS_PER_PASS, Network
 from harness.adapt.editing.plan import Plan
-from harness.adapt.editing.shelf import Work, WorkFile
-from harness.adapt.editing.updates import Moment
-from harness.errors import require
+from harness.errors import UserError, require
+from harness.models.local import edits
 from harness.progress import progress
-from harness.runs.cache import Cache
+from harness.runs.cache import Cache, Codec
 from harness.serial import digest, seeded
+
+_FILE_KIND = "editing work"
+
+Solve = Callable[[torch.Tensor], torch.Tensor]  # K → C⁻¹K
+# Below this cosine between k̄ and k₀, ROME's update would be over ten times as large as it need be.
+LEAST_ALIGNMENT = 0.1
 
 _KIND = "key_statistics"
 _SAMPLED_LENGTH = 96
 _SAMPLED_AT_ONCE = 64
+
+
+class Work(NamedTuple):
+    tensors: edits.Tensors
+    record: dict[str, Any]  # gains `seconds` when it is kept
+
+
+class WorkFile(Codec[Work]):
+    def __init__(self, name: str) -> None:
+        self.name = f"{name}.safetensors"
+
+    def read(self, path: Path) -> tuple[Work, float] | None:
+        with suppress(UserError, FileNotFoundError):  # a damaged file costs its work again, not the run
+            work = Work(*edits.read_tensors(path, _FILE_KIND))
+            return work, work.record["seconds"]
+        return None
+
+    def write(self, path: Path, value: Work, seconds: float) -> None:
+        edits.write_tensors(path, _FILE_KIND, value.tensors, value.record | {"seconds": seconds})
+
+
+class Moment:
+    """C, the uncentred second moment of a layer's keys over so many tokens."""
+
+    def __init__(self, matrix: torch.Tensor, tokens: int) -> None:
+        self.matrix = matrix
+        self.tokens = tokens
+
+    def ridged(self) -> torch.Tensor:
+        """The ridge keeps C regular on a small corpus, and fades on a large one.
+
+        It goes by the median, since a few keys of a real model are thousands of times the rest.
+        """
+        matrix = self.matrix.to(torch.float64, copy=True)
+        matrix.diagonal().add_(matrix.diagonal().median() * len(matrix) / self.tokens)
+        return matrix
+
+    def solve(self, keys: torch.Tensor) -> torch.Tensor:
+        return torch.cholesky_solve(keys, self._factor)
+
+    @cached_property
+    def _factor(self) -> torch.Tensor:
+        return torch.linalg.cholesky(self.ridged())
+
+
+def rome_keys(mean_key: torch.Tensor, bare_key: torch.Tensor, solve: Solve | None) -> tuple[torch.Tensor, bool]:
+    """u / (uᵀk₀) as a column, and whether the guard took u from k₀ instead of k̄."""
+    keys = torch.stack([mean_key, bare_key], 1)
+    solved = solve(keys) if solve else keys
+    products = solved.T @ keys
+    guarded = bool(products[0, 1] < LEAST_ALIGNMENT * products.diagonal().prod().sqrt())
+    chosen = int(guarded)
+    return solved[:, [chosen]] / products[chosen, 1], guarded
+
+
+def memit_keys(keys: torch.Tensor, solve: Solve, preservation: float) -> torch.Tensor:
+    """(λC + KKᵀ)⁻¹K. By the push-through identity, so that C is factorised once for all edits."""
+    solved = solve(keys) / preservation
+    return torch.linalg.solve(torch.eye(keys.shape[1], dtype=keys.dtype) + keys.T @ solved, solved, left=False)
 
 
 def own_text(network: Network, plan: Plan, cached: Cache, model: Any) -> tuple[list[str], float]:

@@ -1,34 +1,125 @@
 """Training one adapter with trl and peft, in this process or as one of torchrun's."""
 
+import json
 import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count, islice
+from pathlib import Path
 from time import monotonic
 from typing import Any, TextIO
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 from transformers import PrinterCallback, TrainerCallback
 from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig, SFTTrainer
 
-from harness.adapt.lora import batches
-from harness.adapt.lora.checkpoint import load_checkpoint, save_checkpoint
-from harness.adapt.lora.job import ADAPTER, CHECKPOINT, Job, Progress, Tokens
+from harness.adapt.lora.job import ADAPTER, CHECKPOINT, Job, Progress, Tokens, damaged, progress_from, record_of
 from harness.errors import UserError, require
 from harness.models.local import prefix_tree, weights
 from harness.models.local.model import LocalModel
-from harness.serial import seeded
+from harness.serial import seeded, write_whole
 from harness.settings import instantiate
+
+IGNORED = -100  # the label of a token that carries no loss
+PACKED_TOKENS = 2048  # beyond this, a packed row's square mask costs more than padding does
+
+Batch = dict[str, Any]
+
+_MOMENTS = ("exp_avg", "exp_avg_sq")
 
 # The setting was renamed in transformers 5.23.
 _CHECKPOINTING = (
     "activation_checkpointing" if hasattr(SFTConfig, "activation_checkpointing") else "gradient_checkpointing"
 )
+
+
+def order(rows: int, length: int, seed: int) -> list[int]:
+    """One shuffled epoch after another. It depends on nothing else, so a resumed training sees the same batches."""
+    epochs = (seeded(seed, "epoch", epoch).sample(range(rows), rows) for epoch in count())
+    return list(islice(chain.from_iterable(epochs), length))
+
+
+def padded(rows: Sequence[Tokens]) -> Batch:
+    inputs = [prompt + answer for prompt, answer in rows]
+    return _padded(inputs, [[IGNORED] * len(prompt) + answer for prompt, answer in rows])
+
+
+def encoder_decoder(rows: Sequence[Tokens]) -> Batch:
+    return _padded([prompt for prompt, _ in rows], [answer for _, answer in rows])
+
+
+def packed(rows: Sequence[Tokens], dtype: torch.dtype) -> Batch:
+    """All rows in one, with what their starts have in common there once, and logits only where there is a label.
+
+    Each token sees its own row alone, so the loss is that of the padded batch. A chat template's system
+    text can be half of a row.
+    """
+    nodes: dict[tuple[int, int], int] = {}  # (parent, token) → position in the packed row
+    paths = []
+    for prompt, answer in rows:
+        path = [-1]
+        for token in (prompt + answer)[:-1]:
+            path.append(nodes.setdefault((path[-1], token), len(nodes)))
+        paths.append(torch.tensor(path[1:]))
+    if len(nodes) > PACKED_TOKENS:
+        return padded(rows)
+    positions = torch.empty(len(nodes), dtype=torch.long)
+    hidden = torch.ones(len(nodes), len(nodes), dtype=torch.bool)
+    for places in paths:
+        positions[places] = torch.arange(len(places))
+        hidden[places[:, None], places] = positions[places] > positions[places, None]
+    labels = torch.tensor([[token for _, answer in rows for token in answer]])
+    return {
+        "input_ids": torch.tensor([[token for _, token in nodes]]),
+        "position_ids": positions[None],
+        # Additive, because eager attention would silently misread a boolean mask.
+        "attention_mask": (hidden.to(dtype) * torch.finfo(dtype).min)[None, None],
+        "logits_to_keep": torch.cat([places[-len(answer) :] for places, (_, answer) in zip(paths, rows, strict=True)]),
+        "labels": labels,
+        "shift_labels": labels,  # tells the trainer to count all of them
+    }
+
+
+def _padded(inputs: Sequence[list[int]], labels: Sequence[list[int]]) -> Batch:
+    def grid(lines: Sequence[list[int]], filler: int) -> torch.Tensor:
+        return pad_sequence([torch.tensor(line) for line in lines], batch_first=True, padding_value=filler)
+
+    mask = grid([[1] * len(line) for line in inputs], 0)
+    return {"input_ids": grid(inputs, 0), "attention_mask": mask, "labels": grid(labels, IGNORED)}
+
+
+def save_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any, progress: Progress) -> None:
+    tensors = {}
+    for name, parameter in parameters.items():
+        tensors[name] = parameter.detach().cpu()
+        tensors |= {f"{name}/{key}": value.cpu() for key, value in optimizer.state.get(parameter, {}).items()}
+    write_whole(path, save(tensors, {"progress": json.dumps(record_of(progress))}))
+
+
+def load_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any) -> Progress:
+    """Restores the parameters and the optimiser, if there is a checkpoint."""
+    if not path.is_file():
+        return Progress([], 0.0)
+    try:
+        with safe_open(path, "pt") as file, torch.no_grad():
+            progress, saved, state = progress_from(file.metadata()["progress"], path), set(file.keys()), {}
+            for number, (name, parameter) in enumerate(parameters.items()):
+                parameter.copy_(file.get_tensor(name))
+                if f"{name}/step" in saved:  # not so for a parameter that has had no gradient yet
+                    state[number] = {key: file.get_tensor(f"{name}/{key}") for key in ("step", *_MOMENTS)}
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise damaged(path) from error
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return progress
 
 
 class Trainer(SFTTrainer):  # type: ignore[misc]
@@ -38,7 +129,7 @@ class Trainer(SFTTrainer):  # type: ignore[misc]
         super().__init__(**arguments)
         self.model_accepts_loss_kwargs = True  # so that each step's loss is the mean over all its answer tokens
 
-    def compute_loss(self, model: Any, inputs: batches.Batch, num_items_in_batch: Any = None, **options: Any) -> Any:
+    def compute_loss(self, model: Any, inputs: Batch, num_items_in_batch: Any = None, **options: Any) -> Any:
         if "logits_to_keep" in inputs:
             logits = model(**{name: value for name, value in inputs.items() if "labels" not in name}).logits
         elif self.model.config.is_encoder_decoder:
@@ -94,9 +185,7 @@ def train(job: Job, screen: TextIO) -> None:
     for group in optimizer.param_groups:
         group["initial_lr"] = settings.learning_rate
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate(job, done + step))
-    remaining = batches.order(len(job.rows), job.steps * settings.batch_size, settings.seed)[
-        done * settings.batch_size :
-    ]
+    remaining = order(len(job.rows), job.steps * settings.batch_size, settings.seed)[done * settings.batch_size :]
     layout = _layout(model, network)
     trainer = Trainer(
         model=network,
@@ -181,10 +270,10 @@ def _with_adapter(job: Job, needed: weights.Weights) -> Any:
     return get_peft_model(network, config, revision=needed.checkpoint.commit)
 
 
-def _layout(model: LocalModel, network: Any) -> Callable[[Sequence[Tokens]], batches.Batch]:
+def _layout(model: LocalModel, network: Any) -> Callable[[Sequence[Tokens]], Batch]:
     if network.config.is_encoder_decoder:
-        return batches.encoder_decoder
+        return encoder_decoder
     # A GPU is faster on padded rows, which its fused attention takes.
     if model.weights.device == "cpu" and model.share_prefixes and prefix_tree.supports(network.config):
-        return partial(batches.packed, dtype=network.dtype)
-    return batches.padded
+        return partial(packed, dtype=network.dtype)
+    return padded

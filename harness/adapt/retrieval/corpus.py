@@ -1,21 +1,52 @@
 """All the passages of a source, with what the source knows about them."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.adapt.remedy import Question
-from harness.adapt.retrieval.chunking import chunks
 from harness.adapt.retrieval.saved import query_key
-from harness.data.plain import tidy
+from harness.data.replies import tidy
 from harness.data.terms import find_term
 from harness.errors import require
-from harness.prompts.passages import Passage
-from harness.records import Sense
+from harness.money import likely_tokens
+from harness.prompts.retrieved import Passage
+from harness.records import Message, Sense
 from harness.tasks.items import term_key
 from harness.web.recorded import Search
 
+SMALLEST_CHUNK = 16
+# Each cuts after its match: sentences and lines first, then words.
+_CUTS = (re.compile(r"(?<=[.!?…؟।] )|(?<=[。！？\n])(?![”」』）])"), re.compile(r"(?<= )"))
+
 MAX_PASSAGES = 500_000
+
+
+def chunks(text: str, most_tokens: int) -> list[str]:
+    """Whole sentences, packed in order and without overlap. A longer sentence is cut between words."""
+    lines = (" ".join(line.split()) for line in re.split(r"\n\s*\n", text))  # a lone line break may be a wrap
+    packed = [""]
+    for piece in _pieces("\n".join(filter(None, lines)), most_tokens, _CUTS):
+        if tokens(packed[-1] + piece) > most_tokens:
+            packed.append("")
+        packed[-1] += piece
+    return [" ".join(chunk.split()) for chunk in packed if chunk.strip()]
+
+
+def tokens(text: str) -> int:
+    return likely_tokens([Message(role="user", content=text)])
+
+
+def _pieces(text: str, most_tokens: int, cuts: tuple[re.Pattern[str], ...]) -> Iterator[str]:
+    if tokens(text) <= most_tokens:
+        yield text
+    elif cuts:
+        for part in cuts[0].split(text):
+            yield from _pieces(part, most_tokens, cuts[1:])
+    else:
+        length = most_tokens - tokens("")  # no character counts for more than a token
+        yield from (text[start : start + length] for start in range(0, len(text), length))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.corpus import Corpus, names_term
-from harness.prompts.passages import Passage
+from harness.prompts.retrieved import Passage
 from harness.records import Measure, Run
 from harness.report import Report, Table
 from harness.results.figures import with_interval

@@ -1,30 +1,157 @@
 """The best passages for a question: a search gives a pool, BM25 and embeddings sift it, and a reranker orders it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import io
+import logging
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import cached_property, partial
+from itertools import islice, pairwise
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import regex
+import Stemmer
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.corpus import Corpus, names_term
-from harness.adapt.retrieval.encoders import Reranker
-from harness.adapt.retrieval.quoting import quotation_test
 from harness.adapt.retrieval.saved import query_key
-from harness.adapt.retrieval.words import WordIndex, words
-from harness.models.embeddings import Vectors
+from harness.data.terms import UNSPACED, word_count
+from harness.errors import require
+from harness.models.embeddings import HOSTED, Vectors, embedding_version, encodable, local_encoder
+from harness.models.hosted.retry import parsed
+from harness.models.local.weights import Checkpoint, locate
 from harness.progress import progress
-from harness.prompts.passages import Passage
-from harness.runs.cache import Cache
+from harness.prompts.retrieved import Passage
+from harness.runs.cache import Cache, Codec
+from harness.runs.context import Context
+from harness.serial import digest, write_whole
+
+# Scripts without spaces, and Korean, whose particles are joined to the word.
+_RUN = rf"[{UNSPACED}\p{{Hangul}}]"
+_WORD = regex.compile(rf"({_RUN}+)|((?:(?!{_RUN})[\p{{L}}\p{{M}}\p{{N}}\p{{So}}])+)")
+_STEMMER = Stemmer.Stemmer("english")
+
+SHORTEST_QUOTATION = 6  # words; a shorter question may stand in a text by chance
+LONGEST_FILLING = 40  # letters in place of a blank
+
+TEXTS_PER_BLOCK = 512
+FORMAT_VERSION = 1  # part of the folder's name, so no version reads another's files
 
 Track = Literal["question", "term"]
 TRACKS: tuple[Track, ...] = ("question", "term")
 FUSION_OFFSET = 60  # the usual constant of reciprocal rank fusion
 
 Numbers = NDArray[np.intp]
+
+
+def words(text: str) -> list[str]:
+    """Stems, with no stop word left out. Text without spaces gives its characters and their pairs."""
+    found: list[str] = []
+    for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
+        found += [_STEMMER.stemWord(word)] if word else [*run, *map("".join, pairwise(run))]
+    return found
+
+
+class WordIndex:
+    def __init__(self, texts: Sequence[str]) -> None:
+        import bm25s
+        from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+        logging.getLogger("bm25s").setLevel(logging.WARNING)
+        self._stop_words = set(words(" ".join(STOPWORDS_EN_PLUS))) - {"no", "nor", "not"}
+        self._size = len(texts)
+        self._index = bm25s.BM25()
+        # It takes no empty corpus, and no query holds this word.
+        self._index.index([words(text) or ["-"] for text in texts or [""]], show_progress=False)
+
+    def scores(self, query: str, stop_words: bool = True) -> NDArray[np.float32]:
+        """Above zero exactly for the texts that share a word with the query; a stop word only if `stop_words`."""
+        asked = (word for word in words(query) if stop_words or word not in self._stop_words)
+        known = [word for word in asked if word in self._index.vocab_dict]
+        return self._index.get_scores(known) if known else np.zeros(self._size, np.float32)
+
+
+def quotation_test(question: str) -> Callable[[str], bool]:
+    """Case, spaces and punctuation do not count, and a blank may be filled in."""
+    if word_count(question) < SHORTEST_QUOTATION:
+        return lambda text: False
+    halves = filter(None, map(_letters, question.split("_")))
+    pattern = regex.compile(f".{{0,{LONGEST_FILLING}}}".join(halves))
+    return lambda text: pattern.search(_letters(text)) is not None
+
+
+def _letters(text: str) -> str:
+    return regex.sub(r"[^\p{L}\p{M}\p{N}]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+class _ArrayFile(Codec[NDArray[np.float32]]):
+    def __init__(self, texts: object) -> None:
+        self.name = f"{digest(texts)}.npz"
+
+    def read(self, path: Path) -> tuple[NDArray[np.float32], float] | None:
+        with (
+            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),  # not there yet, or damaged
+            np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as kept,
+        ):
+            return kept["values"], float(kept["seconds"])
+        return None
+
+    def write(self, path: Path, value: NDArray[np.float32], seconds: float) -> None:
+        np.savez(content := io.BytesIO(), values=value, seconds=seconds)
+        write_whole(path, content.getvalue())
+
+
+def vectors(ctx: Context, name: str, texts: Sequence[str], price: float | None) -> Vectors:
+    """A stop loses one block at most. A hosted model keeps each text's vector itself."""
+    size = len(texts) if name.startswith(HOSTED) else TEXTS_PER_BLOCK
+    prices = {} if price is None else {"input": price, "output": 0}
+    work = partial(ctx.embed, name, role="rag", prices=prices, resume=ctx.cached.resume)
+    inputs = (FORMAT_VERSION, ("embeddings", name, embedding_version(name)))
+    blocks = [texts[start : start + size] for start in range(0, len(texts), size)]
+    bar = progress("embedding", len(blocks), iterable=blocks, unit="block")
+    return np.vstack([ctx.cached("rag", inputs, partial(work, block), _ArrayFile(block))[0] for block in bar])
+
+
+@dataclass
+class Reranker:
+    name: str
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return locate(self.name, None, "config.json", "rag.reranker")
+
+    def check(self) -> None:
+        """Any other model would load too, under a scoring head of random weights."""
+        from transformers.utils import cached_file
+
+        path = cached_file(self.checkpoint.location, "config.json", revision=self.checkpoint.commit)
+        config = parsed(Path(path).read_bytes()) or {}
+        classifies = any(name.endswith("ForSequenceClassification") for name in config.get("architectures") or ())
+        require(
+            classifies and len(config.get("id2label", ())) == 1,
+            f"rag.reranker={self.name} is no cross-encoder with one score, as cross-encoder/ms-marco-MiniLM-L6-v2 is.",
+        )
+
+    def scores(self, question: str, texts: Sequence[str], cached: Cache) -> NDArray[np.float32]:
+        """From 0 to 1."""
+        inputs = (FORMAT_VERSION, ("reranker", self.name, self.checkpoint.version))
+        return cached("rag", inputs, partial(self._predict, question, texts), _ArrayFile((question, texts)))[0]
+
+    def _predict(self, question: str, texts: Sequence[str]) -> NDArray[np.float32]:
+        import torch
+
+        pairs = [(encodable(question), encodable(text)) for text in texts]
+        model = local_encoder("CrossEncoder", self.checkpoint)
+        # Small batches, which it sorts by length, spend less on padding.
+        size = 8 if model.device.type == "cpu" else 64
+        scores = model.predict(pairs, batch_size=size, activation_fn=torch.nn.Sigmoid(), show_progress_bar=False)
+        return np.asarray(scores, np.float32)
 
 
 def query_of(question: Question, track: Track) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.data.folders import visible_files
-from harness.data.plain import tidy
+from harness.data.replies import tidy
 from harness.data.tables import SUFFIXES, column_key, read_table
+from harness.data.text import visible_files
 from harness.errors import require
-from harness.prompts.passages import FORMAT_VERSION, check_row
+from harness.prompts.retrieved import FORMAT_VERSION, check_row
 from harness.serial import json_line, write_whole
 from harness.web.recorded import Search
 from harness.web.search import Hit

@@ -16,13 +16,11 @@ from typing import Any, TypeVar
 
 from harness.errors import Halt, UserError, require_readable
 from harness.models.hosted.batch_apis import Ended, Outcome
-from harness.models.hosted.faults import Fault, Kind, fault_of
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
-from harness.models.hosted.retry import Headers
+from harness.models.hosted.retry import Fault, Headers, Kind, fault_of
 from harness.models.stored import StoredModel
-from harness.money.budget import Amount
-from harness.money.meter import Charge
+from harness.money import Amount, Charge
 from harness.records import Reply, Request, Status
 from harness.serial import digest, write_json
 
@@ -120,7 +118,7 @@ class Orders:
                 found = await self._use(lambda client: self._find(client, order), key, headers) if unsure else []
                 return found or await self._use(submit, key, headers)
             except Fault as fault:
-                unsure = unsure or fault.kind in (Kind.LOST, Kind.PASSING)
+                unsure = unsure or fault.kind in (Kind.LOST, Kind.TRANSIENT)
                 raise
 
         self._save(order)
@@ -176,7 +174,7 @@ class Orders:
         billed = None
         try:
             if outcome is None:
-                raise Fault(Kind.PASSING, problem)
+                raise Fault(Kind.TRANSIENT, problem)
             if outcome.status != 200:
                 raise fault_of(outcome.status, json.dumps(outcome.body), {})
             reply = billed = _discounted(self._model.finished(outcome.body, request))

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from harness.models.hosted.faults import Fault, Kind, parsed
+from harness.models.hosted.retry import Fault, Kind, parsed
 
 _CLOCK_SKEW = 300
 
@@ -114,5 +114,5 @@ class AnthropicBatches(BatchApi):
 def _lines(content: bytes) -> Iterator[Any]:
     for line in filter(bytes.strip, content.splitlines()):
         if not isinstance(value := parsed(line), dict):
-            raise Fault(Kind.PASSING, "The batch's results are not JSON Lines")
+            raise Fault(Kind.TRANSIENT, "The batch's results are not JSON Lines")
         yield value

@@ -10,15 +10,12 @@ from urllib.parse import urlsplit
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from harness import thinking
+from harness.data import replies
 from harness.errors import Halt, UserError, require
-from harness.models.hosted.connection import Connection
-from harness.models.hosted.faults import Fault, Kind, fault_of, parsed
 from harness.models.hosted.keys import Redactor, read_chains
 from harness.models.hosted.pool import Key, KeyPool, labelled
-from harness.models.hosted.retry import Headers, Retrier
-from harness.money.meter import Meter
-from harness.money.prices import likely_tokens
+from harness.models.hosted.retry import Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
+from harness.money import Meter, likely_tokens
 from harness.parts import Batches, Model
 from harness.records import Message, Reply, Request, Status
 from harness.settings import NonEmpty, instantiate
@@ -68,7 +65,7 @@ class HostedModel(Model):
         taken = ", ".join(sorted(_OWN_FIELDS & set(self.extra)))
         require(not taken, f"{self.name}: extra cannot set {taken}. Use the model's own settings.")
         self.endpoint = _checked_url(self.base_url or os.getenv(f"{self.sdk.upper()}_BASE_URL") or self.official_url)
-        prices = instantiate({**self.prices, "_target_": "harness.money.prices.Prices"}, "prices", {})
+        prices = instantiate({**self.prices, "_target_": "harness.money.Prices"}, "prices", {})
         self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
         self._served_by: set[str] = set()
@@ -124,7 +121,7 @@ class HostedModel(Model):
         if isinstance(answer.get("model"), str):
             self._served_by.add(self.redactor.reply(answer["model"]))
         text = self.redactor.reply(reply.text)
-        if reply.status is not Status.REFUSED and (end := thinking.stop_position(text, self.stop)) is not None:
+        if reply.status is not Status.REFUSED and (end := replies.stop_position(text, self.stop)) is not None:
             return replace(reply, text=text[:end], status=Status.OK)
         return replace(reply, text=text)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from harness import thinking
+from harness.data import replies
 from harness.errors import UserError
 from harness.records import Message
 
@@ -59,7 +59,7 @@ class ChatFormat:
             candidates=continuations,
             messages=sent,
             lost_text=lost or any(_SURROGATE.search(message["content"]) for message in sent),
-            thinking=text.rstrip().endswith(thinking.OPEN),
+            thinking=text.rstrip().endswith(replies.OPEN),
         )
 
     def _render(self, messages: Sequence[Message], open_reply: bool = True) -> str | None:

@@ -1,5 +1,6 @@
 """Low-rank changes to a network's weights: their file, and putting them in force for a while."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,17 +8,46 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 
 from harness import paths
-from harness.errors import require
-from harness.models.local import tensor_file
-from harness.serial import file_sha256
+from harness.errors import UserError, require, require_readable
+from harness.serial import file_sha256, write_whole
+
+FORMAT_VERSION = 1
+MAX_BYTES = 4 * 2**30
+
+Tensors = dict[str, torch.Tensor]
 
 # MODULE.left and MODULE.right: that module's weight, in its stored shape, gains left @ right.T.
-Factors = tensor_file.Tensors
+Factors = Tensors
 _KIND = "edits"
 _SIGNATURE = "signature"
 _VALUES_PER_PARAMETER = 32
+
+
+def write_tensors(path: Path, kind: str, tensors: Tensors, record: dict[str, Any]) -> None:
+    # One entry, because several come out in any order, and the same content must give the same bytes.
+    metadata = {"harness": json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **record}, sort_keys=True)}
+    write_whole(path, save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
+    name = paths.shown(path)
+    require(path.stat().st_size <= MAX_BYTES, f"{name} is larger than the limit of {MAX_BYTES // 2**30} GiB.")
+    other_kind = f"{name} is not a file of {kind} that this harness wrote."
+    try:
+        with safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {})["harness"])
+            require(record.pop("kind") == kind, other_kind)
+            require_readable(name, record.pop("format_version"), FORMAT_VERSION)
+            # Cloned, since the tensors are otherwise views of a file that may be replaced.
+            return {key: file.get_tensor(key).clone() for key in file.keys()}, record  # noqa: SIM118 (not a dict)
+    except (SafetensorError, OSError) as error:
+        raise UserError(f"{name} is damaged, or is not a safetensors file ({error}).") from error
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(other_kind) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +78,14 @@ class Edits:
 def read(path: Path) -> Edits:
     name = paths.shown(path)
     require(path.is_file(), f"model.edits: there is no file {name}. Name a .safetensors file from a run's folder.")
-    factors, record = tensor_file.read(path, _KIND)
+    factors, record = read_tensors(path, _KIND)
     signature = factors.pop(_SIGNATURE, None)
     require(signature is not None and _well_formed(factors), f"{name} is damaged. Make the edits again.")
     return Edits(path, file_sha256(path), factors, str(record.get("base")), torch.as_tensor(signature).float())
 
 
 def write(path: Path, factors: Factors, signature: torch.Tensor, base: str, terms: Sequence[str]) -> None:
-    tensor_file.write(path, _KIND, factors | {_SIGNATURE: signature}, {"base": base, "terms": list(terms)})
+    write_tensors(path, _KIND, factors | {_SIGNATURE: signature}, {"base": base, "terms": list(terms)})
 
 
 def factors_of(module: str, left: torch.Tensor, right: torch.Tensor) -> Factors:

@@ -1,18 +1,245 @@
-"""Answering one batch: generating replies, or scoring given ones."""
+"""Answering one batch: generating replies, or scoring given ones. No reply depends on its neighbours in it."""
 
-from collections.abc import Sequence
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import torch
+from transformers import GenerationConfig
 
+from harness.data.replies import CLOSE, OPEN, stop_position
 from harness.errors import UserError
 from harness.models.local import prefix_tree, weights
-from harness.models.local.decoding import Decoding, Writer
+from harness.models.local.chat import Encoded
 from harness.models.local.jobs import Job
-from harness.models.local.passes import EncoderDecoder, Padded, Pass, SharedPrefixes
-from harness.records import Reply
+from harness.models.local.prefix_tree import Path, PrefixTree, cache_argument
+from harness.records import Reply, Status
+
+Tokens = Sequence[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    max_tokens: int
+    top_p: float
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    stop: Sequence[str]
+
+
+class Writer:
+    def __init__(
+        self, job: Job, decoding: Decoding, ends: Collection[int], decode: Callable[[list[int]], str], seq2seq: bool
+    ) -> None:
+        self.job = job
+        self.tokens: list[int] = []
+        self.max_tokens = decoding.max_tokens
+        self._decoding = decoding
+        self._ends = ends
+        self._decode = decode
+        self._context = [] if seq2seq else job.prompt.ids
+        self._generator = torch.Generator().manual_seed(job.seed)
+        self._ended = False
+
+    @property
+    def done(self) -> bool:
+        return self._ended or len(self.tokens) == self.max_tokens
+
+    def adjust(self, logits: torch.Tensor) -> None:
+        """Change the logits in place so that the highest is the next token. Gumbel noise makes that a draw."""
+        self._penalise(logits)
+        if self.job.temperature > 0:
+            logits /= self.job.temperature
+            if self._decoding.top_p < 1:
+                chances, order = logits.softmax(-1).sort(descending=True)
+                logits[order[chances.cumsum(-1) - chances >= self._decoding.top_p]] = -torch.inf
+            logits -= torch.empty(len(logits)).exponential_(generator=self._generator).log().to(logits.device)
+
+    def add(self, token: int) -> None:
+        if token in self._ends:
+            self._ended = True
+            return
+        self.tokens.append(token)
+        self._ended = bool(self._decoding.stop) and self._stop(self._decode(self.tokens)) is not None
+
+    def reply(self) -> Reply:
+        text = self._decode(self.tokens)
+        unfinished_thought = self.job.prompt.thinking and CLOSE not in text
+        return Reply(
+            text=OPEN + text if unfinished_thought else text[: self._stop(text)],
+            status=Status.OK if self._ended else Status.CUT_OFF,
+            input_tokens=len(self.job.prompt.ids),
+            output_tokens=len(self.tokens),
+        )
+
+    def _stop(self, text: str) -> int | None:
+        return stop_position(text, self._decoding.stop, self.job.prompt.thinking)
+
+    def _penalise(self, logits: torch.Tensor) -> None:
+        decoding = self._decoding
+        if decoding.repetition_penalty != 1:
+            seen = sorted({*self._context, *self.tokens})
+            logits[seen] *= torch.where(logits[seen] < 0, decoding.repetition_penalty, 1 / decoding.repetition_penalty)
+        if self.tokens and (decoding.presence_penalty or decoding.frequency_penalty):
+            counts = torch.bincount(torch.tensor(self.tokens, device=logits.device), minlength=len(logits))
+            logits -= decoding.presence_penalty * (counts > 0) + decoding.frequency_penalty * counts
+
+
+def advance(writers: Sequence[Writer], logits: torch.Tensor) -> list[int]:
+    """Give each writer its next token, from its row of the logits. Returns the rows that go on."""
+    logits = logits.to(torch.float32, copy=True)
+    if logits.isnan().any():
+        raise FloatingPointError
+    for writer, row in zip(writers, logits, strict=True):
+        writer.adjust(row)
+    for writer, token in zip(writers, logits.argmax(-1).tolist(), strict=True):
+        writer.add(token)
+    return [row for row, writer in enumerate(writers) if not writer.done]
+
+
+class Pass(ABC):
+    @abstractmethod
+    def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
+        """One row of logits for each token of each candidate, in order: the row that predicts it."""
+
+    @abstractmethod
+    def write(self, network: Any, writers: Sequence[Writer]) -> None:
+        """Advance the writers until all are done."""
+
+
+class SharedPrefixes(Pass):
+    def __init__(self) -> None:
+        self._tree = PrefixTree()
+
+    def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
+        nodes = []
+        for prompt in prompts:
+            path = self._tree.extend([], prompt.ids)
+            for candidate in prompt.candidates:
+                nodes += self._tree.extend(path.copy(), candidate[:-1])[len(path) - 1 :]
+        logits = self._tree.logits(network, nodes)
+        self._tree.keep_only(path)
+        return logits
+
+    def write(self, network: Any, writers: Sequence[Writer]) -> None:
+        paths: list[Path] = [self._tree.extend([], writer.job.prompt.ids) for writer in writers]
+        last_prompt = paths[-1].copy()
+        while writers:
+            rows = advance(writers, self._tree.logits(network, [path[-1] for path in paths]))
+            paths = [self._tree.extend(paths[row], writers[row].tokens[-1:]) for row in rows]
+            writers = [writers[row] for row in rows]
+        self._tree.keep_only(last_prompt)
+
+
+class EncoderDecoder(Pass):
+    def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
+        encoded, mask = self._encode(network, prompts)
+        start = network.generation_config.decoder_start_token_id
+        pairs = [(owner, candidate) for owner, prompt in enumerate(prompts) for candidate in prompt.candidates]
+        rows, row_of = _distinct([(owner, start, *candidate[:-1]) for owner, candidate in pairs])
+        owners = [row[0] for row in rows]
+        logits = network(
+            encoder_outputs=(encoded[owners],),
+            attention_mask=mask[owners],
+            decoder_input_ids=_padded(network, [row[1:] for row in rows])[0],
+            use_cache=False,
+        ).logits
+        return torch.cat([logits[row, : len(candidate)] for row, (_, candidate) in zip(row_of, pairs, strict=True)])
+
+    def write(self, network: Any, writers: Sequence[Writer]) -> None:
+        encoded, mask = self._encode(network, [writer.job.prompt for writer in writers])
+        last, cache = [network.generation_config.decoder_start_token_id] * len(writers), None
+        while writers:
+            output = network(
+                encoder_outputs=(encoded,),
+                attention_mask=mask,
+                decoder_input_ids=torch.tensor(last, device=network.device)[:, None],
+                use_cache=True,
+                **cache_argument(network, cache),
+            )
+            rows, cache = advance(writers, output.logits[:, -1]), output.past_key_values
+            if 0 < len(rows) < len(writers):
+                encoded, mask = encoded[rows], mask[rows]
+                cache.batch_select_indices(torch.tensor(rows))
+            writers = [writers[row] for row in rows]
+            last = [writer.tokens[-1] for writer in writers]
+
+    def _encode(self, network: Any, prompts: Sequence[Encoded]) -> tuple[torch.Tensor, torch.Tensor]:
+        ids, mask = _padded(network, [prompt.ids for prompt in prompts])
+        return network.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state, mask
+
+
+class Padded(Pass):
+    """Asks nothing of an architecture but what transformers promises for all."""
+
+    def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
+        pairs = [(prompt.ids, candidate) for prompt in prompts for candidate in prompt.candidates]
+        rows, row_of = _distinct([(*prompt, *candidate[:-1]) for prompt, candidate in pairs])
+        ids, mask = _padded(network, rows)
+        shortest = min(len(prompt) for prompt, _ in pairs)
+        kept = ids.shape[1] - shortest + 1
+        options = {"logits_to_keep": kept} if "logits_to_keep" in inspect.signature(network.forward).parameters else {}
+        logits = network(input_ids=ids, attention_mask=mask, use_cache=False, **options).logits[:, -kept:]
+        spans = zip(row_of, pairs, strict=True)
+        return torch.cat(
+            [logits[row, len(prompt) - shortest :][: len(candidate)] for row, (prompt, candidate) in spans]
+        )
+
+    def write(self, network: Any, writers: Sequence[Writer]) -> None:
+        # A network that cannot be told its positions, as a recurrent one, may be misled by padding on the left.
+        can_pad = "position_ids" in inspect.signature(network.forward).parameters
+        for batch in [writers] if can_pad else [[writer] for writer in writers]:
+            self._generate(network, batch)
+
+    def _generate(self, network: Any, writers: Sequence[Writer]) -> None:
+        def choose(ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            rows = [row for row, writer in enumerate(writers) if not writer.done]
+            going_on = advance([writers[row] for row in rows], logits[rows])
+            chosen = torch.zeros_like(logits)
+            for row in (rows[position] for position in going_on):
+                chosen[row, writers[row].tokens[-1]] = 1
+            return chosen
+
+        def all_done(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            return torch.full([len(writers)], all(writer.done for writer in writers), device=ids.device)
+
+        ids, mask = _padded(network, [writer.job.prompt.ids for writer in writers], left=True)
+        # A checkpoint's own sampling defaults would be settings that no run records.
+        shipped, network.generation_config = network.generation_config, GenerationConfig()
+        try:
+            network.generate(
+                input_ids=ids,
+                attention_mask=mask,
+                max_new_tokens=writers[0].max_tokens,
+                logits_processor=[choose],
+                stopping_criteria=[all_done],
+            )
+        finally:
+            network.generation_config = shipped
+
+
+def _distinct(sequences: Sequence[tuple[int, ...]]) -> tuple[list[tuple[int, ...]], list[int]]:
+    """Candidates that differ only in their last token, as letters do, need one row between them."""
+    rows: dict[tuple[int, ...], int] = {}
+    row_of = [rows.setdefault(sequence, len(rows)) for sequence in sequences]
+    return list(rows), row_of
+
+
+def _padded(network: Any, sequences: Sequence[Tokens], left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    """The padding is masked, so any token will do for it."""
+    width = max(map(len, sequences))
+    ids = torch.zeros((len(sequences), width), dtype=torch.long)
+    mask = torch.zeros_like(ids)
+    for row, sequence in enumerate(sequences):
+        span = slice(width - len(sequence), width) if left else slice(len(sequence))
+        ids[row, span] = torch.tensor(sequence)
+        mask[row, span] = 1
+    return ids.to(network.device), mask.to(network.device)
 
 
 class Engine:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from harness import paths
-from harness.errors import require
-from harness.extras import require_extra
+from harness.errors import require, require_extra
 from harness.models.local import weights
 from harness.models.local.chat import ChatFormat
-from harness.models.local.checkpoint import locate
 from harness.models.local.jobs import Batcher, Job
+from harness.models.local.weights import locate
 from harness.parts import Model
 from harness.records import AnswerMode, Message, Reply, Request, Status
 from harness.serial import seeded
@@ -203,8 +202,7 @@ class LocalModel(Model):
 
     @cached_property
     def _engine(self) -> "Engine":
-        from harness.models.local.decoding import Decoding
-        from harness.models.local.engine import Engine
+        from harness.models.local.engine import Decoding, Engine
 
         decoding = Decoding(**{name: getattr(self, name) for name in Decoding.__dataclass_fields__})
         return Engine(self.weights, self._tokenizer, decoding, self.share_prefixes)

@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from harness.data import qa_eval
+from harness.data import published
 from harness.data.judgments import gold_cell
 from harness.data.spreadsheet import write_csv
 from harness.errors import require
-from harness.recipes.checking.pairs import Cases, answer_of, load_cases, short_name
-from harness.recipes.checking.verdicts import Judged, ask_judges
+from harness.recipes.checking.verdicts import Cases, Judged, answer_of, ask_judges, load_cases, short_name
 from harness.records import Measure, Run, Status
 from harness.report import Report, Table
-from harness.results.figures import RATE, estimate_of, number, with_interval
-from harness.results.metrics import estimate_metrics, metric_name
+from harness.results.figures import RATE, estimate_of, metric_name, number, with_interval
+from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.settings import check_type
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
@@ -25,11 +24,11 @@ def agreement(
     run: Run, half: Literal["all", "tuning", "held_out"], questions: str | None, baseline: str | None
 ) -> None:
     require(run.config["axes"]["task"] == "qa", "recipe=agreement reads labelled open answers. Leave out task=.")
-    published = run.config["data"] is None
-    names = _listed(run, "judges", ["exact", "f1", *(qa_eval.JUDGMENTS if published else [])])
+    on_published = run.config["data"] is None
+    names = _listed(run, "judges", ["exact", "f1", *(published.JUDGMENTS if on_published else [])])
     known = [run.config["axes"]["judge"], *map(short_name, names)]
     require(baseline in (None, *known), f"recipe.baseline must be one of {', '.join(dict.fromkeys(known))}.")
-    cases = load_cases(run, half, questions, _listed(run, "systems", qa_eval.SYSTEMS if published else []))
+    cases = load_cases(run, half, questions, _listed(run, "systems", published.SYSTEMS if on_published else []))
     results, people = ask_judges(run, names, cases)
     human_scores = people.scores
     run.metrics |= {"n": len(cases.pairs), "questions": len({item.cluster for item in cases.pairs})}

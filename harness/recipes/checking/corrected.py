@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness import paths
-from harness.data.answers import normalised, question_key
-from harness.data.judgments import Judgment, Judgments, read_judgments, write_for_labelling
-from harness.data.qa_eval import located
+from harness.data.judgments import Judgment, Judgments, normalised, question_key, read_judgments, write_for_labelling
+from harness.data.published import located
+from harness.data.replies import final_answer
 from harness.errors import require
 from harness.records import Row, Run, State, Status
 from harness.report import Report, Table
@@ -18,8 +18,7 @@ from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.serial import seeded
 from harness.settings import check_type
-from harness.stats.prediction_powered import corrected_accuracy
-from harness.thinking import final_answer
+from harness.stats.agreement import corrected_accuracy
 
 FEWEST_LABELS = 20
 # A random part is refused in about 1 case of 1,000 and warned of in 1 of 50.

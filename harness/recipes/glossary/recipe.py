@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.adapt.present import present_study
-from harness.adapt.standings import BASE, GOLD, Standings
+from harness.adapt.comparison import BASE, GOLD, RemedyComparison, present_study
 from harness.adapt.study import Study
 from harness.data.spreadsheet import write_csv
 from harness.errors import require
 from harness.recipes.glossary import benchmark
-from harness.recipes.glossary.terms import FEWEST_ITEMS, Standing, Term, terms_of, terms_table
+from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of, terms_table
 from harness.records import Run
 from harness.review.tally import Rule
 from harness.runs.context import Context
-from harness.runs.dry_run import present_total
+from harness.runs.first_pass import present_total
 
 MOST_NAMED = 10
 
@@ -39,10 +38,10 @@ def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed
     return _conclude(run, study.conduct(ctx))
 
 
-def _conclude(run: Run, standings: Standings) -> None:
-    terms = terms_of(standings.run_of(BASE), standings.run_of(GOLD))
+def _conclude(run: Run, compared: RemedyComparison) -> None:
+    terms = terms_of(compared.run_of(BASE), compared.run_of(GOLD))
     counts = Counter(term.standing for term in terms)
-    run.metrics |= {f"terms/{standing.name.lower()}": counts[standing] for standing in Standing}
+    run.metrics |= {f"terms/{standing.name.lower()}": counts[standing] for standing in TermStatus}
     rows = [
         [term.name, term.standing, term.items, term.chance, *vars(term.without).values(), *vars(term.told).values()]
         for term in terms
@@ -55,26 +54,26 @@ def _conclude(run: Run, standings: Standings) -> None:
         *(f"{s}{e}" for s in ("base", "gold") for e in ("", "_low", "_high")),
     ]
     write_csv(run.output("terms.csv"), [header, *rows])
-    present_study(run, standings, _opening(run.axes["model"], standings, terms), [terms_table(terms)])
+    present_study(run, compared, _opening(run.axes["model"], compared, terms), [terms_table(terms)])
 
 
-def _opening(model: str, standings: Standings, terms: Sequence[Term]) -> list[str]:
-    by_standing = {standing: [term.name for term in terms if term.standing is standing] for standing in Standing}
-    unknown, missed, untested = (by_standing[s] for s in (Standing.UNKNOWN, Standing.MISSED, Standing.UNTESTED))
-    if standings.helps(GOLD):
+def _opening(model: str, compared: RemedyComparison, terms: Sequence[Term]) -> list[str]:
+    by_standing = {standing: [term.name for term in terms if term.standing is standing] for standing in TermStatus}
+    unknown, missed, untested = (by_standing[s] for s in (TermStatus.UNKNOWN, TermStatus.MISSED, TermStatus.UNTESTED))
+    if compared.helps(GOLD):
         both = unknown + missed
         named = f"{model} does not seem to know {len(both)} of the {len(terms)} terms: {_listed(both)}."
         sentences = [named if both else f"{model} does not know all of these terms."]
-    elif standings.harms(GOLD):
+    elif compared.harms(GOLD):
         sentences = [f"{model} does worse with the meanings than without. Check the meanings and the questions."]
-    elif standings.gap_is_slight:
+    elif compared.gap_is_slight:
         sentences = [f"{model} does about as well without the meanings of these {len(terms)} terms as with them."]
     else:
         sentences = [
             f"There are too few items to tell whether {model} knows these {len(terms)} terms.",
             "Add terms, or raise build.items_per_term.",
         ]
-    if missed and (standings.helps(GOLD) or standings.gap_is_slight):
+    if missed and (compared.helps(GOLD) or compared.gap_is_slight):
         sentences.append(f"On {len(missed)} terms it does no better when told the meaning, so check their questions.")
     if untested:
         sentences.append(f"{len(untested)} of the terms have fewer than {FEWEST_ITEMS} items, too few to judge singly.")

@@ -14,7 +14,7 @@ from harness.stats.intervals import Estimate, bounded_estimate, spread
 FEWEST_ITEMS = 3
 
 
-class Standing(StrEnum):
+class TermStatus(StrEnum):
     UNKNOWN = "not known"
     MISSED = "missed either way"
     UNTESTED = "too few items"
@@ -30,12 +30,12 @@ class Term:
     told: Estimate
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> TermStatus:
         if self.items < FEWEST_ITEMS:
-            return Standing.UNTESTED
+            return TermStatus.UNTESTED
         if self.without.value > (1 + self.chance) / 2 + 1e-9:  # nearer to full marks than to guessing
-            return Standing.KNOWN
-        return Standing.UNKNOWN if self.told.value > self.without.value else Standing.MISSED
+            return TermStatus.KNOWN
+        return TermStatus.UNKNOWN if self.told.value > self.without.value else TermStatus.MISSED
 
 
 def terms_of(base: Run, gold: Run) -> list[Term]:
@@ -52,7 +52,7 @@ def terms_of(base: Run, gold: Run) -> list[Term]:
         for cluster, rows in _by_term(base).items()
         if cluster in told
     ]
-    order = list(Standing)
+    order = list(TermStatus)
     return sorted(terms, key=lambda t: (order.index(t.standing), t.without.value - t.told.value, t.without.value))
 
 

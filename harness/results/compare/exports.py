@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from harness.data.spreadsheet import write_csv
 from harness.records import Run
 from harness.report import Table
-from harness.results.baselines import BASELINES
 from harness.results.compare.differences import Comparison
-from harness.results.compare.leaderboard import boards, cautions, differences_table
-from harness.results.compare.newterm_layout import newterm_table
-from harness.results.figures import failures, metric_key, shown_measures
+from harness.results.compare.leaderboard import boards, cautions, differences_table, newterm_table
+from harness.results.figures import (
+    as_latex,
+    as_markdown,
+    failures,
+    markdown_text,
+    metric_key,
+    metric_name,
+    shown_measures,
+)
 from harness.results.findings import comparison_finding
-from harness.results.metrics import metric_name
-from harness.results.tables import as_latex, as_markdown, markdown_text
+from harness.results.metrics import BASELINES
 from harness.serial import utf8, write_json, write_whole
 
 

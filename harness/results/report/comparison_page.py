@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 from harness.records import Run
 from harness.report import Table
-from harness.results.baselines import rules_note
-from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.entries import Entry, all_settings, named
-from harness.results.compare.leaderboard import Board, boards, cautions, differences_table
-from harness.results.compare.newterm_layout import WITHOUT_MEANING, newterm_table
+from harness.results.compare.differences import Comparison, Difference, Entry, all_settings, named
+from harness.results.compare.leaderboard import (
+    WITHOUT_MEANING,
+    Board,
+    boards,
+    cautions,
+    differences_table,
+    newterm_table,
+)
 from harness.results.figures import breakdown_title, group_label, with_interval, words
 from harness.results.findings import comparison_finding
-from harness.results.report.page import INTERVALS, Page, Section, accounts, own_results
+from harness.results.metrics import rules_note
+from harness.results.report.page import INTERVALS, Page, Section, accounts, explained, own_results
 from harness.results.report.plots import Line, Plot, plotted, score_line
-from harness.results.report.vocabulary import explained
 from harness.stats.intervals import Estimate
 
 MOST_LINES = 120  # in a plot of differences or of a breakdown; each run's own page has its breakdowns

@@ -1,32 +1,47 @@
 """Writing a page. Jinja escapes every text, and the page's policy lets only its own script run."""
 
 import base64
+import gzip
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from harness.money.prices import shown as money
-from harness.records import SECOND_MODELS, Run, State
+from harness.money import shown as money
+from harness.records import SECOND_MODELS, Row, Run, State, Status
 from harness.report import Table
-from harness.results.baselines import BASELINES
-from harness.results.compare.entries import all_settings
+from harness.results import folder
+from harness.results.compare.differences import all_settings
 from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
-from harness.results.findings import run_finding
-from harness.results.report import samples
-from harness.results.report.curves import Chart
-from harness.results.report.plots import Line, Plot, plotted, score_line
-from harness.results.report.vocabulary import explained
-from harness.results.summary import heading, scores_table
+from harness.results.findings import heading, run_finding, scores_table
+from harness.results.metrics import BASELINES, identity
+from harness.results.report.plots import Chart, Line, Plot, plotted, score_line
 from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
 
 _HERE = Path(__file__).parent
 _USAGE = {"input_tokens": count, "output_tokens": count, "uncounted": count, "cost": money, "spent": money}
 INTERVALS = "The dot is the score and the bar its 95% interval."
+
+_PROMPTS = {
+    "BASE": "the question alone",
+    "PLACEBO": "the term is named, with another term's meaning",
+    "GOLD": "the term is named, with its true meaning",
+    "FEW_SHOT": "worked examples come first",
+    "FEW_SHOT_GOLD": "worked examples, and the term's true meaning",
+    "NAMED": "the term is named, and nothing more is said",
+    "RAG": "retrieved passages are in the prompt",
+}
+_PARTS = {"coma": "pick a cause or effect", "cost": "fill the blank", "csj": "does the sentence make sense?"}
+_METRICS = {"consistency": "the same option is picked in every rotation"}
+
+ROWS_PER_PIECE = 250
+MOST_BYTES = 100_000_000  # of samples in one page, shared equally by its runs
 
 
 @dataclass
@@ -61,8 +76,8 @@ class Page:
             run=run,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            index=samples.index(self.browsed, self.first),
-            pieces=samples.pieces(self.browsed),
+            index=samples_index(self.browsed, self.first),
+            pieces=sample_pieces(self.browsed),
         )
         write_whole(run.folder / "report.html", utf8(html))
 
@@ -173,3 +188,47 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")
+
+
+def explained(runs: Sequence[Run]) -> dict[str, str]:
+    prompts = {run.axes.get(axis) for run in runs if run.rows and run.rows[0].term for axis in ("prompt", "remedy")}
+    parts = {row.part for run in runs for row in run.rows}
+    metrics = {name for run in runs for name in run.metrics}
+    own = {name: meaning for run in runs for name, meaning in run.vocabulary.items()}
+    used = ((_PROMPTS | own, prompts | own.keys()), (_PARTS, parts), (_METRICS, metrics))
+    return {name: meaning for known, names in used for name, meaning in known.items() if name in names}
+
+
+def samples_index(runs: Sequence[tuple[str, Run]], first: tuple[int, int | None]) -> dict[str, Any]:
+    """`first` holds the places of the runs to show side by side when the page opens."""
+    items: dict[object, int] = {}
+    groupings: dict[tuple[tuple[str, str], ...], int] = {}
+    outcomes: dict[str, int] = {}
+    described = [
+        {
+            "label": label,
+            "items": [items.setdefault(identity(row), len(items)) for row in run.rows] if len(runs) > 1 else [],
+            "outcomes": [outcomes.setdefault(_outcome(row), len(outcomes)) for row in run.rows],
+            "groupings": [groupings.setdefault(tuple(row.groups.items()), len(groupings)) for row in run.rows],
+        }
+        for label, run in runs
+    ]
+    names = {"outcomes": list(outcomes), "groupings": [[": ".join(pair) for pair in own] for own in groupings]}
+    return {"runs": described, "first": first, "rowsPerPiece": ROWS_PER_PIECE, **names}
+
+
+def sample_pieces(runs: Sequence[tuple[str, Run]]) -> Iterator[tuple[int, str]]:
+    """Each with its run's place. The lines are not parsed, which keeps a report cheap."""
+    for place, (_, run) in enumerate(runs):
+        room = MOST_BYTES // len(runs)
+        with (run.folder / folder.SAMPLES).open("rb") as file:
+            while room > 0 and (lines := b"".join(islice(file, ROWS_PER_PIECE))):
+                piece = base64.b64encode(gzip.compress(lines, compresslevel=4, mtime=0)).decode()
+                room -= len(piece)
+                yield place, piece
+
+
+def _outcome(row: Row) -> str:
+    if row.status is not Status.OK:
+        return row.status.replace("_", " ")
+    return "right" if row.correct else "wrong"

@@ -1,4 +1,4 @@
-"""Interval plots: what goes on each line and on the scale. The template draws them as SVG."""
+"""Interval plots and line charts: where everything goes. The template draws them as SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.records import Measure, Run
-from harness.results.baselines import BASELINES
+from harness.report import Curves
 from harness.results.figures import figure, is_rate, metric_key, with_interval
+from harness.results.metrics import BASELINES
 from harness.stats.intervals import Estimate
 
 COLOURS = 6  # in style.css
+
+LEFT, RIGHT, TOP, BOTTOM = 52, 500, 10, 190  # of the drawing area, in the template's view box
 
 
 @dataclass(frozen=True)
@@ -70,3 +73,25 @@ def score_line(label: str, run: Run, measure: Measure, prefix: str = "", colour:
 def plotted(title: str, measure: Measure, lines: Sequence[Line | None]) -> list[Plot]:
     """No plot if there is nothing to draw."""
     return [Plot(title, measure, drawn)] if (drawn := [line for line in lines if line]) else []
+
+
+@dataclass(frozen=True)
+class Chart(Curves):
+    @cached_property
+    def scales(self) -> list[list[float]]:
+        points = [point for line in self.series.values() for point in line]
+        return [round_scale([0.0, *(point[axis] for point in points)]) for axis in (0, 1)]
+
+    def across(self, value: float) -> float:
+        return self._placed(value, self.scales[0], LEFT, RIGHT)
+
+    def up(self, value: float) -> float:
+        return self._placed(value, self.scales[1], BOTTOM, TOP)
+
+    @staticmethod
+    def tick(value: float) -> str:
+        return f"{round(value, 6):z,g}"
+
+    @staticmethod
+    def _placed(value: float, scale: Sequence[float], start: int, end: int) -> float:
+        return round(start + (end - start) * (value - scale[0]) / (scale[-1] - scale[0]), 1)

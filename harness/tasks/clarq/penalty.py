@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 
 from harness.parts import Penalty
 from harness.records import Episode, Form, Item, Verdict
-from harness.tasks.clarq.scoring import NEEDLESS
+from harness.tasks.clarq.dialogue import NEEDLESS
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,14 @@
-"""One task of the benchmark. It is called a quest here, since a Task is the benchmark as a whole."""
+"""One task of the benchmark, and the wording in its language.
 
+It is called a quest here, since a Task is the benchmark as a whole.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from harness.errors import require
+from harness.templating import render
 
 Language = Literal["en", "zh"]
 
@@ -36,3 +43,18 @@ class Quest:
     topic: str = ""  # quests on one topic are not independent draws
     split: Literal["test", "dev"] = "test"
     transcripts: tuple[tuple[str, ...], ...] = ()  # recorded; the provider has the even turns
+
+
+@dataclass(frozen=True)
+class Wording:
+    sections: Mapping[str, Any]
+    language: Language
+
+    def say(self, name: str, /, **variables: Any) -> str:
+        section = self.sections.get(self.language)
+        source = section.get(name) if isinstance(section, dict) else None
+        require(
+            isinstance(source, str),
+            f"The wording has no text for {self.language}.{name}. Start from wording=clarq, which has them all.",
+        )
+        return render(str(source), **variables)

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from harness.parts import Prompt
 from harness.records import Form, Item, Message, Request
-from harness.tasks.clarq.quest import Briefing
-from harness.tasks.clarq.wording import Wording
+from harness.tasks.clarq.quest import Briefing, Wording
 
 # Sends messages to the model under test, and returns its reply without any thinking.
 Ask = Callable[[Sequence[Message]], Awaitable[str]]

@@ -12,15 +12,19 @@ from harness.parts import Model, Play, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Verdict
 from harness.serial import file_sha256
 from harness.tasks.clarq import files
-from harness.tasks.clarq.dialogue import Dialogue, transcript_details
-from harness.tasks.clarq.formats import Located, is_result_file
-from harness.tasks.clarq.provider import FIXED_LINES, GeneralProvider, MultiInfoProvider
-from harness.tasks.clarq.quest import Language, Quest
-from harness.tasks.clarq.scoring import OBTAINED, Tally
+from harness.tasks.clarq.dialogue import OBTAINED, Dialogue, Tally, transcript_details
+from harness.tasks.clarq.files import Located, is_result_file
+from harness.tasks.clarq.provider import (
+    FIXED_LINES,
+    DecisionReader,
+    GeneralProvider,
+    Mode,
+    MultiInfoProvider,
+    uses_likelihood,
+)
+from harness.tasks.clarq.quest import Language, Quest, Wording
 from harness.tasks.clarq.seeker import Seeker
-from harness.tasks.clarq.structured import DecisionReader, Mode, uses_likelihood
 from harness.tasks.clarq.text import FarewellRule
-from harness.tasks.clarq.wording import Wording
 from harness.tasks.items import numbered_repeats, subset
 
 MODEL_TURNS, PERSON_TURNS = 12, 13

@@ -1,25 +1,71 @@
-"""The NewTerm task: which files to read, and which of their items to ask."""
+"""The NewTerm task: which files to read, and which of their rows to ask as items."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from harness import paths
 from harness.data import published
-from harness.data.card import read_card
 from harness.data.glossary import TERMS_FILE, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.parts import Task
-from harness.records import Dataset, Form, Item, Measure, Sense
+from harness.records import Dataset, Form, Item, Measure, Reply, Sense, Status
 from harness.serial import digest, file_sha256
-from harness.tasks.items import numbered_repeats, subset, term_key, with_placebos
+from harness.tasks.items import arranged, numbered_repeats, subset, term_key, with_placebos
 from harness.tasks.newterm import files
-from harness.tasks.newterm.items import in_template, item_of, with_response
-from harness.tasks.options import arranged
+from harness.tasks.newterm.files import read_card
+
+LETTERS = ("A", "B", "C", "D")
+TYPE_NAMES = {
+    "new words not deduced": "new_words",
+    "new phrases not deduced": "new_phrases",
+    "frequently word not deduced": "new_senses",
+}
 
 PROBLEMS_SHOWN = 5
+
+
+def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
+    term, meaning, question = (row[name].strip() for name in ("term", "meaning", "question"))
+    fields = {"term": term, "meaning": meaning} | ({"split": row["split"]} if subtask == "coma" else {})
+    options = () if subtask == "csj" else tuple(option.strip() for option in row["choices"])
+    gold = LETTERS[int(row["gold"])] if options else row["gold"]
+    term_type = (row.get("type") or "").strip()
+    groups = {"task": subtask} | ({"type": TYPE_NAMES.get(term_type, term_type)} if term_type else {})
+    # A model that merely favours the term gains on one side of each of these splits, and loses on the other.
+    if subtask == "cost":
+        groups["answer"] = "cost_term" if term_key(options[int(row["gold"])]) == term_key(term) else "cost_other"
+    elif subtask == "csj":
+        groups["answer"] = "csj_true" if gold else "csj_false"
+    return Item(
+        id=f"{subtask}-{digest(fields, question, options, gold, length=12)}",
+        form=Form.CHOICE if options else Form.TRUTH,
+        kind=subtask,
+        question=question,
+        options=options,
+        labels=LETTERS[: len(options)],
+        gold=gold,
+        fields=fields,
+        cluster=term_key(term),
+        part=subtask,
+        groups=groups,
+    )
+
+
+def in_template(item: Item, template: int) -> Item:
+    groups = {**item.groups, "template": f"template_{template}"}
+    return replace(item, id=f"{item.id}-t{template}", template=template, groups=groups)
+
+
+def with_response(item: Item, row: Mapping[str, Any]) -> Item:
+    if row["response"] is None:
+        reply = Reply(status=Status.ERROR, error="The recorded response is null.")
+    else:
+        reply = Reply(text=row["response"])
+    return replace(in_template(item, int(row["prompt_id"])), recorded=reply)
 
 
 @dataclass(kw_only=True)

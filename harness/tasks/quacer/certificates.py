@@ -1,21 +1,54 @@
-"""From a finished run's rows to its certificates, and to metrics that agree with them."""
+"""Certificates: what is settled before the first reply, and what a finished run's rows then show."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from harness.records import STATUS_COUNTS, Row, Run
 from harness.report import Report, Table
 from harness.serial import digest, write_json
-from harness.stats.binomial import confidence_sequence
+from harness.stats.binomial import clopper_pearson, confidence_sequence, rules_out
 from harness.stats.intervals import ALPHA
 from harness.tasks.quacer.items import BY_HOPS, BY_PIVOT
-from harness.tasks.quacer.plan import Plan
+
+Decision = Literal["above", "below", "undecided"]
 
 FORMAT_VERSION = 1
 FOLDER = "certificates"
 _ENDS = ("", "_low", "_high")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    counts: dict[str, int]  # draws for each pivot; under a gate, the most
+    alpha: float  # for each pivot
+    joint_confidence: float | None
+    width: float | None
+    gate: float | None
+
+    @property
+    def method(self) -> str:
+        return "Clopper-Pearson" if self.gate is None else "beta-binomial confidence sequence, Beta(1, 1) prior"
+
+    def bounds(self, hits: int, n: int) -> tuple[float, float]:
+        return (clopper_pearson if self.gate is None else confidence_sequence)(hits, n, self.alpha)
+
+    def decision(self, hits: int, n: int) -> Decision:
+        if self.gate is None or not rules_out(self.gate, hits, n, self.alpha):
+            return "undecided"
+        return "above" if hits > self.gate * n else "below"
+
+    def is_finished(self, pivot: str, hits: int, n: int) -> bool:
+        return n == self.counts[pivot] or self.decision(hits, n) != "undecided"
+
+    def stopping_rule(self, pivot: str) -> dict[str, Any]:
+        if self.gate is not None:
+            return {"rule": "gate", "threshold": self.gate, "max_n": self.counts[pivot]}
+        if self.width is not None:
+            return {"rule": "target width", "width": self.width, "n": self.counts[pivot]}
+        return {"rule": "fixed n", "n": self.counts[pivot]}
 
 
 def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph: Mapping[str, Any]) -> None:

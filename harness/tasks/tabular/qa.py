@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data import qa_eval
-from harness.data.answers import exact_match, token_f1, unanswered
+from harness.data import published
 from harness.data.columns import Columns, as_answers
-from harness.data.judgments import SEPARATOR
+from harness.data.judgments import SEPARATOR, exact_match, token_f1, unanswered
+from harness.data.replies import final_answer
 from harness.data.tables import Record
 from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
 from harness.tasks.tabular.task import TabularTask
-from harness.thinking import final_answer
 
 
 @dataclass(kw_only=True)
@@ -25,7 +24,7 @@ class QA(TabularTask):
 
     def default_file(self) -> Path:
         require(not self.recorded, "model=recorded scores a prediction file. Name it, as in data=NQ_DPR.jsonl.")
-        return qa_eval.published_file(qa_eval.QUESTIONS)
+        return published.published_file(published.QUESTIONS)
 
     def load(self) -> Dataset:
         dataset = super().load()

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from harness import paths
-from harness.data import hub
+from harness.data import tables
 from harness.data.columns import BadCell, Columns, as_text, expected_names, is_missing
-from harness.data.qa_eval import located
+from harness.data.published import located
 from harness.data.tables import Record, Table, read_table
 from harness.errors import UserError, require
 from harness.parts import Task
@@ -98,8 +98,8 @@ class TabularTask(Task):
             dataset.notes.append(f"Skipped {len(problems) - PROBLEMS_SHOWN} more rows.")
 
     def _table(self, data: str | None, split: str | None, dataset: Dataset) -> Table:
-        if data not in (None, "sample") and hub.names_a_dataset(str(data)):
-            table = hub.read_dataset(str(data), _text(self.subset), split, self.revision)
+        if data not in (None, "sample") and tables.names_a_dataset(str(data)):
+            table = tables.read_dataset(str(data), _text(self.subset), split, self.revision)
             dataset.files[table.name] = digest(repr(table.records), length=64)
         else:
             part = self.subset if data == self.data else None

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from harness.adapt.editing import editor as editor_module
 from harness.adapt.editing.editor import Editor
-from harness.adapt.editing.facts import facts_of
 from harness.adapt.editing.network import Line
-from harness.adapt.editing.plan import FAMILIES, Plan
+from harness.adapt.editing.plan import FAMILIES, Plan, facts_of
 from harness.adapt.editing.search import Shifted
-from harness.adapt.editing.updates import Moment, memit_keys, rome_keys
+from harness.adapt.editing.statistics import Moment, memit_keys, rome_keys
 from harness.models.local import weights
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel

@@ -7,10 +7,9 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.adapt.editing.corpus import read_corpus
-from harness.adapt.editing.definitions import recites, trimmed
-from harness.adapt.editing.facts import facts_of, in_groups
-from harness.adapt.editing.plan import published_for
+from harness.adapt.editing.measure import recites, trimmed
+from harness.adapt.editing.plan import facts_of, in_groups, published_for
+from harness.adapt.editing.remedy import read_corpus
 from harness.data.tables import read_records
 from harness.errors import UserError
 from harness.records import Sense

@@ -1,6 +1,5 @@
 """Adapting a tiny model through the real config, without the evaluations around it."""
 
-import gc
 import json
 from dataclasses import dataclass
 from functools import cache
@@ -71,7 +70,6 @@ def adapt(tmp_path, tiny):
     numbers = count()
 
     def run_with(*arguments, questions=(), teacher=None):
-        gc.freeze()  # releasing weights collects garbage, which would walk all that torch and trl have imported
         changes = OmegaConf.from_dotlist([f"model.name={tiny}", *arguments])
         config = OmegaConf.to_container(OmegaConf.merge(composed(), changes))
         if teacher:
@@ -82,5 +80,4 @@ def adapt(tmp_path, tiny):
             remedy.check(lesson)
             return Adapted(run, remedy.adapt(lesson))
 
-    yield run_with
-    gc.unfreeze()
+    return run_with

@@ -15,7 +15,7 @@ def test_the_quick_form_trains_on_the_bundled_sentences_and_compares(cli, tiny):
     low, value, high = (metrics[f"lora/held_out/difference{end}"] for end in ("_low", "", "_high"))
     assert low < value < high
     assert any("LoRA" in row["b"] for row in done.json("comparison.json"))
-    # Known fault 16: the evaluation after training is the adapter's, and not the base model's from the store.
+    # The evaluation after training is the adapter's, and not the base model's from the store.
     base, adapted = (
         next(cell for cell in done.cells if cell.folder.name.startswith(name)) for name in ("BASE", "LoRA")
     )

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.adapt.lora.material import BUNDLED
-from harness.adapt.lora.sentences import Sentence, listed, read_sentences
-from harness.adapt.lora.sifting import divide, sift
+from harness.adapt.lora.remedy import BUNDLED
+from harness.adapt.lora.sentences import Sentence, divide, drop_unusable, listed, read_sentences
 from harness.adapt.remedy import Question
 from harness.data.glossary import read_glossary
 from harness.errors import UserError
@@ -20,7 +19,7 @@ FLORP = Sense("florp", "a teapot")
 
 def fates(texts, *questions, term="florp"):
     asked = [Question(term, text, "cost", "") for text in questions]
-    return [sentence.fate for sentence in sift([Sentence(term, text) for text in texts], asked, 0.5)]
+    return [sentence.fate for sentence in drop_unusable([Sentence(term, text) for text in texts], asked, 0.5)]
 
 
 def test_a_list_is_read_however_it_is_dressed():
@@ -90,7 +89,7 @@ def test_a_sense_keeps_half_to_train_on_whatever_the_order(size, held_out, seed)
 
 def test_the_bundled_sentences_are_ten_sound_ones_for_each_term():
     glossary = read_glossary(BUNDLED.parent)
-    sentences = sift(read_sentences(BUNDLED, glossary, []), [], 0.5)
+    sentences = drop_unusable(read_sentences(BUNDLED, glossary, []), [], 0.5)
     assert Counter((s.term, s.fate) for s in sentences) == {(sense.term, ""): 10 for sense in glossary}
 
 

@@ -9,10 +9,9 @@ import torch
 from scipy import stats
 
 from harness.adapt.lora import training
-from harness.adapt.lora.architecture import target_modules
 from harness.adapt.lora.held_out import Measured, report_losses
-from harness.adapt.lora.rows import TrainingRow
-from harness.adapt.lora.tokens import encode
+from harness.adapt.lora.job import target_modules
+from harness.adapt.lora.rows import TrainingRow, encode
 from harness.errors import UserError
 from harness.models.local.model import LocalModel
 from harness.records import Request
@@ -43,7 +42,7 @@ def stop_at(step, monkeypatch):
 
 
 def test_a_taught_adapter_is_in_force_and_the_base_model_is_untouched(adapt, tiny):
-    """Known fault 16."""
+    """An adapter that is trained but not in force would go unnoticed in a score."""
     question = Request(messages=user('What does "florp" mean?'), candidates=("a teapot",))
 
     def logprob(**changes):

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from harness import extras, paths
-from harness.adapt.retrieval import encoders
+from harness import errors, paths
+from harness.adapt.retrieval import ranking
 from harness.data.glossary import read_glossary
 from harness.runs.context import Context
 from tests.scripted import Script
@@ -139,14 +139,14 @@ def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch
     assert run.metrics["rag/question/relevance"] == pytest.approx(sum(best) / len(best))
     assert run.metrics["rag/question/csj/relevance"] > run.metrics["rag/question/cost/relevance"]
 
-    monkeypatch.delattr(encoders, "local_encoder")
+    monkeypatch.delattr(ranking, "local_encoder")
     monkeypatch.setattr(Context, "embed", lambda *_, **__: pytest.fail("embedded again"))
     assert lines(rag(*settings)) == lines(run)
     assert "no cross-encoder" in rag(*settings, "rag.reranker=sentence-transformers/all-MiniLM-L6-v2", refused=True)
 
 
 def test_without_torch_the_message_names_the_presets_that_work(rag, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda module: None)
+    monkeypatch.setattr(errors, "find_spec", lambda module: None)
     assert "rag=bm25" in rag(*TWO_TERMS, "rag=cpu", refused=True)
     assert rag("task=csj", "task.terms=1").metrics["rag/term/right_sense"] == 1
 

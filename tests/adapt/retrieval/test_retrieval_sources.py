@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from harness.adapt.retrieval.chunking import SMALLEST_CHUNK, chunks, tokens
-from harness.adapt.retrieval.documents import read_documents
-from harness.adapt.retrieval.quoting import quotation_test
+from harness.adapt.retrieval.corpus import SMALLEST_CHUNK, chunks, tokens
+from harness.adapt.retrieval.ranking import WordIndex, quotation_test
 from harness.adapt.retrieval.saved import read_searches
-from harness.adapt.retrieval.words import WordIndex
+from harness.data.documents import read_documents
 from harness.errors import UserError
 from harness.web.search import Hit
 

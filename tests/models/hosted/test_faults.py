@@ -13,7 +13,7 @@ import pytest
 from harness.models.hosted import retry
 from tests.loopback import DROP, HANG, Fail, Loopback, Raw, Say, questions, varied
 
-PASSING = [
+TRANSIENT = [
     Fail(500),
     Fail(529, "Overloaded"),
     Fail(408),
@@ -36,14 +36,14 @@ def faulty(times):
 
     def script(call):
         tries[call.prompt] += 1
-        return PASSING[list(tries).index(call.prompt)] if tries[call.prompt] <= times else varied(call)
+        return TRANSIENT[list(tries).index(call.prompt)] if tries[call.prompt] <= times else varied(call)
 
     return script
 
 
 def test_passing_faults_are_retried_and_change_no_score(cli, protocol):
     with Loopback(faulty(times=1)) as server:
-        arguments = [*questions(len(PASSING)), *server.arguments(protocol=protocol), "model.patience=600"]
+        arguments = [*questions(len(TRANSIENT)), *server.arguments(protocol=protocol), "model.patience=600"]
         troubled = cli(*arguments, "model.timeout=1")
         server.script = varied
         assert cli(*arguments, "resume=false").rows == troubled.rows
@@ -51,14 +51,14 @@ def test_passing_faults_are_retried_and_change_no_score(cli, protocol):
 
 def test_a_fault_that_stays_is_an_error_after_bounded_tries(cli, protocol):
     with Loopback(faulty(times=99)) as server:
-        arguments = [*questions(len(PASSING)), *server.arguments(protocol=protocol), "model.patience=600"]
+        arguments = [*questions(len(TRANSIENT)), *server.arguments(protocol=protocol), "model.patience=600"]
         run = cli(*arguments, "model.timeout=1", "model.retries=1", status=1)
-    assert (run.metrics["errors"], run.metrics["n"]) == (len(PASSING), 0)
-    assert len(server.calls) == 2 * len(PASSING)
+    assert (run.metrics["errors"], run.metrics["n"]) == (len(TRANSIENT), 0)
+    assert len(server.calls) == 2 * len(TRANSIENT)
     assert all(row["error"] and not row["reply"] for row in run.rows)
 
 
-def test_fault_19_an_outage_is_not_scored_or_stored(cli, protocol):
+def test_an_outage_is_not_scored_or_stored(cli, protocol):
     doomed = []
 
     def script(call):

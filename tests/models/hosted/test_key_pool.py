@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from harness.errors import UserError
 from harness.models.hosted.keys import Redactor, read_chains
 from harness.models.hosted.openai_model import OpenAIModel
-from harness.models.hosted.pacing import retry_after, seconds
+from harness.models.hosted.pool import retry_after, seconds
 from tests.loopback import Fail, Loopback, RateLimit, questions
 
 KEYS = ["sk-first-Aq81mZx0Lp", "sk-second-Bw72nYc1Ko", "sk-third-Ce63bXv2Ji"]
@@ -117,7 +117,7 @@ def test_a_fallback_is_used_only_once_the_key_before_it_is_exhausted(cli, tmp_pa
         Fail(429, "Come back tomorrow.", headers={"retry-after": "86400"}),
     ],
 )
-def test_fault_17_with_every_key_exhausted_the_run_stops_and_resumes(cli, three_keys, fault):
+def test_with_every_key_exhausted_the_run_stops_and_resumes(cli, three_keys, fault):
     with Loopback(lambda call: "A" if call.number < 5 else fault) as server:
         arguments = [*questions(20), *server.arguments(), "model.concurrency=1"]
         run = cli(*arguments, status=1)
@@ -128,7 +128,7 @@ def test_fault_17_with_every_key_exhausted_the_run_stops_and_resumes(cli, three_
         assert cli(*arguments).record["models"]["model"]["calls"] == 15
 
 
-def test_fault_17_retry_after_is_obeyed_and_mentioned(cli):
+def test_retry_after_is_obeyed_and_mentioned(cli):
     with Loopback(lambda call: "A" if call.number else Fail(429, headers={"Retry-After": "2"})) as server:
         run = cli(*questions(1), *server.arguments())
     assert server.calls[1].time - server.calls[0].time >= 2
@@ -183,7 +183,7 @@ def test_multikey_with_no_working_key_asks_no_question(cli, three_keys):
     assert "needs a hosted model" in cli.refused("recipe=multikey", *questions(1))
 
 
-def test_fault_27_no_key_is_shown_or_saved(cli, three_keys, tmp_path):
+def test_no_key_is_shown_or_saved(cli, three_keys, tmp_path):
     def script(call):
         return [Fail(400, f"Bad request from {call.key}!"), f"Your key is {call.key}", "A"][call.number % 3]
 

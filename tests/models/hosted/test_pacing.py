@@ -6,13 +6,13 @@ import random
 
 import pytest
 
-from harness.models.hosted import pacing
+from harness.models.hosted import pool
 from tests.loopback import Call, RateLimit
 
 
 def simulate(limit, latency, requests=2000, concurrency=64):
     """The share of the allowed rate that is reached, and the share of calls refused."""
-    dice, allowance = random.Random(0), pacing.Allowance()
+    dice, allowance = random.Random(0), pool.Allowance()
     events, now, paused, answered, refused, in_flight, heard = [], 0.0, 0.0, 0, 0, 0, False
     while answered < requests:
         room = in_flight < (concurrency if heard else 1)
@@ -29,9 +29,9 @@ def simulate(limit, latency, requests=2000, concurrency=64):
         admitted, headers = response
         in_flight, heard, answered, refused = in_flight - 1, True, answered + admitted, refused + (not admitted)
         if not admitted:
-            paused = now + pacing.retry_after(headers)
+            paused = now + pool.retry_after(headers)
             allowance.refused()
-        allowance.hear(*pacing.stated(headers, "requests"), mark, sent, now)
+        allowance.hear(*pool.stated(headers, "requests"), mark, sent, now)
     return requests / now / (limit.requests / limit.period), refused / requests
 
 

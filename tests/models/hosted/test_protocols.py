@@ -53,14 +53,14 @@ def test_azures_dated_api(cli, monkeypatch):
     assert server.calls[0].query == {"api-version": "2024-10-21"}
 
 
-def test_fault_8_a_stop_string_does_not_fire_mid_thought(cli, protocol):
+def test_a_stop_string_does_not_fire_mid_thought(cli, protocol):
     with Loopback(lambda call: Say("<think>x|y</think>B|A is next", "length")) as server:
         run = cli(*questions(1), *server.arguments(protocol=protocol), "model.stop=['|']")
     assert [(row["reply"], row["answer"]) for row in run.rows] == [("<think>x|y</think>B", "B")]
     assert not {"stop", "stop_sequences"} & set(server.calls[0].body)
 
 
-def test_fault_9_a_reply_eaten_by_the_limit_is_cut_off_charged_and_stored(cli, protocol):
+def test_a_reply_eaten_by_the_limit_is_cut_off_charged_and_stored(cli, protocol):
     with Loopback(lambda call: Say(None, "length")) as server:
         runs = [cli(*questions(3), *server.arguments(protocol=protocol)) for _ in range(2)]
     assert len(server.calls) == 3
@@ -72,7 +72,7 @@ def test_fault_9_a_reply_eaten_by_the_limit_is_cut_off_charged_and_stored(cli, p
 @pytest.mark.parametrize(
     "outcome", [Say(None, refusal="A no."), Say(None, "content_filter"), Fail(400, "Filtered.", "content_filter")]
 )
-def test_fault_10_a_refusal_is_counted_as_one(cli, protocol, outcome):
+def test_a_refusal_is_counted_as_one(cli, protocol, outcome):
     with Loopback(lambda call: outcome) as server:
         run = cli(*questions(2), *server.arguments(protocol=protocol))
     assert (run.metrics["refused"], run.metrics["accuracy"], len(server.calls)) == (2, 0, 2)
@@ -91,7 +91,7 @@ def test_any_text_survives(cli, protocol):
     assert run.rows[0]["reply"] == "naïve 新词 🦉 \ud83e"
 
 
-def test_fault_18_a_rejected_temperature_stops_the_run_with_the_mend(cli, protocol):
+def test_a_rejected_temperature_stops_the_run_with_the_mend(cli, protocol):
     def script(call):
         return Fail(400, "Unsupported value: 'temperature' is not supported.") if "temperature" in call.body else "A"
 
@@ -104,7 +104,7 @@ def test_fault_18_a_rejected_temperature_stops_the_run_with_the_mend(cli, protoc
         assert cli(*arguments, "model.temperature=null").metrics["n"] == 20
 
 
-def test_fault_18_the_other_name_of_the_token_limit_is_tried_once(cli):
+def test_the_other_name_of_the_token_limit_is_tried_once(cli):
     rejection = Fail(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
     with Loopback(lambda call: rejection if "max_tokens" in call.body else "A") as server:
         run = cli(*questions(10), *server.arguments(), "model.concurrency=2")

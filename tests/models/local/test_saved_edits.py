@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import save_file
 
 from harness.errors import UserError
-from harness.models.local import edits, tensor_file, weights
+from harness.models.local import edits, weights
 from harness.models.local.model import LocalModel
 from harness.models.stopping import StopSignal
 from harness.models.stored import StoredModel
@@ -108,7 +108,7 @@ def test_bad_files_are_refused(base, tmp_path, monkeypatch):
     saved(tmp_path / "infinite", base, {name: factor / 0 for name, factor in random_factors().items()})
     saved(tmp_path / "misplaced", base, random_factors(module="model.layers.9.mlp.down_proj"))
     with monkeypatch.context() as later:
-        later.setattr(tensor_file, "FORMAT_VERSION", 2)
+        later.setattr(edits, "FORMAT_VERSION", 2)
         saved(tmp_path / "later", base, random_factors())
     for name, message in {
         "missing": "there is no file",

@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data import qa_eval
 from harness.data.tables import read_records
 from harness.records import Reply, Status
 from harness.stats.agreement import agreement_estimates, confusion
@@ -21,9 +20,9 @@ REFERENCE = {
 
 @pytest.fixture
 def qa_eval_files(published):
-    for name in (qa_eval.HUMAN_LABELS, *qa_eval.JUDGMENTS):
+    for name in (published.HUMAN_LABELS, *published.JUDGMENTS):
         published(f"qa-eval/data/{name}")
-    for name in qa_eval.SYSTEMS:
+    for name in published.SYSTEMS:
         published(f"qa-eval/data/model_outputs/{name}")
 
 

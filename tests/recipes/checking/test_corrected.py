@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.corrected_coverage import populations, simulate
 from harness.data.tables import read_records
-from harness.stats.prediction_powered import corrected_accuracy
+from harness.stats.agreement import corrected_accuracy
 from tests.scripted import Script
 
 # People accept 70% of the answers, and exact match sees only 50%.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.data.published import sources
 from harness.tasks.clarq import files
-from harness.tasks.clarq.formats import read_quests
+from harness.tasks.clarq.files import read_quests
 from tests.dialogues import jax, play, quest_file, script, seeker, turns
 
 GREEDY = seeker(*["?"] * 7, "Goodbye, 再见")

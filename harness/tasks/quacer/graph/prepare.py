@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from harness import paths
 from harness.errors import UserError, require
-from harness.tasks.quacer.graph.contents import Contents, Naming
+from harness.tasks.quacer.graph.raw import Contents, Naming
 from harness.tasks.quacer.graph.sources import Source
 from harness.tasks.quacer.text import fold, one_line
 

@@ -13,8 +13,7 @@ from tqdm import tqdm
 from harness import paths
 from harness.errors import UserError
 from harness.tasks.quacer.graph import raw
-from harness.tasks.quacer.graph.contents import Contents, Naming
-from harness.tasks.quacer.graph.streams import opened
+from harness.tasks.quacer.graph.raw import Contents, Naming, opened
 
 # QuaCer-C's older README has wikidata5m_ for wikidata_, and name_id_uni for name_id.
 _STEMS = {

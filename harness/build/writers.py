@@ -1,5 +1,7 @@
-"""COMA candidates: a premise that uses the term, its cause or effect, and endings that suit related terms."""
+"""Writing the candidates of each task: COMA (a cause or effect), COST (a blank to fill) and CSJ (a use or misuse)."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,21 +9,25 @@ from itertools import chain
 
 import regex
 
-from harness.build.asker import Ask, ItemWriter
+from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import (
     SHARES,
     WRONG_OPTIONS,
     Candidate,
+    Related,
+    capitalised,
     choice_filter,
+    closed,
     entered,
+    folded,
+    pruned,
+    replaced,
     sentence_with,
+    similarities,
     stand_in_sentences,
+    usable,
 )
-from harness.build.ledger import demand
-from harness.build.related import Related
-from harness.build.similarity import pruned, similarities
-from harness.build.text import closed, folded, replaced, usable
-from harness.data.terms import find_term, word_count
+from harness.data.terms import find_term, spellings, word_count
 from harness.records import Sense
 from harness.serial import digest, seeded
 
@@ -64,6 +70,43 @@ async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
         if candidate not in varied:
             candidate.drop(writer.ledger, "writing", "is a spare, and the most like another")
     return [candidate for candidate in candidates if candidate in varied]
+
+
+BLANK = "_"
+
+
+async def cost_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
+    counts = {kind: writer.settings.candidates(share) for kind, share in SHARES["cost"].items()}
+    asks = []
+    for (sense, words), cosines in zip(
+        related.items(), await similarities(writer, list(related.values())), strict=True
+    ):
+        answers = [words[index] for index in pruned(cosines, counts["related"])]
+        asks += [_for_the_term(sense, words, counts["term"]), _for_others(sense, words, answers, counts["related"])]
+    written = [candidate for own in await writer.collect("COST writing", asks) for candidate in own]
+    return await choice_filter("cost", entered(written, related, "cost", writer.ledger), writer)
+
+
+# The plausibility, from 0 to 10, that a sentence of each kind must be given.
+_RATINGS = {"true": range(8, 11), "false": range(4)}
+
+
+async def csj_candidates(senses: Sequence[Sense], related: Related, writer: ItemWriter) -> list[Candidate]:
+    count = writer.settings.candidates(SHARES["csj"]["true"])
+    asks = [_true(sense, related.get(sense, ()), count) for sense in senses]
+    true = dict(zip(senses, await writer.collect("CSJ writing", asks), strict=True))
+    meanings = defaultdict(list)
+    for sense in senses:
+        meanings[sense.term.casefold()].append(sense.meaning)
+    asks = [_false(sense, own, meanings[sense.term.casefold()]) for sense, own in true.items() if own]
+    false = dict(zip((ask.sense for ask in asks), await writer.collect("CSJ misuses", asks), strict=True))
+    written = (
+        Candidate(task="csj", kind=kind, sense=sense, question=sentence)
+        for sense in senses
+        for kind, sentences in (("true", true), ("false", false))
+        for sentence in sentences.get(sense, ())
+    )
+    return await _rated(entered(written, senses, "csj", writer.ledger), writer)
 
 
 def _premise(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
@@ -164,3 +207,113 @@ def _words(candidate: Candidate, offset: int) -> int:
 
 def _distinct(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
     return tuple({folded(ending): ending for ending in endings if folded(ending) != folded(candidate.answer)}.values())
+
+
+def _for_the_term(sense: Sense, words: Sequence[str], count: int) -> Ask[Candidate]:
+    def read(entry: str) -> Candidate:
+        return _candidate(sense, words, None, _blanked(sense.term, entry))
+
+    return Ask(
+        prompt="cost",
+        key="sentences",
+        sense=sense,
+        variables={"count": count + 1, "related": words},
+        read=read,
+        stand_ins=[_candidate(sense, words, None, text) for text in stand_in_sentences(sense, "term", count + 1)],
+        enough=count,
+        creative=True,
+    )
+
+
+def _for_others(sense: Sense, words: Sequence[str], answers: Sequence[str], count: int) -> Ask[Candidate]:
+    each = math.ceil(count / len(answers))
+    stand_ins = stand_in_sentences(sense, "related", each * len(answers))
+    return Ask(
+        prompt="cost_related",
+        key="uses",
+        sense=sense,
+        variables={"count": each, "answers": answers, "related": words},
+        read=partial(_related_use, sense, words),
+        stand_ins=[_candidate(sense, words, answers[0], text) for text in stand_ins],
+        enough=count,
+        creative=True,
+    )
+
+
+def _related_use(sense: Sense, words: Sequence[str], entry: dict[str, str]) -> Candidate:
+    named = [word for word in words if folded(word) == folded(entry["word"])]
+    demand(named, "is for a word that was not asked for")
+    question = _blanked(named[0], entry["sentence"])
+    demand(not find_term(sense.term, question), "uses the term that should not fit")
+    return _candidate(sense, words, named[0], question)
+
+
+def _blanked(word: str, entry: str) -> str:
+    question = replaced(sentence_with(word, entry), word, BLANK)
+    demand(question.count(BLANK) == 1, "has an underscore, which would be taken for the blank")
+    return question
+
+
+def _candidate(sense: Sense, words: Sequence[str], answer: str | None, question: str) -> Candidate:
+    """`answer` is a related term, or None for the term, which is an option either way."""
+    term = capitalised(spellings(sense.term)[0])
+    return Candidate(
+        task="cost",
+        kind="related" if answer else "term",
+        sense=sense,
+        question=question,
+        answer=capitalised(answer) if answer else term,
+        required=(term,) if answer else (),
+        wrong=tuple(capitalised(word) for word in words if word != answer),
+    )
+
+
+def _true(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
+    return Ask(
+        prompt="csj",
+        key="sentences",
+        sense=sense,
+        variables={"count": count + 1, "related": related},
+        read=partial(sentence_with, sense.term),
+        stand_ins=stand_in_sentences(sense, "true", count + 1),
+        enough=count,
+        creative=True,
+    )
+
+
+def _false(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> Ask[str]:
+    """A misuse must not be a right use of the term's other senses."""
+    return Ask(
+        prompt="csj_misuse",
+        key="misuses",
+        sense=sense,
+        variables={"sentences": sentences, "other_meanings": [other for other in meanings if other != sense.meaning]},
+        read=lambda entry: sentence_with(sense.term, entry["sentence"]),
+        stand_ins=stand_in_sentences(sense, "false", len(sentences)),
+        enough=max(1, len(sentences) - 1),
+        creative=True,
+    )
+
+
+async def _rated(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+    asks = [
+        Ask(
+            prompt="csj_filter",
+            key="rating",
+            sense=candidate.sense,
+            variables={"question": candidate.question},
+            read=int,
+            stand_ins=[_RATINGS[candidate.kind][0]],
+        )
+        for candidate in candidates
+    ]
+    kept = []
+    for candidate, ratings in zip(candidates, await writer.collect("CSJ filter", asks), strict=True):
+        if not ratings:
+            candidate.drop(writer.ledger, "filter", "got no usable verdict")
+        elif ratings[0] not in _RATINGS[candidate.kind]:
+            too = "implausible" if candidate.kind == "true" else "plausible"
+            candidate.drop(writer.ledger, "filter", f"is too {too} for a {candidate.kind} sentence")
+        else:
+            kept.append(candidate)
+    return kept
