@@ -21,7 +21,9 @@ DOCUMENTED_NAMES = (
     "harness.runs.context.Context",
     "harness.adapt.remedy.Outcome",
     "harness.adapt.remedy.Remedy",
+    "harness.adapt.remedy.RemedyInput",
     "harness.adapt.remedy.Treatment",
+    "harness.results.present.present",
     "harness.report.Report",
     "harness.report.Table",
 )
