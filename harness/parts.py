@@ -77,7 +77,7 @@ class Model(ABC):
         """Release connections when the run ends."""
 
     def batches(self, stored: Any, role: str) -> Batches | None:
-        """For a model that wants all requests in advance. `stored` is this model behind the reply store."""
+        """For a model with a `meter` that wants all requests in advance. `stored` is it behind the reply store."""
         return None
 
     @classmethod  # noqa: B027

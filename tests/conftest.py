@@ -3,12 +3,14 @@
 import gc
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from harness.cli.main import main
@@ -16,6 +18,7 @@ from harness.data import published as published_files
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import Context
+from tests import shared_configs
 
 # Test files run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -26,6 +29,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+shared_configs.share()
 gc.set_threshold(50_000)  # as harness/__main__.py does
 
 
@@ -112,7 +116,7 @@ class CommandLine:
 @pytest.fixture(autouse=True, scope="module")
 def frozen_imports():
     """Freeing a model collects garbage, which would each time walk all that torch and MLflow have imported."""
-    gc.collect()
+    gc.collect(1)
     gc.freeze()
 
 
@@ -125,6 +129,26 @@ def home(tmp_path, monkeypatch):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "MLFLOW_TRACKING_")):
             monkeypatch.delenv(name)
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_database(tmp_path_factory):
+    """Made once for all workers, since MLflow's migrations take seconds."""
+    from mlflow import MlflowClient
+
+    base = tmp_path_factory.getbasetemp()
+    path = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "empty_mlflow.db"
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            MlflowClient(f"sqlite:///{path}").search_experiments(max_results=1)
+    return path
+
+
+@pytest.fixture
+def mlflow_ready(home, empty_mlflow_database):
+    """For a test that tracks runs, and is not about a new home."""
+    home.mkdir(exist_ok=True)
+    shutil.copy(empty_mlflow_database, home / "mlflow.db")
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ FILES = re.findall(r"(?s)\[[\w/.]+\]\(\.\./examples/([\w/.]+)\):\n\n```\w+\n(.*?
 def example(tmp_path, monkeypatch):
     """The documented command of an example. A model of the test's own may follow it."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "path", [place for place in sys.path if "examples" not in place])
     for name, text in FILES:
         (path := tmp_path / "examples" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
@@ -71,6 +71,8 @@ def test_the_remedy_alone_and_beside_another(cli, example):
     assert (alone.metrics["base/accuracy"], alone.metrics["primer/gap_closed"]) == (0, 1)
     assert sum(request.messages[0]["content"].startswith("Our words\n") for request in script.requests) == 4
     assert "the whole glossary is in the prompt" in (alone.folder / "report.html").read_text(encoding="utf-8")
+    (arm,) = alone.folder.glob("Primer_*/report.html")
+    assert "the whole glossary is in the prompt" in arm.read_text(encoding="utf-8")
     for recipe in ("recipe=remedies", "recipe=glossary"):
         both = cli(*command, recipe, "recipe.remedies=[primer,rag]", "rag=bm25")
         assert {"primer/gain", "rag/gain"} <= both.metrics.keys()
@@ -92,4 +94,10 @@ def test_the_recipe(cli, tmp_path):
     script = Script(lambda request: "A")
     done = cli("--config-dir", tmp_path, "recipe=seeds", "task=coma", "data=sample", *script.arguments())
     assert (len(done.cells), len(script.requests)) == (3, 3 * 180)
-    assert "By seed" in done.stdout and "Ran 3 seeds." in (done.folder / "report.html").read_text(encoding="utf-8")
+    failed = cli(
+        "--config-dir", tmp_path, "recipe=seeds", "data=sample", "prompt.shots=9", *script.arguments(), status=1
+    )
+    assert "Seed 2 is failed" in failed.stderr
+    assert "By seed" in done.stdout and "3 of 3 seeds finished." in (done.folder / "report.html").read_text(
+        encoding="utf-8"
+    )

@@ -15,7 +15,6 @@ from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatme
 from harness.errors import UserError, require
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Form, Run, Sense, State
-from harness.results import folder
 from harness.runs.assembly import build_part
 from harness.runs.context import Context
 from harness.runs.evaluation import describe, evaluate_in
@@ -64,10 +63,7 @@ class Study:
     def _tried(self, remedy: Remedy, lesson: RemedyInput) -> list[Arm]:
         ctx, outcome, forgotten = lesson.ctx, _adapted(remedy, lesson), Forgotten()
         controls = [Arm(name, _evaluated(ctx, name, [control])) for name, control in outcome.controls.items()]
-        treated = _evaluated(ctx, remedy.name, outcome.treatments)
-        if remedy.description:
-            treated.vocabulary = {remedy.name: remedy.description}
-            folder.save(treated)
+        treated = _evaluated(ctx, remedy.name, outcome.treatments, remedy.description)
         if (first := outcome.treatments[0]).model:
             with _going_on_without(ctx.run, f"Measuring what {remedy.name} forgets"):
                 forgotten = self._forgetting.after(remedy.name, first)
@@ -164,10 +160,18 @@ def _adapted(remedy: Remedy, lesson: RemedyInput) -> Outcome:
     return replace(outcome, treatments=treatments)
 
 
-def _evaluated(ctx: Context, name: str, treatments: Sequence[Treatment]) -> Run:
-    if len(treatments) == 1:
-        return ctx.child(name, treatments[0].applied_to(ctx.config, name))
-    return ctx.child(name, Treatment().applied_to(ctx.config, name), partial(_in_groups, name, treatments))
+def _evaluated(ctx: Context, name: str, treatments: Sequence[Treatment], description: str = "") -> Run:
+    whole = len(treatments) == 1
+
+    def evaluate(arm: Context) -> None:
+        if description:
+            arm.run.vocabulary = {name: description}
+        if whole:
+            evaluate_in(arm)
+        else:
+            _in_groups(name, treatments, arm)
+
+    return ctx.child(name, (treatments[0] if whole else Treatment()).applied_to(ctx.config, name), evaluate)
 
 
 def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None:

@@ -35,8 +35,8 @@ class Cell:
 
     def run(self, tree: DictConfig) -> None:
         job = HydraConfig.get()
-        if self.config_dir and str(self.config_dir) not in sys.path:
-            sys.path.append(str(self.config_dir))
+        if self.group.jobs:  # perhaps in another process, which must know the user's classes and remedies too
+            configs.register_configs(self.config_dir)
         values = dict(override.lstrip("+").partition("=")[::2] for override in job.overrides.task)
         name = folder.folder_name(*(values[key].strip("'\"") for key in self.group.swept))
         try:

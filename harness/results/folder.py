@@ -1,5 +1,6 @@
 """Run folders: naming, writing and reading them. The format is described in docs/formats.md."""
 
+import copy
 import json
 import platform
 import re
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from time import monotonic
@@ -102,7 +103,7 @@ def load(folder: Path, rows: bool = True) -> Run:
         record["measures"] = [
             Measure(**{**m, "bounds": m["bounds"] and tuple(m["bounds"])}) for m in record["measures"]
         ]
-        run = Run(folder=folder, config=yaml.safe_load((folder / CONFIG).read_bytes()), **record)
+        run = Run(folder=folder, config=copy.deepcopy(_parsed((folder / CONFIG).read_bytes())), **record)
         if (folder / METRICS).is_file():
             run.metrics = json.loads((folder / METRICS).read_bytes())
     except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
@@ -149,6 +150,12 @@ def lineage(run: Run) -> list[Run]:
             outer = load(place, rows=False)
             runs = [outer, *runs] if outer.id == runs[0].parent else runs
     return runs
+
+
+@lru_cache(maxsize=256)
+def _parsed(config: bytes) -> Config:
+    """Parsing is most of the time of opening a run, and a sweep opens each of its runs several times."""
+    return yaml.safe_load(config)
 
 
 def _make_room(folder: Path) -> Path | None:

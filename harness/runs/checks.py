@@ -233,11 +233,8 @@ def _verdict(verdict: Any) -> Verdict:
         f"Verdict.correct is {_shown(correct)}. Give True, False, or None if there is no verdict. "
         "Partial credit is a penalty's job",
     )
-    # What is left out of the score must be counted, and what is counted as a failure must be left out.
-    if status in (Status.ERROR, Status.JUDGE_FAILURE):
-        correct = None
-    elif correct is None:
-        correct, status = (None, Status.JUDGE_FAILURE) if status is Status.OK else (False, status)
+    if correct is None and status is Status.OK:  # what is left out of the score must be counted
+        status = Status.JUDGE_FAILURE
     return replace(
         verdict,
         correct=None if correct is None else bool(correct),

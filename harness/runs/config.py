@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 import yaml
@@ -72,12 +72,17 @@ def prepared(arguments: Sequence[str], sweep: bool) -> list[str]:
 
 def choices(override: str) -> list[str]:
     """The single overrides that a swept one stands for."""
-    parsed = OverridesParser.create().parse_override(override)
+    parsed = _parser().parse_override(override)
     if not parsed.is_sweep_override():
         return [override]
     if not parsed.is_discrete_sweep():
         raise UserError(f"{override}: list the values to sweep, as in prompt=BASE,GOLD or seed=range(3).")
     return [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
 
 
 def _refuse_misplaced_key(argument: str, sweep: bool) -> None:
@@ -97,7 +102,7 @@ def _prepared(argument: str, sweep: bool) -> str:
     if _TEXT_KEYS.fullmatch(key_of(argument)) and value not in ("null", "") and value[0] not in "'\"":
         return f"{key}={_as_text(key, value, sweep)}"
     try:
-        swept = OverridesParser.create().parse_override(argument).is_sweep_override()
+        swept = _parser().parse_override(argument).is_sweep_override()
     except HydraException:
         return f"{key}={_as_text(key, value, sweep)}"
     if swept and not sweep:
@@ -192,12 +197,15 @@ def _register(folder: Path, group: str) -> None:
 def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
     with explained():
         unused = _remedies.keys() - set(map(str, tree.recipe.get("remedies") or ()))
-        own = OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra" and key not in unused])
-        config = cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
+        nodes = {str(key): tree[key] for key in tree if key != "hydra" and key not in unused}
+        config: Config = {
+            key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+            if OmegaConf.is_config(node)
+            else node
+            for key, node in nodes.items()
+        }
     _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
-    for name, annotation in _SETTINGS.items():
-        check_type(config[name], annotation, name)
-    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
+    check_settings(config)
     overridden = {key_of(override) for override in hydra_tree.overrides.task}
     axes = {}
     for axis in (*AXES, *SECOND_MODELS):
@@ -208,6 +216,12 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         # A disk that ignores case loads GOLD for `gold`.
         axes[axis] = name if f"{axis}.name" in overridden or name.lower() == choice.lower() else choice
     return config | {"axes": axes}
+
+
+def check_settings(config: Config) -> None:
+    for name, annotation in _SETTINGS.items():
+        check_type(config[name], annotation, name)
+    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
 
 
 @contextmanager

@@ -20,12 +20,12 @@ from harness.models.stopping import INTERRUPTED
 from harness.models.stored import Models
 from harness.money import joined_usage
 from harness.progress import each
-from harness.records import SECOND_MODELS, Config, Dataset, Reply, Request, Row, Run, State, Status
+from harness.records import AXES, SECOND_MODELS, Config, Dataset, Reply, Request, Row, Run, State, Status
 from harness.results import folder
 from harness.runs.assembly import Parts, assemble, build_models
 from harness.runs.cache import Cache
 from harness.runs.checks import with_sound_golds
-from harness.runs.config import compose
+from harness.runs.config import check_settings, compose
 from harness.runs.spending import accounted
 from harness.serial import digest
 from harness.settings import instantiate
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from harness.models.embeddings import Vectors
 
 T = TypeVar("T")
-Changes = Mapping[str, Any]  # by key, as on the command line: {"model.temperature": 1, "teacher": None}
+Changes = Mapping[str, Any]  # by dotted key: {"model.temperature": 1, "teacher": None}
 _ABOUT_THE_RECIPE = ("name", "axes", "dry_run")
 
 
@@ -214,9 +214,23 @@ def run_inside(
 
 
 def _changed(config: Config, changes: Changes) -> Config:
-    config = dict(config)
+    """A part's own settings are checked when it is built."""
+    labels = {}
     for key, value in changes.items():
         group, dotted, rest = key.partition(".")
-        require(not dotted or isinstance(config.get(group), dict), f"There is no setting {key} to change.")
-        config[group] = _changed(config[group], {rest: value}) if dotted else value
-    return config
+        require(group in config, f"There is no setting {key} to change.")
+        require(
+            dotted or group not in (*AXES, *SECOND_MODELS) or not isinstance(value, str),
+            f'A context changes settings, such as "prompt.meaning", and cannot choose {key}={value} by its name.',
+        )
+        config = _with(config, key, value)
+        if rest == "name" and group in config["axes"]:
+            labels[group] = str(value)
+    check_settings(config)
+    return config | {"axes": config["axes"] | labels}
+
+
+def _with(node: Config, key: str, value: Any) -> Config:
+    name, dotted, rest = key.partition(".")
+    require(not dotted or isinstance(node.get(name), dict), f"There is no setting {key} to change.")
+    return node | {name: _with(node[name], rest, value) if dotted else value}

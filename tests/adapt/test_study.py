@@ -90,6 +90,7 @@ def test_mistakes_are_refused_before_any_call(cli, arguments, message):
     assert not model.requests
 
 
+@pytest.mark.usefixtures("mlflow_ready")
 def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_path, home):
     from mlflow import MlflowClient
 

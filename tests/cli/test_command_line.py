@@ -15,6 +15,7 @@ from harness.records import AXES
 from harness.runs import config
 from harness.runs import config as configs
 from harness.settings import target_of
+from tests import shared_configs
 from tests.newterm_files import sample_rows, write_results
 from tests.scripted import Script
 
@@ -50,6 +51,14 @@ def test_every_config_composes_and_names_real_code(choice):
 @pytest.mark.parametrize("arguments", [["rag=bm25"], ["lora.steps=3"], ["recipe=lora", "experiment=cpu"]])
 def test_a_setting_of_another_recipe_names_the_recipe(cli, arguments):
     assert "recipe=" in cli.refused(*arguments)
+
+
+def test_the_tests_shared_trees_are_those_that_hydra_composes(monkeypatch):
+    commands = [["task=coma", "model=smollm", f"limit={n}", f"+model.chat_options.n{n}=1"] for n in (1, 2)]
+    commands += [["recipe=remedies", "experiment=cpu", "lora.rank=2"], ["recipe=remedies", "experiment=cpu"]]
+    shared = list(map(configs.compose, commands))
+    shared_configs.unshare(monkeypatch.setattr)
+    assert list(map(configs.compose, commands)) == shared
 
 
 def test_help_lists_the_choices_without_heavy_imports():

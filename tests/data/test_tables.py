@@ -91,9 +91,16 @@ def test_a_guessed_encoding_is_told_and_can_be_overruled(tmp_path, monkeypatch):
     assert read_records(path)[0].fields["answer"] == "Božena Němcová"
 
 
-def test_a_file_in_two_encodings_is_told_with_its_garbled_passage(tmp_path):
-    (note,) = read_table(saved(tmp_path, "a.csv", "question\nnaïve café\n".encode() + b"caf\xe9")).notes
-    assert "naÃ¯ve" in note and "Save it as UTF-8" in note
+@pytest.mark.parametrize("line", ["1×2?,2\n" * 200, "ship,ʃɪp", "Café?,é", "Łódź,a", '<meta charset="cp1251">,é', ""])
+def test_valid_utf8_is_never_taken_for_a_code_page(tmp_path, line):
+    assert text.read_text(saved(tmp_path, "a.csv", line), notes := []) == line
+    assert not notes
+
+
+def test_an_unknown_encoding_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HARNESS_ENCODING", "klingon")
+    with pytest.raises(UserError, match="HARNESS_ENCODING=klingon"):
+        text.read_text(saved(tmp_path, "a.csv", b"caf\xe9"))
 
 
 @pytest.mark.parametrize(
@@ -139,6 +146,7 @@ BROKEN = [
     ("a.csv", 'question,answer\n"a,b\nc,d', "line 2: a cell opens"),
     ("a.tsv", 'question\tanswer\n"a\tb\nsay "c" now\td\ne\tf', "line 2: a cell opens"),
     ("a.csv", "question,answer,answer\na,b,c", "repeated column answer"),
+    ("a.csv", "question\nnaïve café\n".encode() + b"caf\xe9", "line 3"),
     ("a.csv", bytes(range(256)), "not a text file"),
     ("a.jsonl", '{"a": 1}\n{"a": 2\n{"a": 3}', "line 2"),
     ("a.jsonl", '{"a": 1, "a": 2}', "'a' stands twice"),

@@ -1,5 +1,6 @@
 """Runs a release's commands again in the unpacked fixture, with no server and no budget for a call."""
 
+import gc
 import io
 import json
 import os
@@ -7,6 +8,7 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from harness import api
+from tests import shared_configs
 from tests.releases.interface import interface
 from tests.releases.pin import INTERFACE, MANIFEST, write_listing
 
@@ -29,6 +31,8 @@ def adapted_paths():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)
+    shared_configs.share()
     manifest = json.loads(Path(MANIFEST).read_bytes())
     os.environ |= manifest["environment"]
     for name, arguments in manifest["commands"].items():

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 from mlflow import MlflowClient
 from playwright.sync_api import expect
 
@@ -28,16 +29,17 @@ def mlflow_ui(database):
         start_new_session=True,
     )
     try:
-        for _ in range(PATIENCE):
+        for _ in range(PATIENCE * 5):
             with suppress(OSError), build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/health"):
                 break
-            time.sleep(1)
+            time.sleep(0.2)
         yield f"http://127.0.0.1:{port}"
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
 
 
+@pytest.mark.usefixtures("mlflow_ready")
 def test_a_sweep_in_mlflow_compares_by_id_and_in_the_ui(cli, home):
     model = Script(lambda request: "ABCD"[len(request.messages[0]["content"]) % 4])
     sweep = cli("-m", "task=coma", "data=sample", "limit=9", "prompt=BASE,GOLD", *model.arguments(), "tracking=true")

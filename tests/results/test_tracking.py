@@ -1,3 +1,4 @@
+import shutil
 import socket
 from pathlib import Path
 
@@ -14,8 +15,9 @@ FEW = ("task=cost", "data=sample", "limit=4")
 
 
 @pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
-    return tmp_path_factory.mktemp("mlflow home")
+def shared_home(tmp_path_factory, empty_mlflow_database):
+    shutil.copy(empty_mlflow_database, (home := tmp_path_factory.mktemp("mlflow home")) / "mlflow.db")
+    return home
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ class Quiz(Task):
 
 class Oracle(Model):
     storable = False
+    batches = meter = release = "names that a class of version 0.1 was free to use"
 
     def reply(self, request):
         return RETURNS["reply"]
@@ -129,6 +130,11 @@ def test_an_obvious_spelling_is_accepted(cli, returns):
 def test_a_truth_value_may_be_written_as_a_word(cli):
     item = replace(TRUTH, kind="csj", gold="False", fields={"term": "x"})
     assert cli(*command(item, "NO"), "wording=newterm", "judge=careful").metrics["accuracy"] == 1
+
+
+def test_a_verdict_keeps_the_meaning_that_its_judge_gave_it(cli):
+    metrics = cli(*command(judge=Verdict(correct=None, status=Status.UNPARSED))).metrics
+    assert (metrics["n"], metrics["unparsed"]) == (0, 1)
 
 
 def test_a_missing_verdict_is_counted_and_repeated_ids_are_told(cli):

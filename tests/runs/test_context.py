@@ -46,6 +46,20 @@ def test_a_failed_child_is_returned_with_its_cause(ctx):
     assert ctx.config["prompt"]["shots"] == 0
 
 
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({"sede": 1}, "no setting sede"), ({"limit": -1}, "at least 1"), ({"prompt": "GOLD"}, "prompt.meaning")],
+)
+def test_a_mistaken_change_is_refused(ctx, changes, words):
+    with pytest.raises(UserError, match=words):
+        ctx.child("mistaken", changes)
+
+
+def test_a_changed_name_labels_the_child(ctx):
+    child = asking(ctx, Script(lambda request: "A")).child("told", {"prompt.meaning": "gold", "prompt.name": "GOLD"})
+    assert (child.axes["prompt"], ctx.run.axes["prompt"]) == ("GOLD", "BASE")
+
+
 def test_usage_adds_up_over_the_calls_of_a_run(ctx):
     ctx = asking(ctx, Script(lambda request: Reply(text="Hi", input_tokens=5, output_tokens=1)))
     assert [ctx.ask("model", [HELLO])[0].text for _ in range(2)] == ["Hi", "Hi"]

@@ -36,6 +36,10 @@ _PROMPTS = {
     "FEW_SHOT_GOLD": "worked examples, and the term's true meaning",
     "NAMED": "the term is named, and nothing more is said",
     "RAG": "retrieved passages are in the prompt",
+    # Runs of version 0.1 do not hold their remedy's description.
+    "LoRA": "trained on sentences with the terms",
+    "ROME": "meanings written into one layer",
+    "MEMIT": "meanings written into several layers",
 }
 _PARTS = {"coma": "pick a cause or effect", "cost": "fill the blank", "csj": "does the sentence make sense?"}
 _METRICS = {"consistency": "the same option is picked in every rotation"}

@@ -81,8 +81,8 @@ def test_a_folder_of_documents(tmp_path):
     word.save(tmp_path / "c.docx")
     (tmp_path / "d.png").write_bytes(b"\0")
     notes = []
-    documents = read_documents([tmp_path], notes)
-    assert [" ".join(d.titled.split()) for d in documents] == [
+    documents = read_documents([tmp_path], notes, "rag.path", "RAG")
+    assert [" ".join(f"{d.title}: {d.text}".split()) for d in documents] == [
         "a: In UTF-16",
         "b: In PDF",
         "c: In Word | cell",
@@ -96,7 +96,7 @@ def test_a_folder_of_documents(tmp_path):
 def test_a_damaged_document_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"neither \0 nor")
     with pytest.raises(UserError, match=name):
-        read_documents([tmp_path], [])
+        read_documents([tmp_path], [], "rag.path", "RAG")
 
 
 def test_saved_results_as_a_table_and_as_published(tmp_path):

@@ -183,6 +183,7 @@ def test_multikey_with_no_working_key_asks_no_question(cli, three_keys):
     assert "needs a hosted model" in cli.refused("recipe=multikey", *questions(1))
 
 
+@pytest.mark.usefixtures("mlflow_ready")
 def test_no_key_is_shown_or_saved(cli, three_keys, tmp_path):
     def script(call):
         return [Fail(400, f"Bad request from {call.key}!"), f"Your key is {call.key}", "A"][call.number % 3]
@@ -191,7 +192,7 @@ def test_no_key_is_shown_or_saved(cli, three_keys, tmp_path):
         run = cli("recipe=multikey", *questions(9), *server.arguments(), "tracking=true", status=1)
         refusal = cli.refused(*questions(1), *server.arguments(), f"+model.api_key={KEYS[0]}")
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert any(path.name == "mlflow.db" for path in files)
+    assert any(path.name == "mlflow.db" and run.record["id"].encode() in path.read_bytes() for path in files)
     everything = b"".join(path.read_bytes() for path in files) + (run.stdout + run.stderr + refusal).encode()
     assert b"Bad request from [key]" in everything
     assert not [key for key in KEYS if key[-10:].encode() in everything]

@@ -1,6 +1,7 @@
 """Every way of batching, against one prompt at a time through the bare network."""
 
 import random
+from functools import cache, partial
 
 import pytest
 import torch
@@ -42,18 +43,19 @@ def plain_logits(network, prompt, reply):
     if network.config.is_encoder_decoder:
         start = network.generation_config.decoder_start_token_id
         return network(torch.tensor([prompt]), decoder_input_ids=torch.tensor([[start, *reply]])).logits[0]
-    return network(torch.tensor([prompt + reply])).logits[0, len(prompt) - 1 :]
+    return network(torch.tensor([[*prompt, *reply]])).logits[0, len(prompt) - 1 :]
 
 
 def plain_results(model, prompts):
     network, texts, logprobs = weights.network(model.weights), [], []
     for prompt in prompts:
         encoded, written = model.chat.encode(user(prompt), CANDIDATES), []
+        after = cache(partial(plain_logits, network, encoded.ids))  # most candidates are one token, and share a pass
         while len(written) < MAX_TOKENS and model._tokenizer.eos_token_id not in written:
-            written.append(plain_logits(network, encoded.ids, written)[-1].argmax().item())
+            written.append(after(tuple(written))[-1].argmax().item())
         texts.append(model._tokenizer.decode(written, skip_special_tokens=True))
         for tokens in encoded.candidates:
-            logits = plain_logits(network, encoded.ids, tokens)
+            logits = after(tuple(tokens[:-1]))
             logprobs.append(logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item())
     return texts, logprobs
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.data.published import HUMAN_LABELS, JUDGMENTS, SYSTEMS
 from harness.data.tables import read_records
 from harness.records import Reply, Status
 from harness.stats.agreement import agreement_estimates, confusion
@@ -20,9 +21,9 @@ REFERENCE = {
 
 @pytest.fixture
 def qa_eval_files(published):
-    for name in (published.HUMAN_LABELS, *published.JUDGMENTS):
+    for name in (HUMAN_LABELS, *JUDGMENTS):
         published(f"qa-eval/data/{name}")
-    for name in published.SYSTEMS:
+    for name in SYSTEMS:
         published(f"qa-eval/data/model_outputs/{name}")
 
 
