@@ -1,4 +1,6 @@
-# Its own code no longer loads in transformers 5. Serve it from an environment of its own, as with
+# Its own code no longer loads in transformers 5, and vLLM dropped its architecture after 0.23.0.
+# Serve it from an environment of its own, as with
+#     pip install "vllm==0.23.0"
 #     vllm serve Qwen/Qwen-7B-Chat --trust-remote-code
 # Add --chat-template FILE if the server asks for one.
 defaults:

@@ -39,8 +39,8 @@ _NO_KEY = "none"
 
 class Kind(Enum):
     TRANSIENT = auto()  # try again
-    UNREACHABLE = auto()  # as PASSING, and nothing was sent
-    LOST = auto()  # as PASSING, and the provider may have charged for it
+    UNREACHABLE = auto()  # as TRANSIENT, and nothing was sent
+    LOST = auto()  # as TRANSIENT, and the provider may have charged for it
     RATE_LIMIT = auto()  # pause the key
     DEAD_KEY = auto()  # retire the key
     FILTERED = auto()  # the provider declines the prompt: a refusal

@@ -1,0 +1,8 @@
+# After `vllm serve NAME`: model=vllm model.name=NAME
+defaults:
+  - hosted/server@_here_
+  - _self_
+
+base_url: http://localhost:8000/v1
+prompt_logprobs: true
+concurrency: 64
