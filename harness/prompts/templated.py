@@ -23,6 +23,7 @@ class TemplatedPrompt(Prompt):
     name: str
     wording: dict[str, Any]
     meaning: Literal["none", "gold", "placebo"] = "none"
+    meaning_at: Literal["system", "question"] = "system"
     shots: NonNegativeInt = 0
     answer: AnswerMode = "generate"
     abstain: bool = False
@@ -42,10 +43,13 @@ class TemplatedPrompt(Prompt):
         opening = self._system(item)
         for shot in self._shots(item):
             opening += [self._question(shot), Message(role="assistant", content=self._ideal_reply(shot))]
+        question = self._question(item)
+        if self.meaning_at == "question" and (meaning := self._meaning(item)):
+            question = Message(role="user", content=f"{meaning}\n\n{question['content']}")
         return Request(
-            messages=(*opening, self._question(item)),
+            messages=(*opening, question),
             candidates=self._candidates(item),
-            shared_messages=len(opening) if self.meaning == "none" else 0,
+            shared_messages=len(opening) if self.meaning == "none" or self.meaning_at == "question" else 0,
         )
 
     def episode(self, item: Item, request: Request, reply: Reply) -> Episode:
@@ -94,22 +98,28 @@ class TemplatedPrompt(Prompt):
         self.request(item)
 
     def _system(self, item: Item) -> list[Message]:
-        section = self.wording[item.kind]
-        variables = self._variables(item)
+        section, variables = self.wording[item.kind], self._variables(item)
+        if self.meaning == "placebo" and "placebo" in item.fields:
+            variables["meaning"] = item.fields["placebo"]
         sources = [section.get("system", "")]
-        if self.meaning != "none":
-            require(
-                "meaning" in section and "meaning" in item.fields,
-                f"prompt={self.name} states a term's meaning, and this task has none. Use prompt=BASE.",
-            )
-            if self.meaning == "placebo":
-                require("placebo" in item.fields, "prompt=PLACEBO needs two terms with different meanings.")
-                variables["meaning"] = item.fields["placebo"]
-            sources.insert(0, section["meaning"])
         if self.abstain:
             sources.append(section.get("abstain", 'If you are unsure, reply "{{ abstention }}".'))
-        text = " ".join(filter(None, (render(source, **variables) for source in sources)))
+        meaning = self._meaning(item) if self.meaning_at == "system" else ""
+        text = " ".join(filter(None, [meaning, *(render(source, **variables) for source in sources)]))
         return [Message(role="system", content=text)] if text else []
+
+    def _meaning(self, item: Item) -> str:
+        if self.meaning == "none":
+            return ""
+        section, variables = self.wording[item.kind], self._variables(item)
+        require(
+            "meaning" in section and "meaning" in item.fields,
+            f"prompt={self.name} states a term's meaning, and this task has none. Use prompt=BASE.",
+        )
+        if self.meaning == "placebo":
+            require("placebo" in item.fields, "prompt=PLACEBO needs two terms with different meanings.")
+            variables["meaning"] = item.fields["placebo"]
+        return render(section["meaning"], **variables)
 
     def _question(self, item: Item) -> Message:
         source = self.wording[item.kind]["templates"][item.template]["question"]

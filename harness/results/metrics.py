@@ -1,5 +1,6 @@
 """From a run's rows to its metrics: the scores, what no model would score, and how the model answers."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -17,6 +18,8 @@ _MOST_RULES_NAMED = 6
 
 NEARLY_ALWAYS = 0.9
 FEWEST_ANSWERS = 10
+LOW_LABEL_PROBABILITY = 0.25
+LOW_LABELS = "Warning: the labels hold only"
 ROTATION_MEASURES = (Measure("consistency"), Measure("right_in_all_rotations"))
 
 
@@ -124,6 +127,22 @@ def warn_of_one_label(run: Run) -> None:
             habits.append(f"{shown} in {times / len(rows):.0%} of its answers" + (f" on {part}" if part else ""))
     if habits:
         run.notes.append(f"Warning: the model gives one label nearly always: {'; '.join(habits)}.")
+
+
+def add_label_probability(run: Run) -> None:
+    """`letter` picks the likeliest label even if the model was about to write something else altogether."""
+    scored = [row.details["logprobs"] for row in run.rows if isinstance(row.details.get("logprobs"), dict)]
+    if run.config["prompt"].get("answer") != "letter" or not scored:
+        return
+    held = [min(1.0, sum(math.exp(min(0.0, logprob)) for logprob in own.values())) for own in scored]
+    run.metrics["label_probability"] = mean = fmean(held)
+    if mean < LOW_LABEL_PROBABILITY:
+        run.notes.insert(
+            0,
+            f"{LOW_LABELS} {mean:.1%} of the model's probability, so it would rather write something "
+            "else, and this score may not show what it knows. If it starts by thinking, turn that off, as with "
+            "+model.chat_options.enable_thinking=false. Otherwise use prompt.answer=generate.",
+        )
 
 
 def add_consistency(run: Run) -> None:

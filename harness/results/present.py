@@ -9,7 +9,7 @@ from harness.results.compare.differences import Comparison, compare, entries_of,
 from harness.results.compare.exports import export
 from harness.results.figures import as_terminal
 from harness.results.findings import Printout, comparison_summary, summary
-from harness.results.metrics import add_baselines, add_consistency, warn_of_one_label
+from harness.results.metrics import add_baselines, add_consistency, add_label_probability, warn_of_one_label
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
 
@@ -38,6 +38,7 @@ def present_scores(run: Run) -> None:
     add_baselines(run)
     add_consistency(run)
     warn_of_one_label(run)
+    add_label_probability(run)
     present(run)
 
 

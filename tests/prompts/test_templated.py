@@ -1,8 +1,12 @@
+import math
+import re
+
 import pytest
 
 from harness.records import Reply
 from harness.runs.assembly import assemble
 from harness.runs.config import compose
+from tests.loopback import questions
 from tests.newterm_files import sample_rows, write_rows
 from tests.scripted import Script
 
@@ -85,3 +89,25 @@ def test_likelihood_mode_scores_options_that_the_prompt_does_not_list(cli, tmp_p
 )
 def test_wording_that_cannot_work_is_refused(cli, override, words):
     assert words in cli.refused("data=sample", override)
+
+
+@pytest.mark.parametrize("prompt", ["FEW_SHOT_GOLD", "PLACEBO"])
+def test_the_meaning_can_follow_the_examples_so_that_prompts_share_them(cli, prompt):
+    scripts = Script(lambda request: "A"), Script(lambda request: "A")
+    for script, place in zip(scripts, ("system", "question"), strict=True):
+        cli(*questions(2), f"prompt={prompt}", f"prompt.meaning_at={place}", *script.arguments())
+    for published, moved in zip(*(script.requests for script in scripts), strict=True):
+        meaning = published.messages[0]["content"].removesuffix(moved.messages[0]["content"]).strip()
+        assert meaning.startswith("Here ")
+        assert moved.messages[-1]["content"] == f"{meaning}\n\n{published.messages[-1]['content']}"
+        assert moved.messages[: moved.shared_messages] == scripts[1].requests[0].messages[:-1]
+
+
+@pytest.mark.parametrize(("each", "warned"), [(0.2, False), (1e-6, True)])
+def test_labels_with_hardly_any_probability_are_warned_of_first(cli, each, warned):
+    script = Script(lambda request: Reply(logprobs=(math.log(each),) * 4))
+    sweep = cli("-m", *questions(12), "prompt=BASE,GOLD", "prompt.answer=letter", *script.arguments())
+    assert sweep.cells[0].metrics["label_probability"] == pytest.approx(4 * each)
+    for run in (sweep, sweep.cells[0]):
+        first = re.search(r"<li>(.*?)</li>", (run.folder / "report.html").read_text(encoding="utf-8"))[1]
+        assert ("labels hold only" in first) == warned

@@ -20,7 +20,7 @@ from harness.results.figures import (
     with_interval,
     words,
 )
-from harness.results.metrics import BASELINES, rules_note
+from harness.results.metrics import BASELINES, LOW_LABELS, rules_note
 from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
@@ -143,7 +143,9 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
             if note not in group.notes:
                 said_by[note].append(entry.name)
     everyone = len(comparison.scored)
-    return notes + [note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()]
+    said = {note: note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()}
+    urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]  # a page folds its later notes
+    return [*urgent, *notes, *said.values()]
 
 
 def _some(names: Sequence[str]) -> str:
