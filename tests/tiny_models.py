@@ -24,6 +24,10 @@ _SHAPES = {
     "qwen2": _LLAMA_LIKE,
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
     "qwen3": {**_LLAMA_LIKE, "head_dim": 8},
+    "smollm3": {**_LLAMA_LIKE, "pad_token_id": None, "no_rope_layers": [1, 0]},
+    "phi3": {**_LLAMA_LIKE, "pad_token_id": None},
+    "gpt_neox": {**_DECODER, "intermediate_size": 64},
+    "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "falcon": _DECODER,
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4},
 }
@@ -51,9 +55,8 @@ def save_tiny_model(folder, architecture="llama", template=TEMPLATE, window=2048
         config = transformers.AutoConfig.for_model(
             architecture,
             **tokens,
-            **_SHAPES[architecture] | changes,
+            **_SHAPES[architecture] | {"initializer_range": 0.3} | changes,
             max_position_embeddings=window,
-            initializer_range=0.3,
         )
         network = transformers.AutoModelForCausalLM.from_config(config)
     network.save_pretrained(folder)

@@ -15,6 +15,7 @@ share_prefixes: true  # compute what prompts have in common once, where the arch
 
 chat_template: null  # null: the model's own; none: plain text; or a bundled name, or a .jinja file
 fallback_template: null  # for a model that has no template of its own; null: plain text
+chat_date: "2026-01-01"  # for a template that prints today's date, which would change the prompt from day to day
 chat_options: {}  # further variables for the template
 window: null  # null: what the model states
 overflow: error  # cut drops the start of a prompt that is too long, and flags the row

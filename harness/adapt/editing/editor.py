@@ -14,7 +14,7 @@ from harness.adapt.editing import statistics
 from harness.adapt.editing.measure import Examiner, Retained
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Fact, Plan
-from harness.adapt.editing.search import search
+from harness.adapt.editing.search import Found, search
 from harness.adapt.editing.statistics import Moment, Work, WorkFile, memit_keys, rome_keys
 from harness.errors import require
 from harness.models.local import edits, weights
@@ -115,9 +115,19 @@ class Editor:
         with in_force(self.network.module, earlier):
             bare = self.network.at_subject(lines[:1], self._plan.layers[-1])
             [origin] = bare.value if self._plan.method == "rome" else bare.block
-            found = search(self.network, lines, self.network.tokens(fact.subject), origin, self._plan)
+            found = self._search(lines, self.network.tokens(fact.subject), origin)
         record = {"steps": found.steps, "first_loss": found.first_loss, "last_loss": found.last_loss}
         return Work({"delta": found.delta, "origin": origin}, record)
+
+    def _search(self, lines: Sequence[Line], probe: list[int], origin: torch.Tensor) -> Found:
+        try:
+            return search(self.network, lines, probe, origin, self._plan)
+        except RuntimeError as error:
+            if self.network.recomputes or not weights.is_out_of_memory(error):
+                raise
+        # Outside the handler, whose traceback holds on to the failed search's tensors.
+        self.network.recomputes = True
+        return self._search(lines, probe, origin)
 
     def _memit(self, facts: Sequence[Fact], targets: Sequence[Work], earlier: Factors) -> Factors:
         """Each layer takes an equal share of what is still missing at the last."""

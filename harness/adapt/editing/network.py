@@ -1,6 +1,6 @@
 """A causal network as editing sees it: tokens, the states inside a layer, and text that it writes itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from harness.errors import require
 from harness.models.local import edits
 from harness.models.local.chat import ChatFormat
 from harness.models.local.prefix_tree import cache_argument
+from harness.models.local.weights import is_out_of_memory
 from harness.records import Message
 
 ROWS_PER_PASS = 16
@@ -45,6 +46,8 @@ class Network:
         self._tokenizer = tokenizer
         self._layout = FAMILIES[module.config.model_type].layout
         self.blocks = module.get_submodule(self._layout.blocks)
+        self.rows_per_pass = ROWS_PER_PASS  # halved after running out of memory
+        self.recomputes = False  # after running out of memory: a search keeps no activations, and computes them twice
         self.window: int = module.config.max_position_embeddings
         self._start = ChatFormat(tokenizer, None, {}, seq2seq=False).encode([Message(role="user", content="")]).ids
 
@@ -95,13 +98,27 @@ class Network:
             self.module(input_ids=ids.to(self.module.device), use_cache=False)
         return found
 
+    def in_passes(
+        self, rows: Sequence[list[int]], layers: Sequence[int]
+    ) -> Iterator[tuple[Sequence[list[int]], dict[int, States]]]:
+        """Some of the rows at a time, with their states."""
+        while batch := rows[: self.rows_per_pass]:
+            try:
+                states = self.states(batch, layers)
+            except RuntimeError as error:
+                if len(batch) == 1 or not is_out_of_memory(error):
+                    raise
+                self.rows_per_pass = len(batch) // 2
+                continue
+            yield batch, states
+            rows = rows[len(batch) :]
+
     def at_subject(self, lines: Sequence[Line], layer: int) -> States:
         """One row for each line, in float64 on the CPU."""
-        parts = []
-        for start in range(0, len(lines), ROWS_PER_PASS):
-            batch = lines[start : start + ROWS_PER_PASS]
-            states = self.states([line.ids[: line.subject + 1] for line in batch], [layer])[layer]
-            parts.append([each[range(len(batch)), [line.subject for line in batch]].cpu() for each in states])
+        parts = [
+            [each[range(len(batch)), [len(row) - 1 for row in batch]].cpu() for each in states[layer]]
+            for batch, states in self.in_passes([line.ids[: line.subject + 1] for line in lines], [layer])
+        ]
         return States(*(torch.cat(rows).double() for rows in zip(*parts, strict=True)))
 
     @torch.no_grad()  # type: ignore[untyped-decorator]

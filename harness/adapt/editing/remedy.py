@@ -83,6 +83,17 @@ class Editing(Remedy):
         embedding_version(self.embedder)
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
+        try:
+            return self._adapt(lesson)
+        except RuntimeError as error:
+            if not weights.is_out_of_memory(error):
+                raise
+        raise UserError(
+            f"Editing does not fit in memory. Lower {self.method}.prefixes, or use model.dtype=bfloat16 or "
+            "model.device_map=auto. With the same settings, the edits so far are kept."
+        )
+
+    def _adapt(self, lesson: RemedyInput) -> Outcome:
         from harness.adapt.editing.editor import Editor, edit_groups, retention, write_index
 
         run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)

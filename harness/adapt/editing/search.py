@@ -7,9 +7,11 @@ only the later layers on the later positions, in one unpadded row.
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
+from torch.utils.checkpoint import checkpoint
 from transformers import DynamicCache
 
 from harness.adapt.editing.network import Line, Network
@@ -76,7 +78,8 @@ class Shifted:
         """The targets' mean loss, and KL(p_δ ‖ p₀) at the probe. The first call, with δ = 0, gives p₀."""
         hidden = self._hidden + (self._at_subject * delta).to(self._hidden.dtype)
         for block, arguments, options in self._calls:
-            hidden = block(hidden, *arguments, **options)
+            run = partial(checkpoint, block, use_reentrant=False) if self._network.recomputes else block
+            hidden = run(hidden, *arguments, **options)
         logprobs = self._network.logits(hidden[0, self._read]).log_softmax(-1)
         probed = logprobs[-1]
         if self._unshifted is None:

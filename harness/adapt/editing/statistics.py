@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from harness.adapt.editing.network import ROWS_PER_PASS, Network
+from harness.adapt.editing.network import Network
 from harness.adapt.editing.plan import Plan
 from harness.errors import UserError, require
 from harness.models.local import edits
@@ -134,9 +134,8 @@ def _gathered(network: Network, layers: list[int], passages: Sequence[str], limi
     tokens = sum(map(len, rows))
     sums: dict[int, torch.Tensor] = {}
     with progress("key statistics", tokens) as bar:
-        for start in range(0, len(rows), ROWS_PER_PASS):
-            batch = rows[start : start + ROWS_PER_PASS]
-            for layer, states in network.states(batch, layers).items():
+        for batch, by_layer in network.in_passes(rows, layers):
+            for layer, states in by_layer.items():
                 keys = torch.cat([own[: len(row)] for own, row in zip(states.key, batch, strict=True)]).float()
                 sums[layer] = sums[layer].addmm_(keys.T, keys) if layer in sums else keys.T @ keys
             bar.update(sum(map(len, batch)))

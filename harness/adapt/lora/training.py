@@ -274,6 +274,7 @@ def _layout(model: LocalModel, network: Any) -> Callable[[Sequence[Tokens]], Bat
     if network.config.is_encoder_decoder:
         return encoder_decoder
     # A GPU is faster on padded rows, which its fused attention takes.
-    if model.weights.device == "cpu" and model.share_prefixes and prefix_tree.supports(network.config):
+    wanted = model.weights.device == "cpu" and model.share_prefixes
+    if wanted and prefix_tree.is_tested(network) and prefix_tree.supports(network):
         return partial(packed, dtype=network.dtype)
     return padded

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +27,16 @@ class Encoded:
     messages: tuple[Message, ...]  # as sent
     lost_text: bool
     thinking: bool  # the template opened a thought
+
+
+def on_date(template: str, today: date) -> str:
+    """A macro replaces the clock that transformers gives templates, since their variables can hold only data."""
+    if "strftime_now" not in template:
+        return template
+    parts = {f"%{letter}": today.strftime(f"%{letter}") for letter in "aAbBdHIjmMpSyYzZ"}
+    parts |= {"%-d": str(today.day), "%-m": str(today.month), "%F": today.isoformat()}
+    filled = "".join(f".replace({code!r}, {text!r})" for code, text in parts.items())
+    return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro +%}" + template
 
 
 class ChatFormat:

@@ -251,7 +251,7 @@ class Engine:
         self._decoding = decoding
         self._decode = partial(tokenizer.decode, skip_special_tokens=True)
         self._seq2seq = network.config.is_encoder_decoder
-        self.shares_prefixes = share_prefixes and prefix_tree.supports(network.config)
+        self.shares_prefixes = share_prefixes and not self._seq2seq and prefix_tree.supports(network)
         self._pass = self._new_pass()
         ends = network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
@@ -263,7 +263,7 @@ class Engine:
         except FloatingPointError as error:
             raise UserError("The model's output is not a number. Try model.dtype=bfloat16 or float32.") from error
         except RuntimeError as error:
-            if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
+            if not weights.is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback holds on to the batch's tensors.
         self.forget()

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from harness import paths
-from harness.errors import require, require_extra
+from harness.errors import UserError, require, require_extra
 from harness.models.local import weights
-from harness.models.local.chat import ChatFormat
+from harness.models.local.chat import ChatFormat, on_date
 from harness.models.local.jobs import Batcher, Job
 from harness.models.local.weights import locate
 from harness.parts import Model
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from harness.models.local.engine import Engine
 
 _NO_STATED_LENGTH = 10**9
+_USUAL_DATE = "2026-01-01"  # left out of the store's key, which is older than the setting
 
 
 @dataclass(kw_only=True)
@@ -30,6 +32,7 @@ class LocalModel(Model):
     operational = frozenset(
         {"device", "device_map", "batch_size", "share_prefixes"}
         | {"revision", "adapter", "edits", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
+        | {"chat_date"}
     )
     weight_settings = frozenset({"name", "revision", "adapter", "dtype", "bits", "device"})
 
@@ -46,6 +49,7 @@ class LocalModel(Model):
     share_prefixes: bool = True
     chat_template: str | None = None
     fallback_template: str | None = None
+    chat_date: str = _USUAL_DATE
     chat_options: dict[str, Any] = field(default_factory=dict)
     window: PositiveInt | None = None
     overflow: Literal["error", "cut"] = "error"
@@ -60,6 +64,10 @@ class LocalModel(Model):
 
     def __post_init__(self) -> None:
         require(not (self.edits and self.bits), "model.edits cannot change quantised weights. Leave out model.bits.")
+        try:
+            self._today = date.fromisoformat(self.chat_date)
+        except ValueError:
+            raise UserError(f"model.chat_date must be a date like {_USUAL_DATE}, not {self.chat_date!r}.") from None
 
     @cached_property
     def weights(self) -> weights.Weights:
@@ -81,6 +89,7 @@ class LocalModel(Model):
             "chat_template": _template_text(self.chat_template),
             "fallback_template": _template_text(self.fallback_template),
             **({"bits": self.bits} if self.bits else {}),
+            **({} if self.chat_date == _USUAL_DATE else {"chat_date": self.chat_date}),
             **self._edits_by_content(),
         }
 
@@ -198,7 +207,12 @@ class LocalModel(Model):
         own = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else None
         template = _template_text(self.chat_template) or own or _template_text(self.fallback_template)
         template = None if self.chat_template == "none" else template
-        return ChatFormat(self._tokenizer, template, self.chat_options, self._config.is_encoder_decoder)
+        return ChatFormat(
+            self._tokenizer,
+            template and on_date(template, self._today),
+            self.chat_options,
+            self._config.is_encoder_decoder,
+        )
 
     @cached_property
     def _engine(self) -> "Engine":

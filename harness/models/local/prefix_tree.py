@@ -21,8 +21,10 @@ import numpy as np
 import torch
 from transformers import DynamicCache
 
-# These take explicit positions and a 4D mask, and are tested against a plain forward pass.
-_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "falcon", "gpt2")
+# The tests hold these to a plain forward pass. Any other is tried against one when it loads.
+_TESTED = ("llama", "mistral", "qwen2", "qwen3", "falcon", "gpt2")
+# Settings under which a token does not see all before it. A short trial would not reach their limit.
+_LIMITS = ("sliding_window", "window_size", "attention_window", "attention_window_size", "attention_chunk_size")
 # Large enough for fast matrix products, small enough that masked-out attention costs little.
 CHUNK_ON_CPU, CHUNK_ON_GPU = 256, 1536
 
@@ -84,15 +86,41 @@ class ChunkCache(DynamicCache):  # type: ignore[misc]
             self._pool.changed.notify_all()
 
 
-def supports(config: Any) -> bool:
+def supports(network: Any) -> bool:
+    config = network.config.get_text_config()
     rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
-    return (
-        config.model_type in _ARCHITECTURES
-        and config._attn_implementation in ("sdpa", "eager")
-        and not getattr(config, "sliding_window", None)
-        and not getattr(config, "alibi", False)
+    possible = (
+        config._attn_implementation in ("sdpa", "eager")
+        and not any(getattr(config, name, None) for name in (*_LIMITS, "alibi"))
+        and set(getattr(config, "layer_types", None) or ()) <= {"full_attention"}
         and rope in ("default", "linear", "llama3", "yarn")  # the others depend on the longest sequence in a batch
     )
+    return possible and (is_tested(network) or _agrees_with_plain_passes(network))
+
+
+def is_tested(network: Any) -> bool:
+    return network.config.model_type in _TESTED
+
+
+@torch.inference_mode()  # type: ignore[untyped-decorator]
+def _agrees_with_plain_passes(network: Any) -> bool:
+    """Two branches in one chunk and a third in the next. A network that ignores the mask, the positions or the
+    pool, as a recurrent one does, then sees other tokens than it should."""
+    vocabulary = network.get_input_embeddings().weight.shape[0]
+    tokens = torch.randint(vocabulary // 4, vocabulary // 2, [20], generator=torch.Generator().manual_seed(0)).tolist()
+    sequences = [tokens[:16], [*tokens[:2], *tokens[16:18]], [*tokens[:3], *tokens[18:]]]
+    tree = PrefixTree()
+    try:
+        rounds = (sequences[:2], sequences[2:])
+        shared = [tree.logits(network, [tree.extend([], sequence)[-1] for sequence in own]) for own in rounds]
+    except torch.OutOfMemoryError:
+        raise
+    except Exception:  # an architecture can reject these arguments in any way
+        return False
+    plain = [network(input_ids=torch.tensor([own], device=network.device)).logits[0, -1] for own in sequences]
+    ours, theirs = (logits.float().log_softmax(-1) for logits in (torch.cat(shared), torch.stack(plain)))
+    error = ((ours - theirs).std(-1) / theirs.std(-1)).max().item()
+    return error < (1e-4 if network.dtype == torch.float32 else 0.05)
 
 
 class PrefixTree:
@@ -149,7 +177,8 @@ class PrefixTree:
                 input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
                 position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
                 attention_mask=bias[None, None],
-                logits_to_keep=torch.tensor(read or [0], device=device),
+                # A list, since a tensor would be on the first device, and the last layer may be on another.
+                logits_to_keep=read or [0],
                 use_cache=True,
                 **cache_argument(network, cache),
             ).logits[0, : len(read)]

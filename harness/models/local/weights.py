@@ -112,6 +112,11 @@ def release(keep: Collection[Weights] = ()) -> None:
         torch.cuda.empty_cache()
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    signs = ("out of memory", "can't allocate memory")
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+
+
 def best_device() -> str:
     import torch
 
@@ -151,6 +156,11 @@ def _bar_that_clears(bar: Any, arguments: tuple[Any, ...], options: dict[str, An
 def _load(weights: Weights) -> Any:
     import torch
 
+    from harness.models.local.products import speed_up
+
+    if weights.device.startswith("cuda") or weights.device_map:
+        # cuDNN's attention builds a plan for each new shape, and nearly every pass here has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     seq2seq = pretrained("AutoConfig", weights).is_encoder_decoder
     loaded, report = pretrained(
         "AutoModelForSeq2SeqLM" if seq2seq else "AutoModelForCausalLM",
@@ -176,6 +186,7 @@ def _load(weights: Weights) -> Any:
                 f"or was not made for {weights.checkpoint.location}."
             )
         loaded = adapted.get_base_model()  # the adapter's layers stay in place
+    speed_up(loaded)
     return loaded.eval()
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from harness.adapt.editing import editor as editor_module
 from harness.adapt.editing.editor import Editor
-from harness.adapt.editing.network import Line
+from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import FAMILIES, Plan, facts_of
 from harness.adapt.editing.search import Shifted
 from harness.adapt.editing.statistics import Moment, memit_keys, rome_keys
@@ -256,3 +256,24 @@ def test_without_resume_all_is_made_again_but_only_once(tiny, searches, home):
     anew.edit(FACTS[:1])
     assert len(searches) == 2
     assert len(earlier) == 4 and all(path.stat().st_ino != inode for path, inode in earlier.items())
+
+
+def test_editing_goes_on_with_less_memory_and_makes_the_same_edit(tiny, monkeypatch):
+    expected = Editor(tiny("llama"), ROME, CORPUS, Cache(resume=False)).edit(FACTS[:1]).factors
+    states, searching = Network.states, editor_module.search
+
+    def cramped_states(network, rows, layers):
+        if len(rows) > 1:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return states(network, rows, layers)
+
+    def cramped_search(network, *arguments):
+        if not network.recomputes:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return searching(network, *arguments)
+
+    monkeypatch.setattr(Network, "states", cramped_states)
+    monkeypatch.setattr(editor_module, "search", cramped_search)
+    editor = Editor(tiny("llama"), ROME, CORPUS, Cache(resume=False))
+    torch.testing.assert_close(editor.edit(FACTS[:1]).factors, expected, rtol=1e-2, atol=1e-3)
+    assert (editor.network.rows_per_pass, editor.network.recomputes) == (1, True)

@@ -10,7 +10,7 @@ from harness.models.local.engine import Engine
 from harness.models.local.model import LocalModel
 from harness.records import Request, Status
 from tests import tiny_models
-from tests.tiny_models import BOS, EOS, FLAN, SMOLLM, ask, save_adapter, save_tiny_model, user
+from tests.tiny_models import BOS, EOS, FLAN, SMOLLM, TEMPLATE, ask, save_adapter, save_tiny_model, user
 
 PROMPTS = [
     "Hi",
@@ -169,3 +169,13 @@ def test_quantised_weights_are_near_the_full_ones_and_stored_apart(tmp_path, bit
     assert not torch.allclose(exact, near, atol=1e-4)
     assert torch.corrcoef(torch.stack([exact, near]))[0, 1] > 0.7
     assert full.fingerprint() != quantised.fingerprint()
+
+
+def test_a_template_gets_a_fixed_date_which_is_in_the_key_only_when_changed(tmp_path):
+    name = str(save_tiny_model(tmp_path, template='{{ strftime_now("%d %B %Y") }}' + TEMPLATE))
+    usual, other = LocalModel(name=name), LocalModel(name=name, chat_date="2024-02-29")
+    for model, day in ((usual, "01 January 2026"), (other, "29 February 2024")):
+        assert model._tokenizer.decode(model.chat.encode(user("Hi")).ids).startswith(day)
+    assert other.fingerprint() == usual.fingerprint() | {"chat_date": "2024-02-29"}
+    with pytest.raises(UserError, match="chat_date must be a date"):
+        LocalModel(name=name, chat_date="today")

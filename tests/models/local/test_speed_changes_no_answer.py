@@ -24,6 +24,10 @@ TINY = {
     "falcon": ("falcon", {}, True),
     "falcon-40b": ("falcon", {"new_decoder_architecture": True, "num_kv_heads": 2}, True),
     "gpt2": ("gpt2", {}, True),
+    "smollm3, by trial": ("smollm3", {}, True),
+    "phi3, by trial": ("phi3", {}, True),
+    "gpt_neox, by trial": ("gpt_neox", {}, True),
+    "bloom, which fails the trial": ("bloom", {}, False),
     "sliding window": ("mistral", {"sliding_window": 8}, False),
     "alibi": ("falcon", {"alibi": True}, False),
     "recurrent": ("mamba", {}, False),
@@ -105,3 +109,21 @@ def test_each_distinct_prefix_is_computed_once_across_batches(tmp_path):
     whole = [encoded.ids + encoded.candidates[0][:-1] for encoded in sequences]
     assert sum(fed) == len({tuple(ids[:end]) for ids in whole for end in range(1, len(ids) + 1)})
     assert sum(read) < sum(fed) / 4
+
+
+def test_an_architecture_that_silently_ignores_positions_fails_the_trial(tmp_path):
+    network = weights.network(LocalModel(name=str(save_tiny_model(tmp_path, "smollm3"))).weights)
+    assert prefix_tree.supports(network)
+    network.register_forward_pre_hook(lambda _, ids, options: (ids, options | {"position_ids": None}), with_kwargs=True)
+    assert not prefix_tree.supports(network)
+
+
+def test_no_index_is_tied_to_the_first_of_several_devices(tmp_path):
+    """accelerate moves every tensor argument to the first device, while the last layer reads this one."""
+    model, given = LocalModel(name=str(save_tiny_model(tmp_path)), device_map="auto", max_tokens=2), []
+    weights.network(model.weights).register_forward_pre_hook(
+        lambda _, __, options: given.append(options["logits_to_keep"]), with_kwargs=True
+    )
+    ask(model, "Hi")
+    assert given and not any(map(torch.is_tensor, given))
+    assert not torch.backends.cuda.cudnn_sdp_enabled()

@@ -1,0 +1,82 @@
+"""Faster matrix products for the linear layers on a CPU. They are used in inference only, and copy no weights.
+
+torch's usual float32 product is slow on some processors, and oneDNN's on others, so each shape tries both once.
+A processor without bfloat16 instructions multiplies such weights several times faster after widening them.
+"""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import torch
+
+Product = Callable[[torch.Tensor, torch.Tensor, torch.Tensor | None], torch.Tensor]
+
+SMALLEST_WEIGHT = 2**16  # below this many values, the choice makes no difference
+_CLEARLY_FASTER = 0.9
+_ROWS_WORTH_WIDENING = 8
+_WIDENED_AT_ONCE = 2**20  # values, so that they are still in the cache when they are used
+_chosen: dict[tuple[object, ...], Product] = {}
+
+
+class FastLinear(torch.nn.Linear):  # type: ignore[misc]
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        weight, bias = self.weight, self.bias
+        if torch.is_inference_mode_enabled() and states.dtype == weight.dtype:
+            rows = states.numel() // self.in_features
+            if weight.dtype == torch.float32:
+                return _fastest(states, weight, bias)
+            if weight.dtype == torch.bfloat16 and rows >= _ROWS_WORTH_WIDENING and not has_bfloat16():
+                return _widened(states, weight, bias)
+        return super().forward(states)
+
+
+def speed_up(network: Any) -> None:
+    for module in network.modules():
+        plain = type(module) is torch.nn.Linear and not hasattr(module, "_hf_hook")
+        if plain and module.weight.device.type == "cpu" and module.weight.numel() >= SMALLEST_WEIGHT:
+            module.__class__ = FastLinear
+
+
+def has_bfloat16() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def through_onednn(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+
+
+def _fastest(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    rows = states.numel() // weight.shape[1]
+    kind = (weight.shape, rows.bit_length() // 3, torch.get_num_threads())
+    if kind not in _chosen:
+        usual, other = (_seconds(product, states, weight, bias) for product in (_usual, through_onednn))
+        _chosen[kind] = through_onednn if other < _CLEARLY_FASTER * usual else _usual
+    return _chosen[kind](states, weight, bias)
+
+
+def _usual(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.nn.functional.linear(states, weight, bias)
+
+
+def _seconds(product: Product, *arguments: Any) -> float:
+    """The better of two tries, since the first also prepares."""
+    times = []
+    for _ in range(2):
+        start = perf_counter()
+        try:
+            product(*arguments)
+        except (AttributeError, RuntimeError):  # this build of torch lacks it
+            return float("inf")
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def _widened(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """torch's bfloat16 product sums in float32 too, so only the order of the sum differs."""
+    wide, size = states.float(), max(1, _WIDENED_AT_ONCE // weight.shape[1])
+    result = states.new_empty(*states.shape[:-1], len(weight))
+    for start in range(0, len(weight), size):
+        part = slice(start, start + size)
+        result[..., part] = _fastest(wide, weight[part].float(), None if bias is None else bias[part].float())
+    return result
