@@ -14,6 +14,7 @@ import yaml
 from harness import api
 from harness.results import folder
 from harness.results.report.page import write_report
+from harness.serial import flattened
 from tests.loopback import Loopback
 from tests.releases.pin import HERE, INTERFACE, MANIFEST, STORED, run_in
 from tests.reviewing import send, served
@@ -134,8 +135,10 @@ def test_a_replay_writes_the_same_files(release):
         for path in [*then.folder.glob("certificates/*.json"), *then.folder.glob("benchmark/card.json")]:
             seen.add(path.parent.name)
             earlier, later = read(path), read(now.folder / path.relative_to(then.folder))
-            for key in earlier.keys() - {"run", "model", "models"}:
+            for key in earlier.keys() - {"run", "model", "models", "settings"}:
                 assert later[key] == earlier[key], (path, key)
+            # A later version records its new settings too.
+            assert flattened(earlier["settings"]).items() <= flattened(later["settings"]).items(), path
         for earlier, later in zip(api.load(then.folder).comparison, api.load(now.folder).comparison, strict=True):
             figures = {name: value for name, value in earlier.items() if not name.endswith("_folder")}
             assert {name: later[name] for name in figures} == pytest.approx(figures)
