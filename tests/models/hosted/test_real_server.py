@@ -1,15 +1,14 @@
 """Against `transformers serve`, a server that we did not write."""
 
 import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 
 from tests.loopback import questions
+from tests.processes import serving
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -22,17 +21,9 @@ def url(monkeypatch):
         pytest.skip(f"{MODEL} is not on this machine, and there is no network to download it")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --device cpu --dtype float32".split()
-    with subprocess.Popen([Path(sys.executable).with_name("transformers"), "serve", MODEL, *options]) as server:
-        try:
-            while not _listening(port):
-                assert server.poll() is None
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
+    program = Path(sys.executable).with_name("transformers")
+    with serving([program, "serve", MODEL, "--device", "cpu", "--dtype", "float32"], _listening) as address:
+        yield f"{address}/v1"
 
 
 def _listening(port):

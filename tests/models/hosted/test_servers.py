@@ -1,15 +1,13 @@
 """model=vllm, ollama and llama_cpp. Each test starts a server on a free port, and none calls a preset's address."""
 
 import shutil
-import socket
-import subprocess
-import time
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from harness.runs.config import compose
 from tests.loopback import Loopback, Raw, Say, questions
+from tests.processes import serving
 from tests.tiny_models import SMOLLM
 
 
@@ -89,18 +87,10 @@ def llama_server(tmp_path):
         pytest.skip("llama-server is not on PATH. conda-forge's llama.cpp has it.")
     from tests.gguf_files import write_gguf
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     file = write_gguf(SMOLLM, tmp_path / "smollm.gguf")
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 1024 --parallel 1 --threads 1 --jinja --offline".split()
-    with subprocess.Popen([program, "--model", file, *options]) as server:
-        try:
-            while not _ready(port):
-                assert server.poll() is None
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
+    options = ["--ctx-size", "1024", "--parallel", "1", "--threads", "1", "--jinja", "--offline"]
+    with serving([program, "--model", file, *options], _ready) as address:
+        yield f"{address}/v1"
     file.unlink()
 
 
