@@ -98,9 +98,7 @@ class TemplatedPrompt(Prompt):
         self.request(item)
 
     def _system(self, item: Item) -> list[Message]:
-        section, variables = self.wording[item.kind], self._variables(item)
-        if self.meaning == "placebo" and "placebo" in item.fields:
-            variables["meaning"] = item.fields["placebo"]
+        section, variables = self.wording[item.kind], self._with_placebo(item)
         sources = [section.get("system", "")]
         if self.abstain:
             sources.append(section.get("abstain", 'If you are unsure, reply "{{ abstention }}".'))
@@ -111,15 +109,21 @@ class TemplatedPrompt(Prompt):
     def _meaning(self, item: Item) -> str:
         if self.meaning == "none":
             return ""
-        section, variables = self.wording[item.kind], self._variables(item)
+        section = self.wording[item.kind]
         require(
             "meaning" in section and "meaning" in item.fields,
             f"prompt={self.name} states a term's meaning, and this task has none. Use prompt=BASE.",
         )
         if self.meaning == "placebo":
             require("placebo" in item.fields, "prompt=PLACEBO needs two terms with different meanings.")
+        return render(section["meaning"], **self._with_placebo(item))
+
+    def _with_placebo(self, item: Item) -> dict[str, Any]:
+        """The item's variables. Under PLACEBO, `meaning` is another term's."""
+        variables = self._variables(item)
+        if self.meaning == "placebo" and "placebo" in item.fields:
             variables["meaning"] = item.fields["placebo"]
-        return render(section["meaning"], **variables)
+        return variables
 
     def _question(self, item: Item) -> Message:
         source = self.wording[item.kind]["templates"][item.template]["question"]
