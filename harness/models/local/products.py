@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import torch
+from torch.nn.functional import linear
 
 Product = Callable[[torch.Tensor, torch.Tensor, torch.Tensor | None], torch.Tensor]
 
@@ -50,13 +51,9 @@ def _fastest(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
     rows = states.numel() // weight.shape[1]
     kind = (weight.shape, rows.bit_length() // 3, torch.get_num_threads())
     if kind not in _chosen:
-        usual, other = (_seconds(product, states, weight, bias) for product in (_usual, through_onednn))
-        _chosen[kind] = through_onednn if other < _CLEARLY_FASTER * usual else _usual
+        usual, other = (_seconds(product, states, weight, bias) for product in (linear, through_onednn))
+        _chosen[kind] = through_onednn if other < _CLEARLY_FASTER * usual else linear
     return _chosen[kind](states, weight, bias)
-
-
-def _usual(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    return torch.nn.functional.linear(states, weight, bias)
 
 
 def _seconds(product: Product, *arguments: Any) -> float:
