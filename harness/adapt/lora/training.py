@@ -255,8 +255,7 @@ def _arguments(job: Job, needed: weights.Weights) -> Any:
 def _with_adapter(job: Job, needed: weights.Weights) -> Any:
     if needed.device.startswith("cuda") and job.settings.processes > 1:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
-    network = weights.network(needed)
-    weights.release()  # training changes it, so no evaluation may get it
+    network = weights.trainable(needed)
     network.config.use_cache = False
     torch.manual_seed(seeded(job.settings.seed, "adapter").getrandbits(63))
     config = LoraConfig(

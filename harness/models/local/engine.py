@@ -251,7 +251,7 @@ class Engine:
         self._decoding = decoding
         self._decode = partial(tokenizer.decode, skip_special_tokens=True)
         self._seq2seq = network.config.is_encoder_decoder
-        self.shares_prefixes = share_prefixes and not self._seq2seq and prefix_tree.supports(network)
+        self.shares_prefixes = share_prefixes and prefix_tree.supports(network)
         self._pass = self._new_pass()
         ends = network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ _LIMITS = ("sliding_window", "window_size", "attention_window", "attention_windo
 CHUNK_ON_CPU, CHUNK_ON_GPU = 256, 1536
 
 Path = list[int]  # the nodes from the root to the end of a sequence
+_passed: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
 
 class NodePool:
@@ -90,12 +92,15 @@ def supports(network: Any) -> bool:
     config = network.config.get_text_config()
     rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
     possible = (
-        config._attn_implementation in ("sdpa", "eager")
+        not network.config.is_encoder_decoder
+        and config._attn_implementation in ("sdpa", "eager")
         and not any(getattr(config, name, None) for name in (*_LIMITS, "alibi"))
         and set(getattr(config, "layer_types", None) or ()) <= {"full_attention"}
         and rope in ("default", "linear", "llama3", "yarn")  # the others depend on the longest sequence in a batch
     )
-    return possible and (is_tested(network) or _agrees_with_plain_passes(network))
+    if possible and network not in _passed:
+        _passed[network] = is_tested(network) or _agrees_with_plain_passes(network)
+    return possible and _passed[network]
 
 
 def is_tested(network: Any) -> bool:

@@ -87,9 +87,13 @@ _turns: dict[Weights, threading.Lock] = {}
 
 def network(weights: Weights) -> Any:
     if weights not in _resident:
-        print(f"Loading {weights.checkpoint.location} ({weights.dtype}, {weights.device})", file=sys.stderr)
         _resident[weights] = _load(weights)
     return _resident[weights]
+
+
+def trainable(weights: Weights) -> Any:
+    """A copy of its own, since training changes it."""
+    return _load(weights, training=True)
 
 
 def turn(weights: Weights) -> threading.Lock:
@@ -153,11 +157,16 @@ def _bar_that_clears(bar: Any, arguments: tuple[Any, ...], options: dict[str, An
     return bar(*arguments, **{**options, "leave": False, "disable": None})
 
 
-def _load(weights: Weights) -> Any:
+def _load(weights: Weights, training: bool = False) -> Any:
     import torch
 
+    from harness.models.local import int8, prefix_tree
     from harness.models.local.products import speed_up
 
+    precision = f"{weights.bits} bits" if weights.bits else weights.dtype
+    print(f"Loading {weights.checkpoint.location} ({precision}, {weights.device})", file=sys.stderr)
+    on_cpu = weights.device == "cpu" and not weights.device_map
+    own_int8 = weights.bits == 8 and on_cpu and not training and int8.available()
     if weights.device.startswith("cuda") or weights.device_map:
         # cuDNN's attention builds a plan for each new shape, and nearly every pass here has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
@@ -168,7 +177,7 @@ def _load(weights: Weights) -> Any:
         dtype=getattr(torch, weights.dtype),
         device_map=weights.device_map or weights.device,
         output_loading_info=True,
-        **_quantisation(weights),
+        **({} if own_int8 else _quantisation(weights)),
     )
     if missing := sorted(report["missing_keys"]):
         raise UserError(
@@ -186,6 +195,9 @@ def _load(weights: Weights) -> Any:
                 f"or was not made for {weights.checkpoint.location}."
             )
         loaded = adapted.get_base_model()  # the adapter's layers stay in place
+    if own_int8:
+        prefix_tree.supports(loaded.eval())  # its trial comes first, since rounding would blur it
+        int8.quantise(loaded)
     speed_up(loaded)
     return loaded.eval()
 
