@@ -50,6 +50,8 @@ def rerun_with_lm_eval(environment: Path) -> int:
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     (next(environment.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
     subprocess.run([python, "-m", "pip", "install", "--quiet", "lm-eval==0.4.13"], check=True)
+    # It brings an older chardet for writing tables, which would hide ours.
+    subprocess.run([python, "-m", "pip", "uninstall", "--quiet", "--yes", "chardet"], check=True)
     return subprocess.run([python, "-m", "benchmarks.local", *sys.argv[1:]], cwd=paths.ROOT).returncode
 
 
@@ -79,9 +81,13 @@ def matrix_rate(network: Any) -> float:
     """The machine's floating-point operations per second on a large matrix product, at its best of several."""
     import torch
 
+    from harness.models.local.products import through_onednn
+
     size = 2048 if network.device.type == "cpu" else 8192
     matrix = torch.randn(size, size, dtype=network.dtype, device=network.device)
-    return 2 * size**3 / min(timed(lambda: (matrix @ matrix)[0, 0].item())[0] for _ in range(8))
+    products = [torch.nn.functional.linear, *([through_onednn] if network.device.type == "cpu" else [])]
+    times = [timed(lambda own=own: own(matrix, matrix, None)[0, 0].item())[0] for own in products * 8]
+    return 2 * size**3 / min(times)
 
 
 class Case:

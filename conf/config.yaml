@@ -20,6 +20,7 @@ data: null  # null: the task's published data; sample: the bundled set; or a fil
 year: 2023  # NewTerm edition: 2022, 2023, 2024 or multilingual
 limit: null  # a seeded subset of this many items per task
 seed: 0
+claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
 out: null  # null: a new folder under HARNESS_HOME
 resume: true  # false asks again for replies that are already stored
 dry_run: false  # true shows sample prompts, the calls not yet stored and an estimate, and calls nothing
@@ -27,6 +28,11 @@ budget:  # caps on what this command spends, over all its models and cells
   tokens: null
   cost: null  # in the currency of the models' prices
   share: 1.0  # the part of each cap that is this command's, as for one job of an array
+gate:  # for CI: the command exits with status 3 unless the 95% interval shows that these hold
+  at_least: null  # the lowest acceptable score, as 0.8 for 80%
+  max_drop: null  # in a comparison, how far a run may fall below the first, as 0.05 for 5 points
+  metric: null  # null: the headline score; or any metric, such as coma/accuracy or rag/gap_closed
+  unsure: fail  # pass lets "cannot tell" through. An incomplete run never passes
 shards: 1  # split each run into this many cells, and merge them afterwards
 shard: null  # set for each of those cells
 tracking: true

@@ -18,7 +18,7 @@ from harness.models.stopping import interrupt_calls
 from harness.records import Run, State
 from harness.results import folder
 
-__all__ = ["Incomplete", "Result", "UserError", "load", "run", "sweep"]
+__all__ = ["GateFailed", "Incomplete", "Result", "UserError", "load", "run", "sweep"]
 
 
 class Result:
@@ -63,8 +63,16 @@ class Incomplete(Exception):
         self.result = result
 
 
+class GateFailed(Exception):
+    """A complete run did not pass its gate, where the command line exits with status 3."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"The gate failed. See {result.folder / 'gate.md'}, and this error's `result`.")
+        self.result = result
+
+
 def run(*overrides: str, config_dir: str | Path | None = None) -> Result:
-    """As `python -m harness OVERRIDES`. Raises UserError for a mistake, and Incomplete."""
+    """As `python -m harness OVERRIDES`. Raises UserError for a mistake, Incomplete, and GateFailed."""
     return _command(overrides, False, config_dir)
 
 
@@ -84,6 +92,8 @@ def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path 
     result = Result(_outside_any_loop(lambda: Command(overrides, multirun, own).run()))
     if not result.complete:
         raise Incomplete(result)
+    if result.metrics.get("gate/passed") == 0:
+        raise GateFailed(result)
     return result
 
 

@@ -1,5 +1,6 @@
 """The plain records that pass between the parts: item → request → reply → episode → verdict → row."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,6 +10,7 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar
 from harness.report import Report
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
+SERVED_BY = "served_by"  # in a reply's details: the version of the model that the server named
 AXES = ("task", "prompt", "model", "judge", "penalty")
 SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 
@@ -43,6 +45,7 @@ class Status(StrEnum):
     JUDGE_FAILURE = "judge_failure"
 
 
+UNREADABLE = (Status.UNPARSED, Status.CUT_OFF, Status.REFUSED)  # not correct, and yet no sign of what the model knows
 # The metric that counts each status.
 STATUS_COUNTS = {
     Status.ERROR: "errors",
@@ -177,6 +180,18 @@ class Row:
     labels: Sequence[str] = ()  # one per option
     term: str = ""  # the term that the item is about, if it names one
 
+    @property
+    def right_probability(self) -> float | None:
+        """The right answer's share of the probability that all answers hold; 0 if none could be read."""
+        logprobs = self.details.get("logprobs")
+        if self.correct is None or not isinstance(logprobs, dict):
+            return 0.0 if self.status in UNREADABLE else None
+        right = list(logprobs)[not self.gold] if isinstance(self.gold, bool) else self.gold  # true comes first
+        if right not in list(logprobs):
+            return None
+        top = max(logprobs.values())
+        return math.exp(logprobs[right] - top) / sum(math.exp(logprob - top) for logprob in logprobs.values())
+
 
 @dataclass(frozen=True, slots=True)
 class Measure:
@@ -187,7 +202,13 @@ class Measure:
     balances: str = ""  # if set: that measure, with true and false items weighted equally
 
     def of(self, row: Row) -> float | None:
-        return row.score if self.name == "score" else row.values.get(self.balances or self.name)
+        if self.name == "score":
+            return row.score
+        worked_out = row.right_probability if self.name == RIGHT_PROBABILITY.name else None
+        return row.values.get(self.balances or self.name, worked_out)
+
+
+RIGHT_PROBABILITY = Measure("right_probability")
 
 
 class State(StrEnum):
@@ -241,6 +262,7 @@ class Run:
     group_names = _Extra[Mapping[str, Mapping[str, str]]]("group_names", dict)  # breakdown → group → a fuller name
     interval_levels = _Extra[Mapping[str, str]]("interval_levels", dict)  # by breakdown, where it is not 95%
     stopped_early = _Extra[bool]("stopped_early", bool)  # on its own results, which rules out a paired test
+    fixed_terms = _Extra[bool]("fixed_terms", bool)  # its terms are all that matter, and no sample of others
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
     vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
     # What a command says of its run.
@@ -249,6 +271,8 @@ class Run:
     jobs = _Extra[int]("jobs", int)  # how many of them have a process of their own
     merged_from = _Extra[Sequence[str]]("shards", list)  # the ids of its shards
     tracked_instead = _Extra[Sequence[str]]("tracked", list)  # folders that MLflow gets in place of this one
+    subjects = _Extra[Sequence[str]]("subjects", list)  # the folders of the runs that it compares, the baseline first
+    gate = _Extra[str]("gate", str)  # the verdict of the command's gate, if it has one
     plan = _Extra[Mapping[str, Mapping[str, float]]]("dry_run", dict)  # of a dry run: role → figures
     clean_folder = _Extra[str]("clean_folder", str)  # where an export of reviews went
 

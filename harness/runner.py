@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass
 
 from harness.parts import Judge, Model, Penalty, Prompt, Task
-from harness.records import Episode, Item, Row, Status, Verdict
+from harness.records import SERVED_BY, Episode, Item, Row, Status, Verdict
 
 # Wide enough for a local model to find prompts of like length, and for a slow call not to stall the rest.
 WINDOW = 1024
@@ -40,6 +40,7 @@ class Runner:
         episode = await self.task.play(item, self.prompt, self.model)
         verdict = await self._verdict(item, episode)
         reply = episode.reply
+        version = {SERVED_BY: reply.details[SERVED_BY]} if SERVED_BY in reply.details else {}
         self.on_scored()
         return Row(
             id=item.id,
@@ -62,7 +63,7 @@ class Runner:
             error=verdict.error,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
-            details={**episode.details, **verdict.details},
+            details={**version, **episode.details, **verdict.details},
         )
 
     async def _verdict(self, item: Item, episode: Episode) -> Verdict:

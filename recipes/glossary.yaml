@@ -12,7 +12,7 @@ defaults:
 recipe:
   name: glossary
   _target_: harness.recipes.glossary.recipe.glossary
-  dry_run: true  # it can do one, of the build
+  dry_run: true  # it can do one: of the build, or of asking a benchmark that is ready
   remedies: [lora, rome, memit, rag]  # those that the model cannot take are left out
   review: false  # true pauses until people have reviewed the questions, and asks only those that pass
   rule: published  # to pass, all of an item's reviewers agree with its answer; or majority

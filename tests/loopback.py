@@ -32,6 +32,7 @@ class Call:
     time: float = field(default_factory=time.monotonic)
     status: int = 0  # 0 until it is answered
     tokens: tuple[int, int] = (0, 0)
+    version: str | None = ""
 
     @property
     def messages(self):
@@ -109,6 +110,7 @@ class Loopback:
         self.batches_end = True  # False keeps them in progress
         self.submissions_to_drop = 0  # accepted, and the answer lost
         self.files = {}
+        self.version = ""  # the model that replies name; by default the one asked for, and under None none
 
     def __enter__(self):
         app = web.Application(client_max_size=2**28, middlewares=[self._batch_keys])
@@ -156,6 +158,7 @@ class Loopback:
     def _record(self, request, body):
         protocol = "anthropic" if "/messages" in request.path else "openai"
         self.calls.append(Call(protocol, _key(request), body, len(self.calls), dict(request.query)))
+        self.calls[-1].version = self.version
         return self.calls[-1]
 
     def _unknown(self, key):
@@ -246,7 +249,7 @@ def _body(call, outcome):
     say = outcome if isinstance(outcome, Say) else Say(outcome)
     call.tokens = len(call.prompt) // 4 + 1, len(say.text or "") // 4 + 1
     answer = _completion(say, *call.tokens) if call.protocol == "openai" else _message(say, *call.tokens)
-    return {"id": f"call-{call.number}", "model": call.body["model"], **answer}
+    return {"id": f"call-{call.number}", "model": call.body["model"] if call.version == "" else call.version, **answer}
 
 
 def _completion(say, prompt, reply):

@@ -9,7 +9,8 @@ from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
 from harness.errors import require
 from harness.records import Message, Request, Run
-from harness.results.compare.differences import Entry, compare
+from harness.results.compare.differences import compare
+from harness.results.compare.entries import Entry
 from harness.runs.config import compose
 from harness.runs.context import Context
 from harness.serial import json_line, write_whole
@@ -25,6 +26,10 @@ _FROM_THE_COMMAND = ("model", "seed", "resume", "budget")
 class Forgotten:
     text: Estimate | None = None  # the rise in loss, as a share of the loss before
     questions: Estimate | None = None  # the change in accuracy
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.text and (self.text.low or 0) > 0) or bool(self.questions and (self.questions.high or 0) < 0)
 
 
 @dataclass(kw_only=True)

@@ -9,10 +9,12 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from harness.adapt.comparison import BASE, GOLD, PLACEBO, Arm, RemedyComparison, present_study
+from harness.adapt.comparison import BASE, GOLD, PLACEBO, Arm, RemedyComparison
 from harness.adapt.forgetting import Forgetting, Forgotten
+from harness.adapt.presentation import present_study
 from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment
 from harness.errors import UserError, require
+from harness.models.versions import mixed_in
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Form, Run, Sense, State
 from harness.runs.assembly import build_part
@@ -55,10 +57,19 @@ class Study:
             remedy.check(lesson)
         base, placebo, gold = (_reference(ctx, name) for name in (BASE, PLACEBO, GOLD))
         arms = [base, placebo]
+        _require_one_version([*arms, gold], ctx)
         for remedy in self._remedies:
             with _going_on_without(ctx.run, remedy.name):
                 arms += self._tried(remedy, lesson)
+        _require_one_version([*arms, gold], ctx)
         return RemedyComparison([*arms, gold])
+
+    @staticmethod
+    def plan(ctx: Context) -> None:
+        """Dry runs of BASE, PLACEBO and GOLD."""
+        for name in (BASE, PLACEBO, GOLD):
+            planned = _evaluated(ctx, name, [_told(ctx, name)])
+            require(planned.state is State.COMPLETE, planned.problem)
 
     def _tried(self, remedy: Remedy, lesson: RemedyInput) -> list[Arm]:
         ctx, outcome, forgotten = lesson.ctx, _adapted(remedy, lesson), Forgotten()
@@ -71,7 +82,8 @@ class Study:
                 ctx.run.notes.append(
                     f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups."
                 )
-        return [*controls, Arm(remedy.name, treated, outcome.seconds, list(outcome.controls), forgotten)]
+        kind = (bool(first.model), len(outcome.treatments))
+        return [*controls, Arm(remedy.name, treated, outcome.seconds, list(outcome.controls), forgotten, *kind)]
 
 
 @contextmanager
@@ -124,10 +136,20 @@ def _lesson(ctx: Context) -> RemedyInput:
     return RemedyInput(ctx=ctx, senses=senses, glossary=glossary, questions=questions)
 
 
-def _reference(ctx: Context, name: str) -> Arm:
+def _require_one_version(arms: Sequence[Arm], ctx: Context) -> None:
+    """A remedy may swap the model on purpose."""
+    problem = mixed_in((arm.run.models for arm in arms if not arm.changes_weights), ctx.config)
+    require(not problem, problem)
+
+
+def _told(ctx: Context, name: str) -> Treatment:
     own = ctx.config["prompt"]["name"]
     prompt = {} if name == BASE else {"meaning": name.lower(), "name": name if own == BASE else f"{own}_{name}"}
-    arm = Arm(name, _evaluated(ctx, name, [Treatment(prompt=prompt)]))
+    return Treatment(prompt=prompt)
+
+
+def _reference(ctx: Context, name: str) -> Arm:
+    arm = Arm(name, _evaluated(ctx, name, [_told(ctx, name)]))
     # Without these three nothing can be judged, so no time is spent on adapting.
     scored = arm.run.metrics.get("n", 0)
     require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is {arm.run.state}: {arm.run.problem}")

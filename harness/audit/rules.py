@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import chain, product
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from harness.records import Item, Row
+from harness.serial import digest
 
 _MARKS = {
     "asterisks": r"\*\*|^\s*\*",
@@ -22,6 +25,7 @@ _MARKS = {
 _PATTERNS = {name: re.compile(pattern, re.S) for name, pattern in _MARKS.items()}
 _ANY = re.compile("|".join(_MARKS.values()), re.S)
 
+_FOLDS = 5
 _RECURRING = 0.1  # an option is a label of sorts if this share of the questions offer it
 
 
@@ -69,7 +73,24 @@ def question_of(source: Item | Row, term: str) -> Question | None:
 
 
 def applied(questions: Sequence[Question]) -> Iterator[Rule]:
-    """Every rule that applies to these questions. On those of the other form, a rule guesses."""
+    """Every rule that applies to these questions, in its best variant."""
+    return (max(variants, key=Rule.accuracy) for variants in _variants(questions))
+
+
+def cross_fitted(questions: Sequence[Question], clusters: Sequence[str]) -> Rule:
+    """The best rule, credited fairly: each fold of the clusters is answered by the rule that is best on the others."""
+    guess = Rule("guess", "a guess", [question.chance for question in questions])
+    rules = [guess, *chain.from_iterable(_variants(questions))]
+    credits = np.array([rule.credits for rule in rules])
+    fold_of = {cluster: place % _FOLDS for place, cluster in enumerate(sorted(set(clusters), key=digest))}
+    folds = np.array([fold_of[cluster] for cluster in clusters])
+    chosen = np.array([credits[:, folds != fold].sum(1).round(6).argmax() for fold in range(_FOLDS)])
+    best = replace(max(rules, key=Rule.accuracy), credits=credits[chosen[folds], np.arange(len(folds))].tolist())
+    return max(guess, best, key=Rule.accuracy)
+
+
+def _variants(questions: Sequence[Question]) -> Iterator[list[Rule]]:
+    """On questions of the other form, a rule guesses."""
     distinct = Counter(questions)
 
     def choosing(name: str, description: str, merits: Merits, tried: int = 1) -> Rule:
@@ -77,25 +98,21 @@ def applied(questions: Sequence[Question]) -> Iterator[Rule]:
         return Rule(name, description, [credit[question] for question in questions], tried)
 
     if choices := [question for question in questions if question.options]:
-        best = Counter(question.gold for question in choices).most_common(1)[0][0]
-        widest = max(choices, key=lambda question: len(question.options))
-        yield choosing(
-            "position",
-            f"always {widest.labels[best]}",
-            lambda q: [index == best for index in range(len(q.options))],
-            tried=len(widest.options),
-        )
+        labels = max((question.labels for question in choices), key=len)
+        yield [
+            choosing("position", f"always {labels[place]}", partial(_is_at, place), len(labels))
+            for place, _ in Counter(question.gold for question in choices).most_common()
+        ]
         for name, (description, merits) in _BY_MERIT.items():
             if name != "term" or any(question.term for question in choices):
-                yield choosing(name, description, merits)
+                yield [choosing(name, description, merits)]
         offered = Counter(option for question in choices for option in question.options)
         recurring = [option for option, times in offered.items() if times >= max(5, _RECURRING * len(choices))]
         if recurring:
-            wins = Counter(question.options[question.gold] for question in choices)
-            text = max(recurring, key=wins.__getitem__)
-            yield choosing(
-                "majority", f'always "{text[:40]}"', lambda q: [o == text for o in q.options], len(recurring)
-            )
+            yield [
+                choosing("majority", f'always "{text[:40]}"', partial(_reads, text), len(recurring))
+                for text in recurring
+            ]
         yield _option_markup(choosing, choices)
     if len(choices) < len(questions):
         yield from _truth_rules(questions)
@@ -112,22 +129,29 @@ def merit_credit(rule: str, question: Question) -> float:
     return _credit(_BY_MERIT[rule][1](question), question.gold)
 
 
-def _option_markup(choosing: Callable[[str, str, Merits, int], Rule], choices: Sequence[Question]) -> Rule:
+def _option_markup(choosing: Callable[[str, str, Merits, int], Rule], choices: Sequence[Question]) -> list[Rule]:
     marked = {option for option in {o for question in choices for o in question.options} if marks(option)}
-    variants = (
+    return [
         choosing("markup", "the option with markup", lambda q: [option in marked for option in q.options], 2),
         choosing("markup", "an option without markup", lambda q: [option not in marked for option in q.options], 2),
-    )
-    return max(variants, key=Rule.accuracy)
+    ]
 
 
-def _truth_rules(questions: Sequence[Question]) -> Iterator[Rule]:
+def _is_at(place: int, question: Question) -> list[bool]:
+    return [index == place for index in range(len(question.options))]
+
+
+def _reads(text: str, question: Question) -> list[bool]:
+    return [option == text for option in question.options]
+
+
+def _truth_rules(questions: Sequence[Question]) -> Iterator[list[Rule]]:
     for label in (True, False):
         credits = [question.chance if question.options else float(question.gold == label) for question in questions]
-        yield Rule(f"always_{str(label).lower()}", f"always {str(label).lower()}", credits)
+        yield [Rule(f"always_{str(label).lower()}", f"always {str(label).lower()}", credits)]
     if not any(question.options for question in questions):
         guess = Rule("markup", "no markup to go by", [0.5] * len(questions))
-        yield max(by_markup(questions, ("false", "true")), key=Rule.accuracy, default=guess)
+        yield list(by_markup(questions, ("false", "true"))) or [guess]
 
 
 def by_markup(questions: Sequence[Question], answers: tuple[str, str]) -> Iterator[Rule]:

@@ -28,7 +28,7 @@ from harness.results.figures import prose
 from harness.results.present import present
 from harness.runs.assembly import build_models
 from harness.runs.context import Context
-from harness.runs.first_pass import estimating, present_plan
+from harness.runs.first_pass import estimating, present_plan, reach_of_plan
 from harness.serial import file_sha256, json_line, utf8, write_whole
 from harness.tasks.newterm.files import BUILT, CARD, benchmark_folder, read_card
 
@@ -46,7 +46,9 @@ def build(run: Run) -> None:
     senses, related, chosen = ctx.call(lambda _: _stages(glossary, writer), models)
     if config["dry_run"]:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
-        present_plan(run, estimates, dry_run_caveats(settings, searches))
+        questions = len(senses) * len(settings.tasks) * settings.items_per_term
+        reach = [reach_of_plan(run, questions, questions)] if questions else []
+        present_plan(run, estimates, [*dry_run_caveats(settings, searches), *reach])
         return
     built = audited(chosen, senses, config["seed"], writer.ledger)
     write_csv(run.output(DROPPED), [Drop._fields, *writer.ledger.drops])

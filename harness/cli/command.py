@@ -14,6 +14,8 @@ from harness.errors import require
 from harness.parts import release_models
 from harness.records import Run, State
 from harness.results import folder, tracking
+from harness.results.gate.checks import gate_of
+from harness.results.gate.summary import apply_gate
 from harness.runs import config as configs
 from harness.runs.context import Context, run_recipe
 
@@ -37,6 +39,9 @@ class Command:
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
         swept = multirun or grid or shards or as_jobs
         self.sweep = Sweep(overrides + shards, self.config, config_dir, as_jobs) if swept else None
+        self._gate = gate_of(self.config, is_sweep=bool(multirun or grid))
+        varied = (configs.key_of(override) for override in overrides if len(configs.choices(override)) > 1)
+        require(not any(key.startswith("gate.") for key in varied), "A gate holds for the whole sweep. Give one value.")
 
     def show(self) -> None:
         shown = {name: value for name, value in self.config.items() if name not in ("axes", "wording")}
@@ -51,6 +56,10 @@ class Command:
                     self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
                 else:
                     run_recipe(Context(run))
+                if self._gate and self.config["dry_run"]:
+                    print("A dry run does not try the gate.")
+                elif self._gate:
+                    apply_gate(self._gate, run)
         except BaseException:
             if tracker:
                 tracker.abandon()

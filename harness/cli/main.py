@@ -22,6 +22,7 @@ Does a language model understand what it was never taught, and how sure is that 
   python -m harness task=choice data=mine.csv model=openai model.name=NAME model.base_url=URL
   python -m harness recipe=glossary data=our_terms.xlsx model=llama3 model@teacher=claude-sonnet-5-6
   python -m harness recipe=compare runs=[DIR_A,DIR_B]
+  python -m harness recipe=compare runs=[BASELINE,NEW] gate.max_drop=0.05
 """
 
 SETTINGS = """\
@@ -33,6 +34,7 @@ SETTINGS = """\
   out             the run's folder; by default a new one under HARNESS_HOME (./outputs)
   dry_run         true shows prompts and an estimate, and calls nothing
   budget.tokens   a cap for the whole command; also budget.cost
+  gate.at_least   exit with status 3 unless the score is shown to reach this; gate.max_drop for a comparison
   shards          split each run into so many cells; hydra/launcher=slurm runs cells as jobs
   resume          false asks the model again instead of reusing stored replies
   tracking        false turns MLflow off
@@ -80,7 +82,8 @@ def main(arguments: Sequence[str]) -> int:
         if flags.cfg:
             command.show()
             return 0
-        return 0 if command.run().state is State.COMPLETE else 1
+        run = command.run()
+        return 3 if run.gate == "failed" else 0 if run.state is State.COMPLETE else 1
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

@@ -20,6 +20,7 @@ class StopSignal:
     """Shared by a run's models. Once it has a reason, calls fail at once and the run drains with what is stored."""
 
     reason: str = ""
+    spoilt: bool = False  # what has been answered so far cannot be scored either
     calls: set["asyncio.Task[Any]"] = field(default_factory=set)
     _paid_for: set["asyncio.Task[Any] | None"] = field(default_factory=set)
 

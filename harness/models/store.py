@@ -48,6 +48,7 @@ class ReplyStore:
         self._folders = [folder for own in _spellings(identity) if (folder := store_root() / digest(own)).is_dir()]
         self._index: dict[str, tuple[Path, int]] = {}
         self._own: BinaryIO | None = None
+        self.newest = ""  # the key that was written last
         for path in sorted(self.glob("*.jsonl"), key=lambda path: path.name):  # a name opens with its time
             self._scan(path)
         if self._folders and self.folder not in self._folders:
@@ -77,7 +78,7 @@ class ReplyStore:
             self._write_identity()
             self._own = (self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl").open("ab")
             self._own_path = Path(self._own.name)
-        self._index[key] = (self._own_path, self._own.tell())
+        self._index[key], self.newest = (self._own_path, self._own.tell()), key
         self._own.write(json_line({"key": key, "reply": saved_form(reply)}))
         self._own.flush()
 
@@ -97,7 +98,7 @@ class ReplyStore:
                 # A line without its end was cut by a kill. Later lines win, so a mended reply stays mended.
                 if line.startswith(_KEY_START) and line.endswith(b"\n"):
                     key = line[len(_KEY_START) :][:_KEY_LENGTH].decode("ascii", "replace")
-                    self._index[key] = (path, offset)
+                    self._index[key], self.newest = (path, offset), key
                 offset += len(line)
 
 

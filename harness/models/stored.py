@@ -11,20 +11,27 @@ from typing import Any
 from harness.errors import UserError
 from harness.models.stopping import StopSignal
 from harness.models.store import ReplyStore
+from harness.models.versions import Versions, mixed, version_of
 from harness.money import Meter, Prices, Usage
 from harness.parts import Model
-from harness.records import AnswerMode, Config, Message, Reply, Request, Status
+from harness.records import SERVED_BY, AnswerMode, Config, Message, Reply, Request, Status
 from harness.serial import digest, source_sha256
 from harness.settings import declared_floats
 
 NOT_ASKED = Reply(status=Status.ERROR, error="The run stopped before this was answered.")
+USUALLY_VERIFIED = 20
 
 
 class StoredModel(Model):
     meter: Meter
 
-    def __init__(self, model: Model, settings: Config, stop: StopSignal, *, seed: int, resume: bool) -> None:
+    def __init__(
+        self, model: Model, settings: Config, stop: StopSignal, *, seed: int, resume: bool, role: str = "model"
+    ) -> None:
         self.model = model
+        self.role = role
+        self.versions = Versions()
+        self.replayed: dict[str, tuple[Request, Reply]] | None = None  # if set, collects what comes from the store
         self.temperature = model.temperature
         # In a first pass this gets the key and request that would have been a call.
         self.stand_in: Callable[[str, Request], Reply] | None = None
@@ -45,6 +52,12 @@ class StoredModel(Model):
     @property
     def usage(self) -> Usage:
         return self.meter.paid
+
+    @property
+    def to_verify(self) -> int:
+        """How many stored prompts to ask again. Any other class may use the name `verify` for its own ends."""
+        wanted = self._resume and "verify" in self.model.operational and self._settings.get("verify", 0)
+        return USUALLY_VERIFIED if wanted is True else int(wanted)
 
     @cached_property
     def store(self) -> ReplyStore:
@@ -74,7 +87,9 @@ class StoredModel(Model):
         if stored:
             self.usage.from_store += key not in self._fresh
             self.meter.use(key, stored)
-            return stored
+            if self.replayed is not None:
+                self.replayed[key] = request, stored
+            return self._admitted(stored)
         if key in self.batch_errors:
             return self.batch_errors[key]
         if self._stop.reason:
@@ -87,7 +102,17 @@ class StoredModel(Model):
             call = self._in_flight[key] = self._stop.start(self._call(key, request))
             call.add_done_callback(lambda _: self._in_flight.pop(key, None))
         await asyncio.wait([call])
-        return NOT_ASKED if call.cancelled() else call.result()
+        return NOT_ASKED if call.cancelled() else self._admitted(call.result())
+
+    async def afresh(self, request: Request) -> Reply:
+        """Paid for and counted, and not stored: it must not take the place of the reply that it is compared with."""
+        self.usage.calls += 1
+        return await self.model.reply(request)
+
+    def caution(self) -> str:
+        """About the versions of the replies so far."""
+        newest = self.store.get(self.store.newest) if "store" in vars(self) else None
+        return self.versions.caution(self.role, version_of(newest))
 
     def keep(self, key: str, reply: Reply) -> None:
         self.usage.calls += 1
@@ -104,7 +129,8 @@ class StoredModel(Model):
         return self.model.room(messages)
 
     def describe(self) -> dict[str, Any]:
-        opened = {"store": self.store.folder.name} if "store" in vars(self) else {}
+        opened: dict[str, Any] = {"store": self.store.folder.name} if "store" in vars(self) else {}
+        opened |= {SERVED_BY: named} if (named := self.versions.named) else {}
         return self.model.describe() | self.usage.record(self.meter.prices.known) | opened
 
     async def close(self) -> None:
@@ -115,6 +141,14 @@ class StoredModel(Model):
         await self.model.close()
         if "store" in vars(self):
             self.store.close()
+
+    def _admitted(self, reply: Reply) -> Reply:
+        if self.versions.admits(reply):
+            return reply
+        # A halt lets the calls that are being paid for arrive and be stored.
+        self._stop.halt(mixed(self.role, self.versions.named))
+        self._stop.spoilt = True
+        return NOT_ASKED
 
     def _stored(self, key: str, request: Request) -> Reply | None:
         whole = request.temperature is not None and float(request.temperature).is_integer()
@@ -153,7 +187,7 @@ class Models(dict[str, StoredModel]):
         self.described = described  # in the run's record, besides its metrics
 
     def add(self, role: str, model: Model, settings: Config, *, seed: int = 0, resume: bool = True) -> StoredModel:
-        self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume)
+        self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume, role=role)
         return self[role]
 
 

@@ -10,15 +10,18 @@ from harness import paths
 from harness.errors import UserError, require
 from harness.records import Run
 from harness.results import folder, tracking
-from harness.results.compare.differences import Pairing, compare, entries_of, leaves
+from harness.results.compare.differences import Pairing, compare
+from harness.results.compare.entries import leaves
+from harness.results.compare.seeds import pooled_entries
 from harness.results.mlflow_mirror import open_client, without_credentials
 from harness.results.present import present_comparison
 
 
 def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
     named = [_located(name, run) for name in folder.named_runs(run.config)]
+    run.subjects = [str(own.folder) for own in named]
     runs = list({leaf.id: leaf for own in named for leaf in leaves(own)}.values())
-    entries = entries_of(runs, [key for own in named for key in own.swept])
+    entries = pooled_entries(runs, [key for own in named for key in own.swept])
     require(
         any(entry.scored for entry in entries),
         "None of these runs has scored samples. Name the folders of evaluations or sweeps: runs=[DIR_A,DIR_B].",

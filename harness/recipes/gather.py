@@ -16,4 +16,4 @@ def gather(run: Run) -> None:
         folder.save(sweep)
         if sweep.problem:
             run.fall_short(sweep.problem)
-        run.tracked_instead = [*run.tracked_instead, str(sweep.folder)]
+        run.subjects = run.tracked_instead = [*run.tracked_instead, str(sweep.folder)]

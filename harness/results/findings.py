@@ -1,38 +1,26 @@
-"""What the numbers come to: in sentences, and as a finished run or comparison prints them."""
+"""What the numbers come to, in sentences."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from harness.records import Measure, Run, State
-from harness.report import Table
-from harness.results.compare.differences import Comparison, Difference, Entry
-from harness.results.compare.leaderboard import Board, boards, cautions, differences_table, newterm_table
+from harness.records import UNREADABLE, Measure, Run, State
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry
+from harness.results.compare.leaderboard import Board, boards, seed_spread
+from harness.results.doubts import doubt_about, unreadable_replies
 from harness.results.figures import (
     RATE,
-    count,
-    failures,
+    extent,
     figure,
-    fits_terminal,
-    group_label,
     is_rate,
-    metric_key,
     number,
     p_value,
-    prose,
     shown_measures,
-    with_interval,
     words,
 )
-from harness.results.metrics import BASELINES, rules_note
 from harness.stats.intervals import ALPHA
 
 _MOST_NAMED = 3
-
-MOST_LINES = 60  # of one table; the files hold the rest
-MOST_DETAILED_LINES = 15
-MOST_NOTES = 12
-
-Printout = Sequence[Table | str]  # paragraphs; text is printed as it is, and empty text is left out
+_WORTH_SHOWING, _LARGEST_PLANNED = 0.1, 0.5  # gaps, for saying how many questions would do
 
 
 def run_finding(run: Run) -> list[str]:
@@ -43,16 +31,58 @@ def run_finding(run: Run) -> list[str]:
     if not (measure and (found := figure(run, measure))):
         return [f"{opening}{model} has no overall score on {task}."]
     ends = f"95% interval {number(found.low, measure)} to {number(found.high, measure)}, "
-    extent = f"{ends if found.low != found.high else ''}n = {count(run.metrics.get('n', len(run.rows)))}"
-    return [
-        f"{opening}{model} scores {_score(found.value, measure)} on {task} ({extent}).",
-        *_against_rule(run, "That"),
-    ]
+    basis = f"{ends if found.low != found.high else ''}{extent(run)}"
+    score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
+    if doubt := doubt_about(run):
+        return [f"{opening}This score does not show what the model knows: {doubt.happened}.", doubt.mend, score]
+    return [opening + score, *_against_rule(run, "That")]
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
-    if own := group.report.finding:  # a recipe's
-        return list(own)
+    return list(group.report.finding) or [*doubts(comparison.scored, comparison.main), *_standings(comparison)]
+
+
+def doubts(entries: Sequence[Entry], differences: Sequence[Difference] = ()) -> list[str]:
+    """What keeps these scores and differences from showing what the models know, and then the mends."""
+    found = {}
+    for entry in entries:
+        if doubt := next(filter(None, (doubt_about(member.run) for member in entry.members)), None):
+            found[entry] = f"The score of {entry.label} does not show what the model knows: {doubt.happened}.", doubt
+    for own in differences:
+        lower = own.a if own.contrast.difference > 0 else own.b
+        rows = [row for member in lower.members for row in member.run.rows if row.correct is not None]
+        explained = own.clear and own.unreadable / own.contrast.difference >= 0.5
+        if explained and lower not in found and any(row.status in UNREADABLE for row in rows):
+            doubt = unreadable_replies(rows)
+            share = f"Unreadable replies make up {_points(abs(own.unreadable), own.measure)} of the difference"
+            found[lower] = f"{share} {own.label}: under {lower.label}, {doubt.happened}.", doubt
+    shown, more = list(found.values())[:_MOST_NAMED], len(found) - _MOST_NAMED
+    others = [f"The same kind of doubt holds for {more} more."] * (more > 0)
+    return [*(text for text, _ in shown), *others, *dict.fromkeys(doubt.mend for _, doubt in shown)]
+
+
+def why_unclear(found: Difference) -> list[str]:
+    """What it would take to tell."""
+    measure, least = found.measure, found.contrast.detectable
+    if found.undone_by_missing_rows and found.worst:
+        return [f"The {found.worst.missing:,} missing rows could undo this gap. Repeat the runs to ask for them again."]
+    reach = [f"These items could have shown a gap of {_points(least, measure)}."] if least else []
+    seen = round(abs(found.contrast.difference), 2)
+    for gap in (min(max(seen, _WORTH_SHOWING), _LARGEST_PLANNED), seen):
+        if needed := found.questions_needed(gap):
+            enough = f"About {needed:,} questions, instead of {found.questions:,}, would show a gap of"
+            return [*reach, f"{enough} {_points(gap, measure)}."]
+    return reach
+
+
+def by_probability(comparison: Comparison, found: Difference) -> list[str]:
+    """The second measure, where the first cannot tell."""
+    if found.clear or not (own := comparison.in_probability(found)):
+        return []
+    return [f"{_above(own)} in the probability of the right answer, which is more than noise {_evidence(own)}."]
+
+
+def _standings(comparison: Comparison) -> list[str]:
     ranked = [board for board in boards(comparison) if figure(board.entries[0].run, board.headline)]
     if not ranked:
         finished = sum(not entry.mark for entry in comparison.entries)
@@ -65,7 +95,7 @@ def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
     if len(comparison.main) == 1:
         (only,) = comparison.main
         higher = only.b if only.contrast.difference >= 0 else only.a
-        return [_one_difference(only), *_against_rule(higher.run, higher.label)]
+        return [*_one_difference(only), *by_probability(comparison, only), *_against_rule(higher.run, higher.label)]
     sentences = [sentence for board in ranked if (sentence := _leader(board, comparison.main))]
     if len(sentences) == 1 == len(ranked):
         return sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
@@ -73,23 +103,26 @@ def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
     return [*sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
 
 
-def _one_difference(found: Difference) -> str:
-    contrast, measure = found.contrast, found.measure
-    sign, (lower, higher) = (1, (found.a, found.b)) if contrast.difference >= 0 else (-1, (found.b, found.a))
-    ends = sorted(sign * end for end in (contrast.low, contrast.high) if end is not None)
-    interval = f"95% interval {' to '.join(number(end, measure) for end in ends)}, " if ends else ""
-    evidence = f"({interval}p={p_value(contrast.p)})".replace("=<", "<")
-    gap = f"{higher.label} is {_gap(found)} above {lower.label} in {words(measure.name)}"
+def _one_difference(found: Difference) -> list[str]:
+    gap = f"{_above(found)} in {words(found.measure.name)}"
     if found.clear:
-        return f"{gap}, which is more than noise {evidence}."
-    if not contrast.difference:
-        gap = f"{higher.label} and {lower.label} are level in {words(measure.name)}"
-    reach = (
-        f" These items could have shown a gap of {_points(contrast.detectable, measure)}."
-        if contrast.detectable
-        else ""
-    )
-    return f"No clear difference: {gap} {evidence}.{reach}"
+        return [f"{gap}, which is more than noise {_evidence(found)}."]
+    if found.undone_by_missing_rows:
+        return [f"No clear difference, since rows are missing: on the others, {gap}.", *why_unclear(found)]
+    return [f"No clear difference: {gap} {_evidence(found)}.", *why_unclear(found)]
+
+
+def _above(found: Difference) -> str:
+    lower, higher = (found.a, found.b) if found.contrast.difference >= 0 else (found.b, found.a)
+    standing = f"is {_gap(found)} above {lower.label}" if found.contrast.difference else f"and {lower.label} are level"
+    return f"{higher.label} {standing}"
+
+
+def _evidence(found: Difference) -> str:
+    contrast, sign = found.contrast, 1 if found.contrast.difference >= 0 else -1
+    ends = sorted(sign * end for end in (contrast.low, contrast.high) if end is not None)
+    interval = f"95% interval {' to '.join(number(end, found.measure) for end in ends)}, " if ends else ""
+    return f"({interval}p={p_value(contrast.p)})".replace("=<", "<")
 
 
 def _leader(board: Board, differences: Sequence[Difference]) -> str:
@@ -127,7 +160,8 @@ def _against_rule(run: Run, subject: str) -> list[str]:
 
 def _leading_score(board: Board) -> str:
     found = figure(board.entries[0].run, board.headline)
-    return _score(found.value, board.headline) if found else ""
+    seeds = seed_spread(board.entries[0], board.headline)
+    return _score(found.value, board.headline) + f" (single seeds: {seeds})" * bool(seeds) if found else ""
 
 
 def _score(value: float, measure: Measure) -> str:
@@ -146,70 +180,3 @@ def _listed(phrases: Sequence[str]) -> str:
     if len(phrases) > _MOST_NAMED:
         phrases = [*phrases[: _MOST_NAMED - 1], f"likewise {len(phrases) - _MOST_NAMED + 1} more"]
     return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
-
-
-def heading(run: Run) -> str:
-    return " ".join(f"{axis}={value}" for axis, value in run.axes.items() if axis != "data")
-
-
-def summary(run: Run, tables: Sequence[Table] | None = None) -> Printout:
-    """An evaluation's scores, or a recipe's report."""
-    notes, finding = run.notes, run.report.finding
-    if run.measures:
-        counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
-        tables, notes, finding = [_shortened(scores_table(run))], [counts, *notes], run_finding(run)
-    shown = run.report.tables if tables is None else tables
-    return [prose(heading(run), f"Data: {run.data}"), *shown, prose(*notes), prose(*finding)]
-
-
-def scores_table(run: Run) -> Table:
-    measures = shown_measures([run])
-    baselines = [name for name in BASELINES if name in run.metrics]
-    groups = [("all", "")]
-    for name, prefixes in run.breakdowns.items():
-        groups += [(group_label(run, name, group), prefix) for group, prefix in prefixes.items()]
-    rows = [
-        [
-            group,
-            count(run.metrics.get(metric_key("n", prefix))),
-            *(with_interval(figure(run, measure, prefix), measure) for measure in measures),
-            *(number(run.metrics.get(metric_key(name, prefix)), run.measures[0]) for name in baselines),
-        ]
-        for group, prefix in groups
-    ]
-    header = ["", "n", *(words(measure.name) for measure in measures), *(BASELINES[name] for name in baselines)]
-    unit = ", rates in %" if any(map(is_rate, measures)) else ""
-    levels = "".join(f"; by {name}, {level}" for name, level in run.interval_levels.items())
-    return Table(f"Scores{unit} [95% interval{levels}]", header, rows, rules_note(run))
-
-
-def comparison_summary(group: Run, comparison: Comparison, own: Sequence[Table]) -> Printout:
-    notes = cautions(comparison, group)
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
-    tables = map(_shortened, own or _usual_tables(comparison))
-    return [prose(comparison.heading), *tables, prose(*notes), prose(*comparison_finding(comparison, group))]
-
-
-def _usual_tables(comparison: Comparison) -> list[Table]:
-    tables = [_fitted(board) for board in boards(comparison)]
-    paper = newterm_table(comparison.scored)
-    if paper and len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in comparison.scored}) > 1:
-        tables.append(paper)
-    if plain := [found for found in comparison.differences if not found.measure.balances]:
-        overall = [found for found in plain if not found.prefix]
-        shown = next((some for some in (plain, overall) if 0 < len(some) <= MOST_DETAILED_LINES), comparison.main)
-        tables.append(differences_table(shown or plain))
-    return tables
-
-
-def _fitted(board: Board) -> Table:
-    whole, brief = board.table(), board.table(brief=True)
-    return brief if fits_terminal(brief) and not fits_terminal(whole) else whole
-
-
-def _shortened(table: Table) -> Table:
-    if len(table.rows) <= MOST_LINES:
-        return table
-    more = f"{len(table.rows) - MOST_LINES} more lines are in report.html."
-    return replace(table, rows=table.rows[:MOST_LINES], note=f"{more}\n{table.note}")

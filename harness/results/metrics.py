@@ -3,21 +3,21 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
-from harness.audit.rules import Question, Rule, applied, question_of
+from harness.audit.rules import Question, cross_fitted, question_of
 from harness.records import STATUS_COUNTS, Measure, Row, Run
+from harness.results.doubts import habits
 from harness.results.figures import metric_key, metric_name, part_prefixes
 from harness.stats.intervals import Estimate, bounded_estimate, estimate, spread_of
 from harness.stats.paired import bounded_contrast
-from harness.tasks.items import rotation_of
+from harness.tasks.items import count_questions, rotation_of, unit_of
 
 BASELINES = {"chance": "chance", "best_rule": "best rule"}
 _MOST_RULES_NAMED = 6
 
-NEARLY_ALWAYS = 0.9
-FEWEST_ANSWERS = 10
 LOW_LABEL_PROBABILITY = 0.25
 LOW_LABELS = "Warning: the labels hold only"
 ROTATION_MEASURES = (Measure("consistency"), Measure("right_in_all_rotations"))
@@ -26,6 +26,8 @@ ROTATION_MEASURES = (Measure("consistency"), Measure("right_in_all_rotations"))
 def add_metrics(run: Run) -> None:
     statuses = Counter(row.status for row in run.rows)
     run.metrics |= _estimates(run.rows, run.measures, "")
+    if (questions := count_questions(row for row in run.rows if row.score is not None)) != run.metrics["n"]:
+        run.metrics["questions"] = questions
     run.metrics |= {name: statuses[status] for status, name in STATUS_COUNTS.items()}
     run.metrics |= Counter(metric_name(flag) for row in run.rows for flag in row.flags)
     taken: set[str] = set()
@@ -87,7 +89,7 @@ def add_baselines(run: Run) -> None:
     chances, scores, leads = [], [], []
     for part, asked in parts.items():
         questions = [question for _, question in asked]
-        best = max(applied(questions), key=Rule.accuracy)
+        best = cross_fitted(questions, [row.cluster for row, _ in asked])
         chances.append(fmean(question.chance for question in questions))
         scores.append(best.accuracy())
         leads += [(row, row.values["accuracy"] - credit) for (row, _), credit in zip(asked, best.credits, strict=True)]
@@ -98,7 +100,8 @@ def add_baselines(run: Run) -> None:
     if not parts:
         return
     run.metrics |= {"chance": fmean(chances), "best_rule": fmean(scores)}
-    if not run.stopped_early and (sample := spread_of(leads, run.measures[0])):
+    unit = partial(unit_of, fixed_terms=run.fixed_terms)
+    if not run.stopped_early and (sample := spread_of(leads, run.measures[0], unit)):
         lead = bounded_contrast(sample, 1.0)
         run.metrics["over_best_rule_p"] = lead.p
         run.metrics |= estimate_metrics("over_best_rule", lead.estimate)
@@ -113,20 +116,8 @@ def rules_note(run: Run) -> str:
 
 
 def warn_of_one_label(run: Run) -> None:
-    parts = defaultdict(list)
-    for row in run.rows:
-        if position(row, row.answer) is not None or (isinstance(row.answer, bool) and isinstance(row.gold, bool)):
-            parts[row.part].append(row)
-    habits = []
-    for part, rows in parts.items():
-        label, times = Counter(row.answer for row in rows).most_common(1)[0]
-        # Where one label nearly always is right, a good model gives it nearly always too.
-        elsewhere = [row.answer == label for row in rows if row.gold != label]
-        if len(rows) >= FEWEST_ANSWERS and times >= NEARLY_ALWAYS * len(rows) and 2 * sum(elsewhere) > len(elsewhere):
-            shown = str(label).lower() if isinstance(label, bool) else label
-            habits.append(f"{shown} in {times / len(rows):.0%} of its answers" + (f" on {part}" if part else ""))
-    if habits:
-        run.notes.append(f"Warning: the model gives one label nearly always: {'; '.join(habits)}.")
+    if found := habits(run.rows):
+        run.notes.append(f"Warning: the model gives one label nearly always: {'; '.join(text for text, _ in found)}.")
 
 
 def add_label_probability(run: Run) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from harness.records import Run
 from harness.report import Table
 from harness.results import folder
-from harness.results.compare.differences import Comparison, compare, entries_of, leaves
+from harness.results.compare.differences import Comparison, compare
+from harness.results.compare.entries import leaves
 from harness.results.compare.exports import export
+from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import as_terminal
-from harness.results.findings import Printout, comparison_summary, summary
 from harness.results.metrics import add_baselines, add_consistency, add_label_probability, warn_of_one_label
+from harness.results.printouts import Printout, comparison_summary, summary
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
 
@@ -45,7 +47,7 @@ def present_scores(run: Run) -> None:
 def present_group(group: Run) -> None:
     """Called when all the runs inside a sweep's folder have ended."""
     runs = [run for run in leaves(group) if run.id != group.id]
-    present_comparison(group, compare(entries_of(runs, group.swept)))
+    present_comparison(group, compare(pooled_entries(runs, group.swept)))
 
 
 def present_comparison(group: Run, comparison: Comparison, own: Sequence[Table] = ()) -> None:

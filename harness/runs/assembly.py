@@ -38,6 +38,8 @@ class Parts:
 
 def assemble(config: Config) -> Parts:
     models = build_models(config)
+    for role, stored in models.items():
+        stored.versions.strict = config[role].get("one_version", True)
     recorded = isinstance(models["model"].model, RecordedModel)
     person = isinstance(models["model"].model, HumanModel)
     of_the_model = {"recorded": recorded, "person": person, "room": models["model"].room}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import hydra
 import yaml
@@ -48,8 +48,9 @@ _SETTINGS = {
     "out": str | None,
     "mlflow_experiment": str,
     "shards": int,
+    "claim": Literal["auto", "these_terms", "similar_terms"],
 }
-_OTHER_KEYS = ("axes", "budget", "hydra", "recipe", "remedy", "shard")
+_OTHER_KEYS = ("axes", "budget", "gate", "hydra", "recipe", "remedy", "shard")
 _remedies: dict[str, None] = {}  # those from remedy/ folders. Like Hydra's store, it only grows
 
 
@@ -206,6 +207,8 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         }
     _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
     check_settings(config)
+    if "typed" in config["recipe"]:  # for a recipe that composes variants of the command
+        config["recipe"]["typed"] = list(hydra_tree.overrides.task)
     overridden = {key_of(override) for override in hydra_tree.overrides.task}
     axes = {}
     for axis in (*AXES, *SECOND_MODELS):
@@ -220,7 +223,8 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
 
 def check_settings(config: Config) -> None:
     for name, annotation in _SETTINGS.items():
-        check_type(config[name], annotation, name)
+        if name in config:  # a run of an earlier version lacks the later ones
+            check_type(config[name], annotation, name)
     require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
 
 

@@ -89,7 +89,7 @@ class Context:
         models = build_models(self.config) if models is None else models
 
         async def surrounded() -> T:
-            async with self._calling(models):
+            async with self.calling(models):
                 return await work(models)
 
         try:
@@ -98,6 +98,7 @@ class Context:
             if models.stop.reason == INTERRUPTED:
                 raise KeyboardInterrupt from None
             raise
+        require(not models.stop.spoilt, models.stop.reason)
         if (reason := models.stop.reason) and keep_partial:
             self.run.fall_short(reason)
         elif reason == INTERRUPTED:
@@ -156,7 +157,7 @@ class Context:
         own = Context(self.run, self, _changed(self.config, changes))
         stop, runner = own.parts.models.stop, own.parts.runner()
         rows = own.parts.task.conduct(own.dataset.items, lambda items, most: runner.rows(items, most or window))
-        async with self._calling(own.parts.models), aclosing(rows):
+        async with self.calling(own.parts.models), aclosing(rows):
             async for row in rows:
                 if stop.reason:
                     raise UserError(stop.reason)
@@ -167,7 +168,8 @@ class Context:
         return digest(self.parts.recorded, [self.config[key] for key in ("task", "data", "year", "limit", "seed")])
 
     @asynccontextmanager
-    async def _calling(self, models: Models) -> AsyncIterator[None]:
+    async def calling(self, models: Models) -> AsyncIterator[None]:
+        """For further models inside `call`: their calls are budgeted and recorded, and they are closed at the end."""
         with models.stop.listening():
             try:
                 with accounted(self.run, models):

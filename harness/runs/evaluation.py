@@ -5,18 +5,21 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
+from harness.data.published import is_published
 from harness.errors import require
 from harness.models.stopping import INTERRUPTED
 from harness.parts import release_models
 from harness.progress import progress
-from harness.records import Dataset, Item, Measure, Run, State, Status
+from harness.records import RIGHT_PROBABILITY, Dataset, Item, Measure, Run, State, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_group, present_scores
 from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
 from harness.runs.first_pass import dry_run, fetch_batches, present_total
+from harness.runs.verification import verify
 from harness.serial import digest
+from harness.tasks.items import is_clustered_by_term
 
 Preparation = Callable[[Parts], Coroutine[Any, Any, None]]
 Selection = Callable[[Run, Item], bool]
@@ -67,12 +70,24 @@ def describe(ctx: Context) -> Dataset:
     run.axes |= dataset.axes
     run.data, run.data_hashes = dataset.description, dataset.files
     run.notes += dataset.notes
+    if has_fixed_terms(ctx):
+        run.fixed_terms = True
     floor = min(map(parts.penalty.floor, dataset.examined))
     run.measures = [*parts.task.measures, Measure("score", (floor, 1.0))]
     return dataset
 
 
+def has_fixed_terms(ctx: Context) -> bool:
+    """A user's own terms are all that they ask about. A published benchmark's stand for terms in general."""
+    dataset, claim = ctx.dataset, ctx.config.get("claim", "auto")
+    published = ctx.config["data"] in (None, "sample") or any(map(is_published, dataset.files.values()))
+    own = not published and not ctx.parts.recorded if claim == "auto" else claim == "these_terms"
+    return own and any(map(is_clustered_by_term, dataset.examined))
+
+
 def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
+    if any(row.right_probability for row in run.rows):
+        run.measures.insert(-1, RIGHT_PROBABILITY)
     add_metrics(run)
     run.metrics |= dataset.counts
     _account_for_failures(run, parts)
@@ -101,6 +116,7 @@ async def _play(run: Run, parts: Parts, dataset: Dataset, preparation: Preparati
     label = " ".join(dict.fromkeys(filter(None, map(run.axes.get, ("task", "prompt", "model", "remedy")))))
     if preparation:
         await parts.models.stop.attend(preparation(parts))
+    await verify(run, parts, dataset)
     await fetch_batches(parts, dataset)
     with (
         progress(label, len(dataset.items), unit="item", smoothing=0.02) as bar,

@@ -15,7 +15,10 @@ from harness.money import likely_tokens, shown
 from harness.parts import Batches, Task
 from harness.records import Dataset, Form, Reply, Request, Run
 from harness.results import folder
+from harness.results.figures import is_rate, prose
 from harness.runs.assembly import Parts
+from harness.stats.paired import POWER, USUALLY_CHANGED, detectable
+from harness.tasks.items import count_questions, unit_of
 
 
 async def first_pass(parts: Parts, dataset: Dataset, stand_ins: Mapping[str, Callable[[str, Request], Reply]]) -> None:
@@ -112,7 +115,26 @@ def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
         caveats.append(
             "The grader's figures assume short replies, each of which needs grading and gets a readable verdict."
         )
+    if isinstance(dataset.items, list) and is_rate(run.measures[0]):
+        units = {unit_of(item, run.fixed_terms) for item in dataset.items}
+        caveats.append(reach_of_plan(run, count_questions(dataset.items), len(units)))
     present_plan(run, estimates, caveats)
+
+
+def reach_of_plan(run: Run, questions: int, clusters: int) -> str:
+    """The smallest gap that a comparison on these questions can be expected to find."""
+    least, most = (detectable(USUALLY_CHANGED, size) for size in (questions, clusters))
+    if least is None:
+        return f"{questions:,} questions are too few to show any gap between two settings."
+    run.metrics["detectable"] = least
+    together = f"{most * 100:.0f} points" if most else "no gap"
+    return prose(
+        f"With {questions:,} questions, the smallest gap between two settings that this plan can detect is about "
+        f"{least * 100:.0f} points. That is the gap that it finds {POWER:.0%} of the time, if the settings differ on "
+        f"{USUALLY_CHANGED:.0%} of the answers."
+        + f" If the questions in each of the {clusters:,} clusters move together, it detects {together}."
+        * (clusters < questions)
+    )
 
 
 def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimate]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from harness.errors import UserError, require
+from harness.models.versions import mixed_in
 from harness.money import joined_usage
 from harness.records import Item, Row, Run, State
 from harness.results import folder
@@ -54,6 +55,7 @@ def merge(shards: Sequence[Run], ctx: Context) -> None:
     run, dataset = ctx.run, evaluation.describe(ctx)
     for shard in shards:
         require(shard.data_hashes == run.data_hashes, f"The data has changed since {shard.folder} ran.")
+    require(not (problem := mixed_in((shard.models for shard in shards), run.config)), problem)
     for role in shards[0].models:
         run.models[role] = joined_usage([shard.models[role] for shard in shards])
     with (run.folder / folder.SAMPLES).open("wb") as samples:

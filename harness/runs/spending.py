@@ -55,6 +55,8 @@ def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
                     run.metrics[f"{role}/{name}"] = run.metrics.get(f"{role}/{name}", 0) + value
             if stored.meters_itself:
                 _report(run, role, stored)
+            if (caution := stored.caution()) and caution not in run.notes:
+                run.notes.insert(0, caution)
         if cap := budget.broken_by(budget.spent):
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
 

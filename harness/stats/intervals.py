@@ -1,7 +1,7 @@
 """Means over clustered rows, with intervals. docs/statistics.md gives the methods and their coverage."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,11 +122,14 @@ def estimate(rows: Iterable[Row], measure: Measure) -> Estimate | None:
     return bounded_estimate(sample, min(ends), max(ends))
 
 
-def spread_of(valued: Sequence[tuple[Row | Item, float]], measure: Measure) -> Spread | None:
+def spread_of(
+    valued: Sequence[tuple[Row | Item, float]], measure: Measure, unit: Callable[[Row | Item], str] | None = None
+) -> Spread | None:
     """None if there are no values, or if the measure balances two classes and one is missing."""
     strata = [(row.part, row.gold if measure.balances and isinstance(row.gold, bool) else None) for row, _ in valued]
     classes = {stratum for stratum in strata if stratum[1] is not None}
     both_classes = classes and all((part, not gold) in classes for part, gold in classes)
     if not valued or (measure.balances and not both_classes):
         return None
-    return spread([value for _, value in valued], [row.cluster or row.id for row, _ in valued], strata)
+    clusters = [unit(row) if unit else row.cluster or row.id for row, _ in valued]
+    return spread([value for _, value in valued], clusters, strata)

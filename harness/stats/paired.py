@@ -1,8 +1,9 @@
 """Differences and ratios between runs on the same items, and the correction for making many tests."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -18,6 +19,7 @@ from harness.stats.intervals import (
 )
 
 POWER = 0.8
+USUALLY_CHANGED = 0.3  # the share of answers on which two settings are taken to differ, before any is known
 _QUANTILES = (np.arange(128) + 0.5) / 128
 
 
@@ -45,10 +47,28 @@ def bounded_contrast(differences: Spread, width: float) -> Contrast:
         limits.append(width * _lower_limit(gains, losses, (1 - changed) * size))
         tails.append(float(special.betainc(gains, losses + 1, 0.5)) if gains else 1.0)
         sizes.append(size)
-    detectable = _detectable(changed, min(sizes))
-    return Contrast(
-        differences.mean, limits[0], -limits[1], min(1.0, 2 * min(tails)), detectable and width * detectable
-    )
+    least = detectable(changed, min(sizes))
+    return Contrast(differences.mean, limits[0], -limits[1], min(1.0, 2 * min(tails)), least and width * least)
+
+
+def growth_needed(differences: Spread, gap: float) -> float:
+    """How many times as many clusters would show a true gap of this size between two rates, with this POWER."""
+    changed = min(1.0, differences.magnitude)
+    size = effective_size(differences, changed - differences.mean**2, 1 + abs(differences.mean))
+    return bisect_left(range(10**8), True, lo=1, key=lambda n: (detectable(changed, n) or 2) <= gap) / size
+
+
+def with_seeds(differences: Spread, seeds: Sequence[tuple[float, int]]) -> Spread:
+    """Adds what each side's seeds do to all items at once: the variance of one seed's effect, and their number.
+
+    Few seeds measure that badly, so the sum is widened as Student's t would at Satterthwaite's degrees of freedom.
+    """
+    shares = [(variance / count, count) for variance, count in seeds if variance > 0]
+    if not shares:
+        return differences
+    total = differences.variance + sum(share for share, _ in shares)
+    degrees = total**2 / sum(share**2 / (count - 1) for share, count in shares)
+    return replace(differences, variance=total * (t_quantile(degrees) / float(special.ndtri(1 - ALPHA / 2))) ** 2)
 
 
 def unbounded_contrast(differences: Spread) -> Contrast:
@@ -89,7 +109,7 @@ def _lower_limit(gains: float, losses: float, ties: float) -> float:
     return float(brentq(excess, -1, 1, xtol=1e-8))
 
 
-def _detectable(changed: float, size: float) -> float | None:
+def detectable(changed: float, size: float) -> float | None:
     """The usual power formula for McNemar's test, solved for the difference. It changes at least its own share."""
     level, power = special.ndtri(1 - ALPHA / 2), special.ndtri(POWER)
     difference = 0.0

@@ -1,5 +1,6 @@
 """What all tasks do with their items: identify them, choose a subset, reorder options, and add placebos."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -83,10 +84,31 @@ def arranged(items: Iterable[Item], *, shuffle: bool, rotations: bool, seed: int
             )
 
 
-def rotation_of(row: Row) -> tuple[str, int] | None:
+def rotation_of(row: Row | Item) -> tuple[str, int] | None:
     """The id of the item that this row is a rotation of, and by how many places."""
     item, _, shift = row.id.rpartition("@")
     return (item, int(shift)) if shift.isdecimal() and row.groups.get("rotation") == f"rotation_{shift}" else None
+
+
+def question_id(row: Row | Item) -> str:
+    """The same for all templates, rotations and repeats of a question."""
+    rotation = rotation_of(row)
+    marks = r"(-t\d+)?(~\d+)?$" if "template" in row.groups else r"~\d+$"
+    return re.sub(marks, "", rotation[0] if rotation else row.id)
+
+
+def count_questions(rows: Iterable[Row | Item]) -> int:
+    return len(set(map(question_id, rows)))
+
+
+def is_clustered_by_term(row: Row | Item) -> bool:
+    term = row.term if isinstance(row, Row) else str(row.fields.get("term", ""))
+    return bool(term) and row.cluster == term_key(term)
+
+
+def unit_of(row: Row | Item, fixed_terms: bool) -> str:
+    """What counts as one independent draw. For a claim about just these terms, that is a question on one of them."""
+    return question_id(row) if fixed_terms and is_clustered_by_term(row) else row.cluster or row.id
 
 
 def _reordered(item: Item, order: Sequence[int]) -> Item:

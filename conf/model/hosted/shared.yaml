@@ -11,6 +11,10 @@ send_stop: false  # true has the server stop too: fewer tokens, but it also stop
 extra: {}  # further fields of the request, as in +model.extra.seed=1
 window: null  # the context length, for tasks that fit their prompts to it
 
+# A provider may put another model behind a name.
+one_version: true  # stop if the replies of one score name different versions
+verify: false  # true asks 20 stored prompts again, and stops if the replies have changed; or give a number
+
 key_file: null
 concurrency: 16  # requests in flight, over all keys
 requests_per_minute: null  # per key, for a server that sends no rate-limit headers

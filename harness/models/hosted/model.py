@@ -17,7 +17,7 @@ from harness.models.hosted.pool import Key, KeyPool, labelled
 from harness.models.hosted.retry import Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
 from harness.money import Meter, likely_tokens
 from harness.parts import Batches, Model
-from harness.records import Message, Reply, Request, Status
+from harness.records import SERVED_BY, Message, Reply, Request, Status
 from harness.settings import NonEmpty, instantiate
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class HostedModel(Model):
     operational = frozenset(
         {"base_url", "key_env", "key_file", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout"}
         | {"retries", "patience", "max_wait", "window", "prices", "prompt_cache", "batch", "poll_seconds"}
-        | {"max_tokens_name", "logprobs"}
+        | {"max_tokens_name", "logprobs", "one_version", "verify"}
     )
     sdk: ClassVar[str]
     official_url: ClassVar[str]
@@ -60,15 +60,17 @@ class HostedModel(Model):
     prices: dict[str, Any] = field(default_factory=dict)
     batch: bool = False
     poll_seconds: PositiveFloat = 30
+    one_version: bool = True
+    verify: bool | NonNegativeInt = False
 
     def __post_init__(self) -> None:
         taken = ", ".join(sorted(_OWN_FIELDS & set(self.extra)))
         require(not taken, f"{self.name}: extra cannot set {taken}. Use the model's own settings.")
+        require(not (self.verify and self.batch), f"{self.name}: verify makes direct calls. Leave out batch=true.")
         self.endpoint = _checked_url(self.base_url or os.getenv(f"{self.sdk.upper()}_BASE_URL") or self.official_url)
         prices = instantiate({**self.prices, "_target_": "harness.money.Prices"}, "prices", {})
         self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
-        self._served_by: set[str] = set()
 
     @abstractmethod
     def body(self, request: Request) -> Body:
@@ -118,8 +120,8 @@ class HostedModel(Model):
             raise Fault(Kind.LOST, f"HTTP 200 with no reply in the {self.sdk} protocol: {answer!s:.2000}") from None
         if reply.status is Status.ERROR:
             raise Fault(Kind.LOST, reply.error, billed=reply)
-        if isinstance(answer.get("model"), str):
-            self._served_by.add(self.redactor.reply(answer["model"]))
+        if isinstance(version := answer.get("model"), str) and version:
+            reply = replace(reply, details={**reply.details, SERVED_BY: self.redactor.reply(version)})
         text = self.redactor.reply(reply.text)
         if reply.status is not Status.REFUSED and (end := replies.stop_position(text, self.stop)) is not None:
             return replace(reply, text=text[:end], status=Status.OK)
@@ -149,7 +151,7 @@ class HostedModel(Model):
         return {
             "endpoint": self.endpoint,
             "sent": {name: value for name, value in self._sent.items() if name not in ("messages", "system")},
-            "served_by": sorted(self._served_by),
+            SERVED_BY: [],  # filled in from the replies
             "keys": {key.label: key.describe() for key in self.retrier.pool.keys},
         }
 

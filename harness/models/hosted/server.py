@@ -8,7 +8,7 @@ from harness.errors import Halt, require
 from harness.models.hosted.model import Body, token_count
 from harness.models.hosted.openai_model import OpenAIModel
 from harness.money import likely_tokens
-from harness.records import AnswerMode, Message, Reply, Request, Status
+from harness.records import SERVED_BY, AnswerMode, Message, Reply, Request, Status
 
 _FILLER_WORDS = 16
 _NEVER_CUT = 200  # estimated tokens; no server's window is that small
@@ -85,7 +85,8 @@ class ServerModel(OpenAIModel):
                 problem = "The server's chat template opens a reply in another way than it writes one, or drops it."
                 return Reply(status=Status.ERROR, error=f"{problem} Use prompt.answer=letter or generate.")
             sums.append(sum(reply.logprobs[shared:]))
-        return Reply(logprobs=tuple(sums), input_tokens=bare.input_tokens, output_tokens=0)
+        version = {name: value for name, value in bare.details.items() if name == SERVED_BY}
+        return Reply(logprobs=tuple(sums), input_tokens=bare.input_tokens, output_tokens=0, details=version)
 
     async def _unless_cut(self, request: Request, reply: Reply) -> Reply:
         """The server drops the start of a long prompt. So if words added there add no tokens, this one was cut."""

@@ -6,6 +6,7 @@ from itertools import chain
 from statistics import fmean
 
 from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Asked, Check, Flaw, by_part, checked, flaws
+from harness.audit.rules import cross_fitted
 from harness.data.spreadsheet import write_csv
 from harness.errors import require
 from harness.records import Dataset, Form, Run
@@ -59,12 +60,16 @@ def _dataset(ctx: Context) -> Dataset:
 
 def _add_scores(run: Run, parts: Mapping[str, Asked], checks: Sequence[Check]) -> None:
     """Without a part in its name, a figure is the unweighted mean over the parts that it applies to."""
+    best = {
+        part: cross_fitted([question for _, question in asked], [item.cluster or item.id for item, _ in asked])
+        for part, asked in parts.items()
+    }
     for prefix, chosen in {"": list(parts), **{metric_name(part): [part] for part in parts if part}}.items():
         grouped = [[check for check in checks if check.part == part] for part in chosen]
         metrics = {
             "n": sum(len(parts[part]) for part in chosen),
             "chance": fmean(own[0].chance for own in grouped),
-            "best_rule": fmean(max(check.rule.accuracy() for check in own) for own in grouped),
+            "best_rule": fmean(best[part].accuracy() for part in chosen),
         }
         by_rule = defaultdict(list)
         for check in chain(*grouped):

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
 
-from harness.records import Row, Run
+from harness.records import UNREADABLE, Row, Run
 from harness.report import Table
 from harness.results.figures import RATE, number, with_interval
+from harness.results.metrics import identity
+from harness.stats import mixture
 from harness.stats.intervals import Estimate, bounded_estimate, spread
+from harness.tasks.items import question_id
 
 FEWEST_ITEMS = 3
+_SURE = 0.9
 
 
 class TermStatus(StrEnum):
@@ -26,34 +30,38 @@ class Term:
     name: str
     items: int
     chance: float
-    without: Estimate
-    told: Estimate
+    without: Estimate | None  # None if no question has two readable answers
+    told: Estimate | None
+    p_unknown: float | None  # None if the run cannot show it
 
     @property
     def standing(self) -> TermStatus:
-        if self.items < FEWEST_ITEMS:
+        p = self.p_unknown
+        if p is None or not (self.without and self.told) or (self.items < FEWEST_ITEMS and 1 - _SURE < p < _SURE):
             return TermStatus.UNTESTED
-        if self.without.value > (1 + self.chance) / 2 + 1e-9:  # nearer to full marks than to guessing
-            return TermStatus.KNOWN
-        return TermStatus.UNKNOWN if self.told.value > self.without.value else TermStatus.MISSED
+        if p > 0.5:
+            return TermStatus.UNKNOWN
+        guessed = fmean([self.without.value, self.told.value]) <= self.chance + 1e-9
+        return TermStatus.MISSED if guessed else TermStatus.KNOWN
 
 
-def terms_of(base: Run, gold: Run) -> list[Term]:
-    """The least known first."""
-    told = _by_term(gold)
-    terms = [
-        Term(
-            name=rows[0].term,
-            items=len({row.question for row in rows}),
-            chance=fmean(1 / (len(row.options) or 2) for row in rows),
-            without=_accuracy(rows),
-            told=_accuracy(told[cluster]),
-        )
-        for cluster, rows in _by_term(base).items()
-        if cluster in told
-    ]
-    order = list(TermStatus)
-    return sorted(terms, key=lambda t: (order.index(t.standing), t.without.value - t.told.value, t.without.value))
+def terms_of(base: Run, gold: Run, judged: bool = True) -> tuple[list[Term], Estimate | None]:
+    """The terms, the likeliest to be unknown first, and how many are unknown. An unreadable reply says nothing."""
+    told, names = {identity(row): row for row in gold.rows}, {row.cluster: row.term for row in reversed(base.rows)}
+    pairs: dict[str, dict[str, list[tuple[Row, Row]]]] = {cluster: defaultdict(list) for cluster in sorted(names)}
+    for row in base.rows:
+        if (other := told.get(identity(row))) and _tells(row) and _tells(other):
+            pairs[row.cluster][question_id(row)].append((row, other))
+    answers = [[[(bool(a.correct), bool(b.correct)) for a, b in own] for own in t.values()] for t in pairs.values()]
+    fitted = mixture.fit(answers) if judged else None
+    terms = []
+    for place, (cluster, questions) in enumerate(pairs.items()):
+        before, after = ([pair[side] for own in questions.values() for pair in own] for side in (0, 1))
+        chance = fmean([1 / (len(row.options) or 2) for row in before] or [0])
+        p_unknown = fitted.p_unknown[place] if fitted else None
+        terms.append(Term(names[cluster], len(questions), chance, _accuracy(before), _accuracy(after), p_unknown))
+    terms.sort(key=lambda term: (-(term.p_unknown or 0), term.without.value if term.without else 1))
+    return terms, fitted.count if fitted else None
 
 
 def terms_table(terms: Sequence[Term]) -> Table:
@@ -61,30 +69,42 @@ def terms_table(terms: Sequence[Term]) -> Table:
         [
             term.name,
             term.standing.value,
+            number(term.p_unknown, RATE),
             str(term.items),
             with_interval(term.without, RATE),
             with_interval(term.told, RATE),
-            number(term.chance, RATE),
+            number(term.chance if term.items else None, RATE),
         ]
         for term in terms
     ]
     note = (
-        "Not known: no nearer to full marks than to chance without the meaning, and better with it. "
-        "Each line rests on few items, so it shows where to look and is no proof."
+        "P(unknown) is the probability that the meaning helps on this term, going by its own answers and by how the "
+        "other terms fare. Above 50% the term is listed as not known."
     )
-    header = ["term", "", "items", "without the meaning", "with it", "chance"]
-    return Table("Terms: accuracy in % [95% interval]", header, rows, note, text_columns=2)
+    header = ["term", "", "P(unknown)", "items", "without the meaning", "with it", "chance"]
+    return Table("Terms, in % [95% interval]", header, rows, note, text_columns=2)
 
 
-def _by_term(run: Run) -> dict[str, list[Row]]:
-    rows = defaultdict(list)
-    for row in run.rows:
-        if row.correct is not None:
-            rows[row.cluster].append(row)
-    return rows
+def csv_rows(terms: Sequence[Term]) -> list[Sequence[object]]:
+    sides = [f"{side}{end}" for side in ("base", "gold") for end in ("", "_low", "_high")]
+    return [
+        ["term", "standing", "items", "chance", *sides, "p_unknown"],
+        *(
+            [t.name, t.standing, t.items, t.chance or None, *_ends(t.without), *_ends(t.told), t.p_unknown]
+            for t in terms
+        ),
+    ]
 
 
-def _accuracy(rows: Sequence[Row]) -> Estimate:
+def _ends(found: Estimate | None) -> list[float | None]:
+    return [found.value, found.low, found.high] if found else [None] * 3
+
+
+def _tells(row: Row) -> bool:
+    return row.correct is not None and row.status not in UNREADABLE
+
+
+def _accuracy(rows: Sequence[Row]) -> Estimate | None:
     """The templates of one item are not independent draws."""
-    values, items = [float(bool(row.correct)) for row in rows], [row.question for row in rows]
-    return bounded_estimate(spread(values, items, [("", None)] * len(rows)), 0, 1)
+    values, items = [float(bool(row.correct)) for row in rows], list(map(question_id, rows))
+    return bounded_estimate(spread(values, items, [("", None)] * len(rows)), 0, 1) if rows else None

@@ -1,128 +1,39 @@
-"""The runs in a comparison: how each is named, which are tested against which, and their differences."""
+"""Which runs are tested against which, and their differences."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any, Literal
 
-from harness.records import Measure, Row, Run, State
-from harness.results import folder
-from harness.results.figures import figure, metric_key, metric_name, part_prefixes, shown_measures
+from harness.records import RIGHT_PROBABILITY, UNREADABLE, Measure, Row
+from harness.results.compare.entries import Entry, named
+from harness.results.compare.seeds import seed_variance
+from harness.results.figures import figure, is_rate, metric_key, metric_name, shown_measures
 from harness.results.metrics import identity
-from harness.serial import digest, flattened
-from harness.stats.intervals import ALPHA, spread_of
-from harness.stats.paired import Contrast, bounded_contrast, holm, unbounded_contrast
-
-_BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
-_NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs")
+from harness.stats.intervals import ALPHA, Spread, spread_of
+from harness.stats.paired import Contrast, bounded_contrast, growth_needed, holm, unbounded_contrast, with_seeds
+from harness.tasks.items import count_questions, question_id, unit_of
 
 Pairing = Literal["auto", "all", "first"]
+Pair = tuple[Entry, Entry]
+Shared = Sequence[tuple[Row, Row]]
 NO_ITEMS = "They share no items"
 NO_METRIC = "Their shared items have no score in common"
 STOPPED_EARLY = "A run stopped early on its own results"
 MOST_PAIRS_BY_PART = 60  # beyond this, only the overall scores are tested
+THIN = 5  # a part is thin with fewer shared questions than this, beside one that has this many times more
 
 
-@dataclass(eq=False)
-class Entry:
-    run: Run
-    settings: dict[str, str]  # those that tell the runs apart
+@dataclass(frozen=True)
+class Worst:
+    """The ends of the interval if every missing row had gone against that end."""
 
-    @cached_property
-    def name(self) -> str:
-        return (
-            named(self.settings)
-            or named({k: v for k, v in self.run.axes.items() if k in ("model", "prompt")})
-            or self.run.recipe
-        )
-
-    @property
-    def mark(self) -> str:
-        if self.run.state is State.COMPLETE:
-            return ""
-        return " (unfinished)" if self.run.state is State.RUNNING else f" ({self.run.state})"
-
-    @property
-    def label(self) -> str:
-        return self.name + self.mark
-
-    @property
-    def scored(self) -> bool:
-        """False for a run that broke off, whose rows are no fair sample, and for a recipe that has no rows."""
-        return bool(self.run.rows and self.run.measures) and self.run.state in (State.COMPLETE, State.INCOMPLETE)
-
-    @cached_property
-    def parts(self) -> dict[str, str]:
-        return part_prefixes(self.run)
-
-
-def named(settings: Mapping[str, str]) -> str:
-    bare = dict.fromkeys(settings[key] for key in _BARE_AXES if key in settings)
-    return " ".join([*bare, *(f"{key}={value}" for key, value in settings.items() if key not in _BARE_AXES)])
-
-
-def leaves(run: Run) -> Iterator[Run]:
-    """The run itself, or the runs inside it if it is a sweep or another recipe that makes runs."""
-    inside = [] if run.measures else folder.children(run, rows=False)
-    if not inside:
-        yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
-    for child in inside:
-        if not child.is_shard:
-            yield from leaves(child)
-
-
-def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
-    """Named by the axes that vary, then by whatever else it takes to tell them apart."""
-    settings = {Entry(run, {}): all_settings(run) for run in runs}
-    entries = list(settings)
-    files = {own["data"]: Path(own["data"]).name for own in settings.values()}
-    if len(set(files.values())) == len(files):
-        settings = {entry: own | {"data": files[own["data"]]} for entry, own in settings.items()}
-    for entry, own in settings.items():
-        own |= {"run": entry.run.folder.name, "id": entry.run.id[:6]}
-
-    def varies(key: str, group: Iterable[Entry]) -> bool:
-        return len({settings[entry][key] for entry in group if key in settings[entry]}) > 1
-
-    def name_by(key: str, group: Iterable[Entry]) -> None:
-        for entry in group:
-            entry.settings |= {key: settings[entry][key]} if key in settings[entry] else {}
-
-    # A run that failed may lack the axes that come from its data, so it has no say in which ones vary.
-    scored = [entry for entry in entries if entry.scored]
-    by_task = _grouped(scored, lambda entry: entry.run.axes.get("task"))
-    axes = dict.fromkeys(axis for run in runs for axis in run.axes if axis != "data")
-    for axis in axes:
-        # A task brings its own prompt and judge, which then say nothing more.
-        if any(varies(axis, group) for group in ([scored] if axis in ("task", "model") else by_task)):
-            name_by(axis, entries)
-    others = (key for own in settings.values() for key in own if key not in ("run", "id"))
-    for key in dict.fromkeys([*swept, *axes, "data", *others, "run", "id"]):
-        if key in swept and any(varies(key, alike) for alike in _grouped(entries, lambda entry: named(entry.settings))):
-            name_by(key, entries)
-        for alike in _grouped(entries, lambda entry: (entry.scored, named(entry.settings))):
-            if varies(key, alike):
-                name_by(key, alike)
-    return entries
-
-
-def _grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[kind(entry)].append(entry)
-    return list(groups.values())
-
-
-def all_settings(run: Run) -> dict[str, str]:
-    config = {
-        key: digest(value, length=6) if key == "wording" else value
-        for key, value in run.config.items()
-        if key not in _NOT_SETTINGS
-    }
-    return {key: "null" if value is None else str(value) for key, value in flattened(config).items()} | run.axes
+    missing: int
+    low: float | None
+    high: float | None
+    p: float  # if they all went against the observed difference
 
 
 @dataclass(eq=False, kw_only=True)
@@ -132,14 +43,36 @@ class Difference:
     measure: Measure
     prefix: str  # of a part's metrics; empty for the overall score
     pairs: int
+    questions: int
     a_value: float  # on the shared items
+    change: Spread
     contrast: Contrast
+    worst: Worst | None  # None if no row is missing
+    unreadable: float  # the part of the difference that comes from pairs with an unreadable reply
     main: bool = False  # the pair's headline
     p_adjusted: float = 1.0
 
     @property
     def clear(self) -> bool:
         return self.p_adjusted < ALPHA
+
+    @property
+    def p_at_worst(self) -> float:
+        return max(self.contrast.p, self.worst.p if self.worst else 0)
+
+    @property
+    def undone_by_missing_rows(self) -> bool:
+        return self.contrast.p < ALPHA <= self.p_at_worst
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """What can be claimed, whatever the missing rows would have been."""
+        return (ends := self.worst or self.contrast).low, ends.high
+
+    def questions_needed(self, gap: float) -> int | None:
+        """To show a true gap of this size, to two digits. None unless it is a rate, and that is more than it has."""
+        needed = self.questions * growth_needed(self.change, gap) if is_rate(self.measure) and gap > 0 else 0
+        return rounded if (rounded := int(float(f"{needed:.2g}"))) > self.questions else None
 
     @property
     def metric(self) -> str:
@@ -174,6 +107,9 @@ class Difference:
             "complete": not (self.a.mark or self.b.mark),
             "a_folder": str(self.a.run.folder),
             "b_folder": str(self.b.run.folder),
+            "worst_low": self.worst and self.worst.low,
+            "worst_high": self.worst and self.worst.high,
+            "clear": self.clear,
         }
 
 
@@ -181,7 +117,8 @@ class Difference:
 class Comparison:
     entries: list[Entry]
     differences: list[Difference] = field(default_factory=list)
-    untested: dict[tuple[Entry, Entry], str] = field(default_factory=dict)  # each with the reason
+    untested: dict[Pair, str] = field(default_factory=dict)  # each with the reason
+    left_out: dict[Pair, dict[str, int]] = field(default_factory=dict)  # parts, with the few questions shared there
 
     @property
     def heading(self) -> str:
@@ -192,7 +129,8 @@ class Comparison:
             for axis, value in (axes[0].items() if axes else ())
             if axis != "data" and all(own.get(axis) == value for own in axes)
         ]
-        return f"{len(axes)} run{'s' * (len(axes) != 1)}" + (f" with {' '.join(common)}" if common else "")
+        runs = sum(len(entry.members) for entry in self.entries)
+        return f"{runs} run{'s' * (runs != 1)}" + (f" with {' '.join(common)}" if common else "")
 
     @property
     def scored(self) -> list[Entry]:
@@ -202,8 +140,16 @@ class Comparison:
     def main(self) -> list[Difference]:
         return [difference for difference in self.differences if difference.main]
 
+    def in_probability(self, found: Difference) -> Difference | None:
+        """The same pair's difference in the probability of the right answer, if it is clear and at least a point."""
+        for own in self.differences:
+            if (own.a, own.b, own.measure) == (found.a, found.b, RIGHT_PROBABILITY):
+                return own if own.clear and abs(own.contrast.difference) >= 0.01 else None
+        return None
 
-def compare(entries: list[Entry], pairing: Pairing | list[tuple[Entry, Entry]] = "auto") -> Comparison:
+
+def compare(entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremost: Pair | None = None) -> Comparison:
+    """`foremost` answers a question of its own, so the other tests cost it no power."""
     comparison = Comparison(entries)
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
@@ -213,20 +159,26 @@ def compare(entries: list[Entry], pairing: Pairing | list[tuple[Entry, Entry]] =
             comparison.untested[a, b] = STOPPED_EARLY
             continue
         shared = [(row, other) for item, row in items[a].items() if (other := items[b].get(item))]
+        if thin := _thin_parts(a, b, shared):
+            comparison.left_out[a, b] = thin
+            shared = [pair for pair in shared if pair[0].part not in thin]
         if found := list(_differences(a, b, shared, by_part=len(chosen) <= MOST_PAIRS_BY_PART)):
             found[0].main = not found[0].prefix
             comparison.differences += found
         else:
             comparison.untested[a, b] = NO_METRIC if shared else NO_ITEMS
-    # Two families, so that looking at the details costs the main question no power.
-    for main in (True, False):
-        family = [difference for difference in comparison.differences if difference.main is main]
-        for difference, adjusted in zip(family, holm([d.contrast.p for d in family]), strict=True):
+    # Several families, so that looking at the details costs the main question no power.
+    families = defaultdict(list)
+    for own in comparison.differences:
+        leading = own.main or own.measure == RIGHT_PROBABILITY
+        families[own.main, leading, leading and (own.a, own.b) == foremost].append(own)
+    for family in families.values():
+        for difference, adjusted in zip(family, holm([own.p_at_worst for own in family]), strict=True):
             difference.p_adjusted = adjusted
     return comparison
 
 
-def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[tuple[Entry, Entry]]:
+def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[Pair]:
     def apart(a: Entry, b: Entry) -> set[str]:
         return {key for key, _ in a.settings.items() ^ b.settings.items()}
 
@@ -240,7 +192,15 @@ def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[tuple[Entry, 
             yield a, b
 
 
-def _differences(a: Entry, b: Entry, shared: Sequence[tuple[Row, Row]], by_part: bool) -> Iterator[Difference]:
+def _thin_parts(a: Entry, b: Entry, shared: Shared) -> dict[str, int]:
+    """Parts weigh the same, so a stray item or two would count as much as a whole part."""
+    counts = Counter(part for part, _ in {(row.part, question_id(row)) for row, _ in shared})
+    thin = {part: count for part, count in counts.items() if count < THIN and THIN * count <= max(counts.values())}
+    whole = {part: max(count_questions(r for r in e.run.rows if r.part == part) for e in (a, b)) for part in thin}
+    return {part: count for part, count in thin.items() if count <= 2 or count < whole[part]}
+
+
+def _differences(a: Entry, b: Entry, shared: Shared, by_part: bool) -> Iterator[Difference]:
     measures = shown_measures([a.run, b.run])
     wanted = [(measure, "", shared) for measure in measures]
     parts = {row.part for row, _ in shared}
@@ -251,25 +211,56 @@ def _differences(a: Entry, b: Entry, shared: Sequence[tuple[Row, Row]], by_part:
             if part in parts
         ]
     for measure, prefix, rows in wanted:
-        if not (figure(a.run, measure, prefix) and figure(b.run, measure, prefix)):
-            continue  # a figure that a task withheld is not brought back here
-        values = [
-            (row, x, y)
-            for row, other in rows
-            if (x := measure.of(row)) is not None and (y := measure.of(other)) is not None
-        ]
-        first = spread_of([(row, x) for row, x, _ in values], measure)
-        change = spread_of([(row, y - x) for row, x, y in values], measure)
-        if first and change:
-            width = _range(a, b, measure, [value for _, *both in values for value in both])
-            contrast = bounded_contrast(change, width) if width else unbounded_contrast(change)
-            yield Difference(
-                a=a, b=b, measure=measure, prefix=prefix, pairs=len(values), a_value=first.mean, contrast=contrast
-            )
+        # A figure that a task withheld is not brought back here.
+        offered = figure(a.run, measure, prefix) and figure(b.run, measure, prefix)
+        if offered and (found := _difference(a, b, measure, prefix, rows)):
+            yield found
 
 
-def _range(a: Entry, b: Entry, measure: Measure, seen: Sequence[float]) -> float | None:
-    """Each run's penalty sets its own bounds. None for an unbounded measure."""
+def _difference(a: Entry, b: Entry, measure: Measure, prefix: str, shared: Shared) -> Difference | None:
+    unit = partial(unit_of, fixed_terms=a.run.fixed_terms and b.run.fixed_terms)
+    scored, missing, unreadable = [], [], []
+    for row, other in shared:
+        x, y = measure.of(row), measure.of(other)
+        if x is not None and y is not None:
+            scored.append((row, x, y))
+            unreadable.append((row, (y - x) * (row.status in UNREADABLE or other.status in UNREADABLE)))
+        elif (x is not None or row.correct is None) and (y is not None or other.correct is None):
+            missing.append((row, x, y))
+    changes = [(row, y - x) for row, x, y in scored]
+    first, change = spread_of([(row, x) for row, x, _ in scored], measure), spread_of(changes, measure, unit)
+    if not (first and change):
+        return None
     bounds = [own.bounds for entry in (a, b) for own in entry.run.measures if own.name == measure.name]
-    ends = [*seen, *(end for pair in bounds for end in pair or ())]
-    return max(ends) - min(ends) if all(bounds) else None
+    ends = [*(value for _, *both in scored for value in both), *(end for pair in bounds for end in pair or ())]
+    lowest, highest = min(ends), max(ends)  # each run's penalty sets its own bounds
+    seeds = [(seed_variance(entry, measure, prefix, unit), len(entry.seeds)) for entry in (a, b)]
+
+    def tested(sample: Spread) -> Contrast:
+        # A probability moves in small steps, which a test for right and wrong would take for noise.
+        bounded = all(bounds) and measure != RIGHT_PROBABILITY
+        sample = with_seeds(sample, seeds)
+        return bounded_contrast(sample, highest - lowest) if bounded else unbounded_contrast(sample)
+
+    def filled(for_a: float, for_b: float) -> Contrast:
+        guessed = [(row, (for_b if y is None else y) - (for_a if x is None else x)) for row, x, y in missing]
+        return tested(spread_of(changes + guessed, measure, unit) or change)
+
+    worst = None
+    if missing:
+        least, most = filled(highest, lowest), filled(lowest, highest)
+        against = least if change.mean > 0 else most
+        worst = Worst(len(missing), least.low, most.high, against.p if against.difference * change.mean > 0 else 1.0)
+    return Difference(
+        a=a,
+        b=b,
+        measure=measure,
+        prefix=prefix,
+        pairs=len(scored),
+        questions=count_questions(row for row, _ in changes),
+        a_value=first.mean,
+        change=change,
+        contrast=tested(change),
+        worst=worst,
+        unreadable=own.mean if any(value for _, value in unreadable) and (own := spread_of(unreadable, measure)) else 0,
+    )

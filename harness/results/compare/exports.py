@@ -47,7 +47,7 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
 
 def _leaderboard(comparison: Comparison) -> list[list[object]]:
     ranked = [entry for board in boards(comparison) for entry in board.entries]
-    entries = list(dict.fromkeys([*ranked, *comparison.entries]))
+    entries = list(dict.fromkeys(own for entry in [*ranked, *comparison.entries] for own in [entry, *entry.members]))
     axes = list(dict.fromkeys(axis for entry in entries for axis in entry.run.axes))
     figures = [metric_name(measure.name) for measure in shown_measures([entry.run for entry in ranked])]
     for board in boards(comparison):
@@ -57,5 +57,6 @@ def _leaderboard(comparison: Comparison) -> list[list[object]]:
     lines: list[list[object]] = [["run", "state", *axes, *names, "folder"]]
     for entry in entries:
         run = entry.run
-        lines.append([entry.name, run.state, *map(run.axes.get, axes), *map(run.metrics.get, names), run.folder])
+        name, place = (entry.label, None) if entry.seeds else (entry.name, run.folder)
+        lines.append([name, run.state, *map(run.axes.get, axes), *map(run.metrics.get, names), place])
     return lines

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 
-from harness.records import STATUS_COUNTS, Measure, Run
+from harness.records import SERVED_BY, STATUS_COUNTS, Measure, Run
 from harness.report import Table
-from harness.results.compare.differences import Comparison, Difference, Entry, named
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry, named
 from harness.results.figures import (
     count,
     figure,
@@ -25,6 +26,9 @@ from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
 _EXAMPLES = 3
+THESE_TERMS = (
+    "The differences are about these terms, and say nothing of others. For terms in general, use claim=similar_terms."
+)
 
 SUBTASKS = ("coma", "cost", "csj")
 WITHOUT_MEANING = {"GOLD": "BASE", "FEW_SHOT_GOLD": "FEW_SHOT"}
@@ -60,22 +64,30 @@ class Board:
         headline, others = self.headline, self.measures[1:]
         columns = [(headline, prefix) for prefix in self.parts.values()] + [(measure, "") for measure in others]
         failed = [name for name in STATUS_COUNTS.values() if any(e.run.metrics.get(name) for e in self.entries)]
-        rows = []
+        rows, seeded = [], any(entry.seeds for entry in self.entries)
         for entry in self.entries:
             run = entry.run
             found = [(figure(run, measure, prefix), measure) for measure, prefix in columns]
             cells = [number(f.value, measure) if f and brief else with_interval(f, measure) for f, measure in found]
             overall = with_interval(figure(run, headline), headline)
             rows.append([entry.label, count(run.metrics.get("n")), overall, *cells])
-            rows[-1] += [count(run.metrics.get(name)) for name in failed]
+            rows[-1] += [count(run.metrics.get(name)) for name in failed] + [seed_spread(entry, headline)] * seeded
         metrics = self.fullest.run.metrics
         for name, label in BASELINES.items():
             if name in metrics:
                 values = (number(metrics.get(metric_key(name, p)), headline) for p in ["", *self.parts.values()])
-                rows.append([label, count(metrics.get("n")), *values, *[""] * (len(others) + len(failed))])
+                rows.append([label, count(metrics.get("n")), *values, *[""] * (len(others) + len(failed) + seeded)])
         header = ["", "n", words(headline.name), *self.parts, *(words(m.name) for m in others), *map(words, failed)]
+        header += ["spread of seeds"] * seeded
         unit = ", rates in %" if any(map(is_rate, self.measures)) else ""
         return Table(f"{self.title}{unit} [95% interval]", header, rows, rules_note(self.fullest.run))
+
+
+def seed_spread(entry: Entry, measure: Measure) -> str:
+    scores = [found.value for seed in entry.seeds if (found := figure(seed.run, measure))]
+    if len(scores) < 2:
+        return ""
+    return f"{number(min(scores), measure)} to {number(max(scores), measure)}, SD {number(stdev(scores), measure)}"
 
 
 def boards(comparison: Comparison) -> list[Board]:
@@ -110,11 +122,13 @@ def differences_table(differences: Sequence[Difference]) -> Table:
             ]
         )
         previous = (found.a, found.b)
+    missing = ", and for the worst that missing rows could have been" * any(found.worst for found in differences)
     return Table(
         "Differences on the items that both runs scored, paired by item [95% interval]",
         ["", "metric", "pairs", "difference", "p", "Holm p", "detectable"],
         rows,
-        f"Holm p allows for the number of tests. A true gap of the detectable size shows {POWER:.0%} of the time.",
+        f"Holm p allows for the number of tests{missing}. "
+        f"A true gap of the detectable size shows {POWER:.0%} of the time.",
         text_columns=2,
     )
 
@@ -126,14 +140,22 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
         if entry.mark:
             outcome = "" if entry.scored else " and is left out"
             notes.append(f"{entry.label} did not finish{outcome}. {entry.run.problem.partition(chr(10))[0]}".strip())
+    notes += _first_few([_missing_rows(found) for found in comparison.main if found.worst], "have missing rows")
+    thin = [
+        f"{a.name} and {b.name} share only {' and '.join(f'{n} of the questions of {part}' for part, n in own.items())}"
+        ", too few to weigh as much as a whole part. Their difference leaves those out."
+        for (a, b), own in comparison.left_out.items()
+    ]
+    notes += _first_few(thin, "leave out a part")
     partial = [
         f"{found.label} rests on the {found.pairs:,} shared rows, of {sizes[1]:,} and {sizes[0]:,}."
         for found in comparison.main
         if found.pairs < max(sizes := [entry.run.metrics.get("n", 0) for entry in (found.a, found.b)])
     ]
-    notes += partial[:_EXAMPLES]
-    if len(partial) > _EXAMPLES:
-        notes.append(f"{len(partial) - _EXAMPLES} more pairs share only some of their rows.")
+    notes += _first_few(partial, "share only some of their rows")
+    notes += _versions(comparison.scored)
+    if any(found.a.run.fixed_terms and found.b.run.fixed_terms for found in comparison.main):
+        notes.append(THESE_TERMS)
     for reason in dict.fromkeys(comparison.untested.values()):
         apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
         notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
@@ -146,6 +168,29 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
     said = {note: note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()}
     urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]  # a page folds its later notes
     return [*urgent, *notes, *said.values()]
+
+
+def _first_few(notes: Sequence[str], others: str) -> list[str]:
+    return [*notes[:_EXAMPLES], *[f"{len(notes) - _EXAMPLES} more pairs {others}."] * (len(notes) > _EXAMPLES)]
+
+
+def _missing_rows(found: Difference) -> str:
+    low, high = (number(end, found.measure, signed=True) for end in found.limits)
+    reach = f", the difference lies between {low} and {high}" if low and high else " is unknown"
+    return f"{found.label}: whatever the {found.worst and found.worst.missing:,} missing rows would have been{reach}."
+
+
+def _versions(entries: Sequence[Entry]) -> list[str]:
+    versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        for version in entry.run.models.get("model", {}).get(SERVED_BY, ()):
+            versions[str(entry.run.config["model"].get("name"))][version].append(entry.name)
+    return [
+        f"Warning: {name} answered in different versions, which may explain a difference: "
+        f"{'; '.join(f'{version} in {_some(names)}' for version, names in own.items())}."
+        for name, own in versions.items()
+        if len(own) > 1
+    ]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from harness.records import Run
 from harness.report import Table
-from harness.results.compare.differences import Comparison, Difference, Entry, all_settings, named
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry, all_settings, named
 from harness.results.compare.leaderboard import (
     WITHOUT_MEANING,
     Board,
@@ -25,7 +26,8 @@ MOST_LINES = 120  # in a plot of differences or of a breakdown; each run's own p
 
 def comparison_page(group: Run, comparison: Comparison) -> Page:
     scored, ranked = comparison.scored, boards(comparison)
-    labelled = [(entry.label, entry.run) for entry in scored]
+    members = [member for entry in scored for member in entry.members]
+    labelled = [(entry.label, entry.run) for entry in members]
     colours = {entry: place for board in ranked for place, entry in enumerate(board.entries)}
     widest = max(comparison.main, key=lambda found: abs(found.contrast.difference), default=None)
     paper = newterm_table(scored)
@@ -41,10 +43,10 @@ def comparison_page(group: Run, comparison: Comparison) -> Page:
             *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),
             Section("As in the paper", tables=[paper] if paper else []),
             Section("Failures and cost", tables=accounts(labelled)),
-            _record(comparison.entries),
+            _record([member for entry in comparison.entries for member in entry.members]),
         ],
         browsed=labelled,
-        first=(scored.index(widest.a), scored.index(widest.b)) if widest else (0, None),
+        first=(members.index(widest.a.members[0]), members.index(widest.b.members[0])) if widest else (0, None),
     )
 
 

@@ -16,10 +16,11 @@ from harness.money import shown as money
 from harness.records import SECOND_MODELS, Row, Run, State, Status
 from harness.report import Table
 from harness.results import folder
-from harness.results.compare.differences import all_settings
+from harness.results.compare.entries import all_settings
 from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
-from harness.results.findings import heading, run_finding, scores_table
+from harness.results.findings import run_finding
 from harness.results.metrics import BASELINES, identity
+from harness.results.printouts import heading, scores_table
 from harness.results.report.plots import Chart, Line, Plot, plotted, score_line
 from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
@@ -42,7 +43,10 @@ _PROMPTS = {
     "MEMIT": "meanings written into several layers",
 }
 _PARTS = {"coma": "pick a cause or effect", "cost": "fill the blank", "csj": "does the sentence make sense?"}
-_METRICS = {"consistency": "the same option is picked in every rotation"}
+_METRICS = {
+    "consistency": "the same option is picked in every rotation",
+    "right_probability": "the probability that the model gives to the right answer",
+}
 
 ROWS_PER_PIECE = 250
 MOST_BYTES = 100_000_000  # of samples in one page, shared equally by its runs

@@ -179,3 +179,19 @@ def test_a_template_gets_a_fixed_date_which_is_in_the_key_only_when_changed(tmp_
     assert other.fingerprint() == usual.fingerprint() | {"chat_date": "2024-02-29"}
     with pytest.raises(UserError, match="chat_date must be a date"):
         LocalModel(name=name, chat_date="today")
+
+
+@pytest.mark.parametrize("adapted", [False, True])
+def test_eight_bits_serve_an_encoder_decoder_and_keep_an_adapter(tmp_path, adapted):
+    settings = {"name": "google/flan-t5-small"}
+    if adapted:
+        from peft import LoraConfig, get_peft_model
+
+        torch.manual_seed(0)
+        name = str(save_tiny_model(tmp_path / "base", hidden_size=64, intermediate_size=128))
+        lora = LoraConfig(target_modules="all-linear", init_lora_weights=False)
+        get_peft_model(transformers.AutoModelForCausalLM.from_pretrained(name), lora).save_pretrained(tmp_path / "lora")
+        settings = {"name": name, "adapter": str(tmp_path / "lora")}
+    request = Request(messages=user("Which letter comes first?"), candidates=tuple("abcdefghijklmnopqrstuvwxyz"))
+    exact, near = (torch.tensor(ask(LocalModel(**settings, bits=bits), request)[0].logprobs) for bits in (None, 8))
+    assert torch.corrcoef(torch.stack([exact, near]))[0, 1] > 0.95 and not torch.equal(exact, near)

@@ -1,0 +1,111 @@
+"""What a study of remedies comes to, in sentences."""
+
+from harness.adapt.choice import Choice
+from harness.adapt.comparison import BASE, GOLD, Arm, RemedyComparison
+from harness.money import shown as money
+from harness.results.figures import RATE, number, with_interval
+from harness.results.findings import by_probability, why_unclear
+from harness.stats.intervals import Estimate
+
+
+def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
+    if compared.doubts:
+        return ["Until that is mended, neither the gap nor any remedy can be judged."]
+    remedies = [arm for arm in compared.arms if arm.is_remedy and compared.gain(arm.name)]
+    harm = [f"{arm.name} does harm: {_points(compared, arm.name)}." for arm in remedies if compared.harms(arm.name)]
+    apart = [_in_groups(compared, arm) for arm in remedies if arm.groups > 1 and compared.helps(arm.name)]
+    rest = [*apart, *harm, *compared.doubts_about_remedies]
+    if choice:
+        return [*_advice(compared, choice), *_gap(compared), *rest]
+    names = ", ".join(arm.name for arm in remedies)
+    none = [f"{names} does not clearly help." if len(remedies) == 1 else f"No remedy clearly helps ({names})."]
+    if not remedies or apart:
+        none = ["No remedy that can be deployed clearly helps." if apart else "No remedy could be measured."]
+    elif len(remedies) == 1 and harm:
+        none = [rest.pop(0)]
+    for found in filter(None, (compared.difference(arm.name) for arm in remedies)):
+        none += by_probability(compared.comparison, found)
+    return [*none, *_gap(compared), *rest] if compared.helps(GOLD) else [*_gap(compared), *none, *rest]
+
+
+def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
+    best = choice.arm
+    measured = f"{_points(compared, best.name)}{_share_in_words(compared.share(best))}"
+    sentences = [f"{best.name} helps: {measured}."]
+    if choice.rivals:
+        gain = choice.gain
+        expected = with_interval(gain, RATE, signed=True) if gain.value else f"anything up to {number(gain.high, RATE)}"
+        sentences = [
+            f"{best.name} {'is recommended' if choice.level else 'helps most'}: expect {expected} points, "
+            f"allowing for the luck of being picked from {len(choice.rivals) + 1} remedies.",
+            f"On these questions it gained {measured}.",
+        ]
+    if tied := [arm.name for arm in choice.level if compared.helps(arm.name)]:
+        sentences.append(f"It cannot be told apart from {', '.join(tied)}, and is the safer or cheaper choice.")
+    if unproven := [arm.name for arm in choice.level if not compared.helps(arm.name)]:
+        sentences.append(
+            f"It cannot be told apart from {', '.join(unproven)}, but only it is clearly above BASE."
+            if not tied
+            else f"Nor can it be told apart from {', '.join(unproven)}, whose gain is not clear."
+        )
+    return [
+        *sentences,
+        f"It costs {_cost_in_words(compared, best)}.",
+        *["It clearly forgets, so weigh that before you deploy it."] * best.forgotten.is_clear,
+        *(
+            f"It is not clearly above its control {control}, so naming the term may be what helps."
+            for control in best.controls
+            if not compared.helps(best.name, over=control)
+        ),
+    ]
+
+
+def _in_groups(compared: RemedyComparison, arm: Arm) -> str:
+    mend = f" To try one model with all the edits, set {arm.name.lower()}.group_size=null."
+    return (
+        f"{arm.name} gains {_points(compared, arm.name)}, but with {arm.groups} models, each for its own terms, "
+        "so it is no remedy that can be deployed." + mend * (arm.name in ("ROME", "MEMIT"))
+    )
+
+
+def _gap(compared: RemedyComparison) -> list[str]:
+    before, after = (number(compared.run_of(name).metrics["accuracy"], RATE) for name in (BASE, GOLD))
+    scores = f"the model scores {before}% without the meanings and {after}% with them, {_points(compared, GOLD)}"
+    if compared.helps(GOLD):
+        return [f"There is a gap to close: {scores}."]
+    if compared.harms(GOLD):
+        return [f"The meanings do harm: {scores}."]
+    gap = compared.difference(GOLD)
+    second = by_probability(compared.comparison, gap) if gap else []
+    if compared.gap_is_slight:
+        return [f"The meanings add little: {scores}.", *second]
+    more = why_unclear(gap) if gap else []
+    return [f"There are too few items to tell whether the meanings raise the accuracy: {scores}.", *second, *more]
+
+
+def _points(compared: RemedyComparison, name: str) -> str:
+    return f"{with_interval(compared.gain(name), RATE, signed=True)} points"
+
+
+def _share_in_words(share: Estimate | None) -> str:
+    if not share or share.low is None:
+        return ""
+    return f", which closes {share.value:.0%} of the gap to GOLD (95% interval {share.low:.0%} to {share.high:.0%})"
+
+
+def _cost_in_words(compared: RemedyComparison, arm: Arm) -> str:
+    costs = [f"{duration(arm.seconds)} to set up"]
+    if tokens := compared.extra_tokens(arm):
+        cost = compared.extra_cost(arm)
+        costs.append(f"{tokens:,.0f} more tokens a question" + (f" ({money(cost)} for 1,000)" if cost else ""))
+    if arm.forgotten.text:
+        costs.append(f"a change of {arm.forgotten.text.value:+.1%} in the loss on unrelated text")
+    if arm.forgotten.questions:
+        costs.append(f"a change of {number(arm.forgotten.questions.value, RATE, True)} points on unrelated questions")
+    return " and ".join(costs)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:,.0f} min"

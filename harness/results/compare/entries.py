@@ -1,0 +1,121 @@
+"""The runs in a comparison, and how each is named."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.records import Config, Run, State
+from harness.results import folder
+from harness.results.figures import part_prefixes
+from harness.serial import digest, flattened
+
+_BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
+_NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs", "gate")
+
+
+@dataclass(eq=False)
+class Entry:
+    run: Run
+    settings: dict[str, str]  # those that tell the runs apart
+    seeds: Sequence["Entry"] = ()  # if set, `run` is these runs pooled, and exists only in memory
+
+    @property
+    def members(self) -> Sequence["Entry"]:
+        return self.seeds or [self]
+
+    @cached_property
+    def name(self) -> str:
+        return (
+            named(self.settings)
+            or named({k: v for k, v in self.run.axes.items() if k in ("model", "prompt")})
+            or self.run.recipe
+        )
+
+    @property
+    def mark(self) -> str:
+        if self.run.state is State.COMPLETE:
+            return ""
+        return " (unfinished)" if self.run.state is State.RUNNING else f" ({self.run.state})"
+
+    @property
+    def label(self) -> str:
+        return self.name + (f" ({len(self.seeds)} seeds)" if self.seeds else "") + self.mark
+
+    @property
+    def scored(self) -> bool:
+        """False for a run that broke off, whose rows are no fair sample, and for a recipe that has no rows."""
+        return bool(self.run.rows and self.run.measures) and self.run.state in (State.COMPLETE, State.INCOMPLETE)
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        return part_prefixes(self.run)
+
+
+def named(settings: Mapping[str, str]) -> str:
+    bare = dict.fromkeys(settings[key] for key in _BARE_AXES if key in settings)
+    return " ".join([*bare, *(f"{key}={value}" for key, value in settings.items() if key not in _BARE_AXES)])
+
+
+def leaves(run: Run) -> Iterator[Run]:
+    """The run itself, or the runs inside it if it is a sweep or another recipe that makes runs."""
+    inside = [] if run.measures else folder.children(run, rows=False)
+    if not inside:
+        yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
+    for child in inside:
+        if not child.is_shard:
+            yield from leaves(child)
+
+
+def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
+    """Named by the axes that vary, then by whatever else it takes to tell them apart."""
+    settings = {Entry(run, {}): all_settings(run) for run in runs}
+    entries = list(settings)
+    files = {own["data"]: Path(own["data"]).name for own in settings.values()}
+    if len(set(files.values())) == len(files):
+        settings = {entry: own | {"data": files[own["data"]]} for entry, own in settings.items()}
+    for entry, own in settings.items():
+        own |= {"run": entry.run.folder.name, "id": entry.run.id[:6]}
+
+    def varies(key: str, group: Iterable[Entry]) -> bool:
+        return len({settings[entry][key] for entry in group if key in settings[entry]}) > 1
+
+    def name_by(key: str, group: Iterable[Entry]) -> None:
+        for entry in group:
+            entry.settings |= {key: settings[entry][key]} if key in settings[entry] else {}
+
+    # A run that failed may lack the axes that come from its data, so it has no say in which ones vary.
+    scored = [entry for entry in entries if entry.scored]
+    by_task = grouped(scored, lambda entry: entry.run.axes.get("task"))
+    axes = dict.fromkeys(axis for run in runs for axis in run.axes if axis != "data")
+    for axis in axes:
+        # A task brings its own prompt and judge, which then say nothing more.
+        if any(varies(axis, group) for group in ([scored] if axis in ("task", "model") else by_task)):
+            name_by(axis, entries)
+    others = (key for own in settings.values() for key in own if key not in ("run", "id"))
+    for key in dict.fromkeys([*swept, *axes, "data", *others, "run", "id"]):
+        if key in swept and any(varies(key, alike) for alike in grouped(entries, lambda entry: named(entry.settings))):
+            name_by(key, entries)
+        for alike in grouped(entries, lambda entry: (entry.scored, named(entry.settings))):
+            if varies(key, alike):
+                name_by(key, alike)
+    return entries
+
+
+def grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[kind(entry)].append(entry)
+    return list(groups.values())
+
+
+def all_settings(run: Run) -> dict[str, str]:
+    config: Config = {
+        key: digest(value, length=6) if key == "wording" else value
+        for key, value in run.config.items()
+        if key not in _NOT_SETTINGS
+    }
+    if "meaning" in (prompt := config.get("prompt") or {}):  # version 0.1 always put it there
+        config["prompt"] = prompt | {"meaning_at": prompt.get("meaning_at", "system")}
+    return {key: "null" if value is None else str(value) for key, value in flattened(config).items()} | run.axes

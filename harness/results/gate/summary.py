@@ -1,0 +1,89 @@
+"""A gate's verdict for CI: printed, as JUnit XML, and as Markdown that names what got worse."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from xml.etree import ElementTree
+
+from harness.records import Row, Run
+from harness.report import Table
+from harness.results.figures import as_markdown, markdown_text, prose
+from harness.results.gate.checks import Check, Gate, Outcome
+from harness.results.metrics import identity
+from harness.serial import utf8, write_whole
+from harness.tasks.items import question_id
+
+PASSED, FAILED = "passed", "failed"
+MOST_NAMED = 25
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def apply_gate(gate: Gate, run: Run) -> None:
+    checks = gate.checks(run)
+    gravest = min((check.outcome for check in checks), key=list(Outcome).index)
+    run.gate = PASSED if gate.lets_through(gravest) else FAILED
+    run.metrics["gate/passed"] = int(run.gate == PASSED)
+    title = f"The gate {run.gate}" + f": {gravest}" * (gravest is not Outcome.PASSED)
+    write_whole(run.output("gate.xml"), _junit(gate, checks))
+    write_whole(run.output("gate.md"), utf8(_markdown(title, checks)))
+    print("\n" + prose(f"{title}.", *(f"{check.name}: {_said(check)}" for check in checks)))
+
+
+def _said(check: Check) -> str:
+    return " ".join([f"{check.outcome.capitalize()}.", check.text, *check.notes])
+
+
+def _junit(gate: Gate, checks: Sequence[Check]) -> bytes:
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(suites, "testsuite", name="gate", tests=str(len(checks)), errors="0")
+    for check in checks:
+        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name)
+        if check.outcome is not Outcome.PASSED:
+            kind = "skipped" if gate.lets_through(check.outcome) else "failure"
+            said = ElementTree.SubElement(case, kind, type=check.outcome, message=_said(check))
+            said.text = "\n".join(
+                " | ".join(row) for table in _what_got_worse(check) for row in [table.header, *table.rows]
+            )
+    suite.set("failures", str(len(suite.findall("*/failure"))))
+    suite.set("skipped", str(len(suite.findall("*/skipped"))))
+    return utf8(_NOT_XML.sub(" ", ElementTree.tostring(suites, encoding="unicode")) + "\n")
+
+
+def _markdown(title: str, checks: Sequence[Check]) -> str:
+    blocks = [f"# {title}"]
+    for check in checks:
+        blocks += [f"## {markdown_text(check.name)}", markdown_text(_said(check))]
+        blocks += [f"#{as_markdown(table)}" for table in _what_got_worse(check)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _what_got_worse(check: Check) -> list[Table]:
+    """Against a baseline, or else against full marks. By term where the items name one, and by question."""
+    if not (check.run and check.run.rows) or (check.outcome is Outcome.PASSED and not check.baseline):
+        return []
+    measure, tables = check.run.measures[0], []
+    earlier = {identity(row): measure.of(row) for row in check.baseline.rows} if check.baseline else None
+    scored: list[tuple[Row, float, float]] = [
+        (row, before, now)
+        for row in check.run.rows
+        if (now := measure.of(row)) is not None
+        and (before := 1.0 if earlier is None else earlier.get(identity(row))) is not None
+    ]
+    for kind, name in (
+        ("term", lambda row: row.term),
+        ("question", lambda row: f"{row.question[:200]} ({question_id(row)})"),
+    ):
+        groups = defaultdict(list)
+        for row, before, now in scored:
+            groups[name(row)].append((before, now))
+        means = {key: [fmean(side) for side in zip(*own, strict=True)] for key, own in groups.items() if key}
+        loss = {key: (before - now) * len(groups[key]) for key, (before, now) in means.items() if now < before}
+        rows = [
+            [key, *(f"{mean:.2f}" for mean in means[key][earlier is None :]), str(len(groups[key]))]
+            for key in sorted(loss, key=lambda key: -loss[key])[:MOST_NAMED]
+        ]
+        title = f"{kind.capitalize()}s that {'were missed' if earlier is None else 'got worse'}: {len(loss):,}"
+        note = f"These are the first {MOST_NAMED}. " * (len(loss) > MOST_NAMED) + "Any one line may be noise."
+        tables += [Table(title, [kind, *["baseline", "now"][earlier is None :], "answers"], rows, note)] * bool(rows)
+    return tables
