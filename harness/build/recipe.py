@@ -47,7 +47,7 @@ def build(run: Run) -> None:
     if config["dry_run"]:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
         questions = len(senses) * len(settings.tasks) * settings.items_per_term
-        reach = [reach_of_plan(run, questions, questions)] if questions else []
+        reach = [reach_of_plan(questions, questions)] if questions else []
         present_plan(run, estimates, [*dry_run_caveats(settings, searches), *reach])
         return
     built = audited(chosen, senses, config["seed"], writer.ledger)

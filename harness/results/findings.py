@@ -33,9 +33,10 @@ def run_finding(run: Run) -> list[str]:
     ends = f"95% interval {number(found.low, measure)} to {number(found.high, measure)}, "
     basis = f"{ends if found.low != found.high else ''}{extent(run)}"
     score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
-    if doubt := doubt_about(run):
-        return [f"{opening}This score does not show what the model knows: {doubt.happened}.", doubt.mend, score]
-    return [opening + score, *_against_rule(run, "That")]
+    doubt = doubt_about(run)
+    warning = [f"This score does not show what the model knows: {doubt.happened}.", doubt.mend] if doubt else []
+    first, *rest = *warning, score, *_against_rule(run, "That")
+    return [opening + first, *rest]
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:

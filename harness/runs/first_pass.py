@@ -117,16 +117,15 @@ def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
         )
     if isinstance(dataset.items, list) and is_rate(run.measures[0]):
         units = {unit_of(item, run.fixed_terms) for item in dataset.items}
-        caveats.append(reach_of_plan(run, count_questions(dataset.items), len(units)))
+        caveats.append(reach_of_plan(count_questions(dataset.items), len(units)))
     present_plan(run, estimates, caveats)
 
 
-def reach_of_plan(run: Run, questions: int, clusters: int) -> str:
+def reach_of_plan(questions: int, clusters: int) -> str:
     """The smallest gap that a comparison on these questions can be expected to find."""
     least, most = (detectable(USUALLY_CHANGED, size) for size in (questions, clusters))
     if least is None:
         return f"{questions:,} questions are too few to show any gap between two settings."
-    run.metrics["detectable"] = least
     together = f"{most * 100:.0f} points" if most else "no gap"
     return prose(
         f"With {questions:,} questions, the smallest gap between two settings that this plan can detect is about "

@@ -24,10 +24,11 @@ def script(known):
 
 @dataclass
 class Tutor(Remedy):
-    """Swaps in, for each group of terms, a scripted model that knows the group's first term."""
+    """Swaps in, for each group of terms, a scripted model that knows the group's first terms."""
 
     name = "Tutor"
     size: int = 0
+    taught: int = 1
 
     def adapt(self, lesson):
         LESSONS.append(lesson)
@@ -35,7 +36,8 @@ class Tutor(Remedy):
             raise UserError("The tutor is away.")
         terms = [sense.term for sense in lesson.senses]
         groups = [terms[start : start + self.size] for start in range(0, len(terms), self.size)]
-        return Outcome(treatments=[Treatment(model={"name": script(g[:1]).name}, terms=g) for g in groups], seconds=7)
+        treatments = [Treatment(model={"name": script(g[: self.taught]).name}, terms=g) for g in groups]
+        return Outcome(treatments=treatments, seconds=7)
 
 
 def tutor(size, *others):
@@ -117,3 +119,33 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
         names = page.locator("table").first.locator("tbody td:first-child").all_inner_texts()
         assert names == ["BASE", "PLACEBO", "LoRA", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
         assert page.locator("svg.curves polyline").count() >= 3
+
+
+@dataclass
+class Swap(Remedy):
+    """Swaps in a scripted model that knows so many of the terms."""
+
+    name: str = ""
+    knows: int = 0
+    seconds: int = 0
+
+    def adapt(self, lesson):
+        return Outcome(treatments=[Treatment(model={"name": script(TERMS[: self.knows]).name})], seconds=self.seconds)
+
+
+@pytest.mark.parametrize(
+    ("knows", "phrases"),
+    [
+        (28, ["Quick is recommended: expect +", "cannot be told apart from Slow, and is the safer or cheaper"]),
+        (12, ["Slow helps most: expect +", "On these questions it gained +50.0"]),
+    ],
+)
+def test_a_tie_goes_to_the_cheaper_and_a_model_for_each_term_is_never_recommended(cli, knows, phrases):
+    command = [*tutor(20, "slow", "quick"), "+tutor.taught=20", *SAMPLE, "task.subtasks=[coma]", *NO_FORGETTING]
+    for name, count, seconds in (("Slow", 30, 500), ("Quick", knows, 5)):
+        command.append(f"+{name.lower()}={{_target_:{__name__}.Swap,name:{name},knows:{count},seconds:{seconds}}}")
+    done = cli(*command, *script([]).arguments())
+    finding = " ".join(done.record["extras"]["finding"])
+    assert all(phrase in finding for phrase in phrases), finding
+    assert "Tutor gains +100.0" in finding and "no remedy that can be deployed" in finding
+    assert done.metrics["recommended/gain"] == pytest.approx(0.48, abs=0.06)

@@ -1,5 +1,6 @@
 """The promises to users: what a release offered still works, and what it stored opens whole."""
 
+import csv
 import json
 import re
 import shutil
@@ -22,14 +23,21 @@ from tests.reviewing import send, served
 RELEASES = sorted(path.parent.name for path in HERE.glob(f"*/{STORED}"))
 # These hold the time or the cost of this very run, and so differ in a replay.
 UNSTEADY_METRIC = re.compile(r".*/(seconds|spent)|(embedder|rag)/(input|output)_tokens")
+# Corrected since 3c400d2: the best rule is cross-fitted, and a difference on a team's own terms is paired by question.
+CORRECTED_METRIC = re.compile(r".*best_rule.*")
+CORRECTED_FOR_OWN_TERMS = re.compile(r"(.*/gain_)?(low|high)|p|p_adjusted|detectable")
 STEADY_FILES = (
-    *("*.tsv", "terms.csv", "flaws.csv", "dropped.csv", "answers.csv", "newterm.csv", "forgetting.jsonl"),
+    *("*.tsv", "flaws.csv", "dropped.csv", "answers.csv", "newterm.csv", "forgetting.jsonl"),
     *("benchmark/*.jsonl", "lora/*.json*", "lora/adapter/*", "rag/*.jsonl", "rome/*", "memit/*"),
 )
 
 
 def read(path):
     return json.loads(path.read_bytes())
+
+
+def is_corrected(name, run):
+    return CORRECTED_METRIC.fullmatch(name) or (run.fixed_terms and CORRECTED_FOR_OWN_TERMS.fullmatch(name))
 
 
 class Release:
@@ -115,6 +123,8 @@ def test_a_replay_makes_no_call_and_gives_the_same_rows_and_scores(release):
         assert not any(model["calls"] for model in now.models.values()), now.folder
         assert list(folder.read_rows(now.folder)) == list(folder.read_rows(then.folder)), now.folder
         steady = {name: value for name, value in then.metrics.items() if not UNSTEADY_METRIC.fullmatch(name)}
+        assert steady.keys() <= now.metrics.keys(), now.folder
+        steady = {name: value for name, value in steady.items() if not is_corrected(name, now)}
         assert {name: now.metrics[name] for name in steady} == pytest.approx(steady), now.folder
 
 
@@ -139,10 +149,19 @@ def test_a_replay_writes_the_same_files(release):
                 assert later[key] == earlier[key], (path, key)
             # A later version records its new settings too.
             assert flattened(earlier["settings"]).items() <= flattened(later["settings"]).items(), path
-        for earlier, later in zip(api.load(then.folder).comparison, api.load(now.folder).comparison, strict=True):
-            figures = {name: value for name, value in earlier.items() if not name.endswith("_folder")}
+        for path in then.folder.glob("terms.csv"):  # it has gained a column, and is sorted by that
+            seen.add(path.name)
+            earlier, later = (
+                {row["term"]: row for row in csv.DictReader(own.read_text(encoding="utf-8").splitlines())}
+                for own in (path, now.folder / path.name)
+            )
+            assert earlier.keys() == later.keys()
+            assert all(list(row.items()) == list(later[term].items())[: len(row)] for term, row in earlier.items())
+        released = [row for row in api.load(now.folder).comparison if row["metric"] != "right_probability"]
+        for earlier, later in zip(api.load(then.folder).comparison, released, strict=True):
+            figures = {n: v for n, v in earlier.items() if not (n.endswith("_folder") or is_corrected(n, now))}
             assert {name: later[name] for name in figures} == pytest.approx(figures)
-    assert seen == {*STEADY_FILES, "certificates", "benchmark"}
+    assert seen == {*STEADY_FILES, "terms.csv", "certificates", "benchmark"}
 
 
 def test_an_archive_of_replies_is_imported_and_replayed(release, cli):

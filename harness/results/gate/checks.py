@@ -83,7 +83,11 @@ class Gate:
         if not (found := estimate_of(run.metrics, metric)):
             names = (key.removesuffix("_low") for key in run.metrics if key.endswith("_low"))
             offered = ", ".join(sorted(names, key=len)[:12] or list(run.metrics)[:12])
-            return Check(name, Outcome.INCOMPLETE, f"The run has no {metric}. Set gate.metric to another of its metrics, such as: {offered}.")
+            return Check(
+                name,
+                Outcome.INCOMPLETE,
+                f"The run has no {metric}. Set gate.metric to another of its metrics, such as: {offered}.",
+            )
         found = _allowing_for_missing_rows(run, metric, found)
         is_mean = metric.rpartition("/")[2] in (metric_name(measure.name) for measure in run.measures)
         is_count = found.low is None and not is_mean and not metric.endswith("gap_closed")

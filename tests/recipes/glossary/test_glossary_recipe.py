@@ -26,8 +26,13 @@ def test_a_hosted_model_on_the_sample_gets_its_unknown_terms_named_and_retrieval
         prices = ["model.prices.input=2", "model.prices.output=8"]
         done = cli(*RECIPE, "data=sample", "rag.show=term", *server.arguments(), *prices)
     with (done.folder / "terms.csv").open(encoding="utf-8-sig") as file:
-        assert {row["term"] for row in csv.DictReader(file) if row["standing"] == "not known"} == set(TERMS[:20])
-    assert finding(done).startswith("loopback does not seem to know 20 of the 60 terms: ")
+        lines = list(csv.DictReader(file))
+    assert {row["term"] for row in lines if row["standing"] == "not known"} == set(TERMS[:20])
+    assert (stated := [float(row["p_unknown"]) for row in lines]) == sorted(stated, reverse=True)
+    assert finding(done).startswith("loopback does not seem to know 20 of the 60 terms (95% interval ")
+    assert (
+        done.metrics["terms/unknown_low"] <= done.metrics["terms/unknown"] == 20 <= done.metrics["terms/unknown_high"]
+    )
     assert re.search(
         r"RAG helps: \+33.3 \[.+\] points, which closes 100% .+ more tokens a question \(.+ for 1,000\)", finding(done)
     )
@@ -39,7 +44,7 @@ def test_a_hosted_model_on_the_sample_gets_its_unknown_terms_named_and_retrieval
 
 @pytest.mark.parametrize(
     ("terms", "known", "opening"),
-    [(2, [], "There are too few items to tell"), (60, TERMS, "does about as well without the meanings")],
+    [(1, [], "There are too few items to tell"), (60, TERMS, "does about as well without the meanings")],
 )
 def test_no_term_is_named_without_a_clear_gap(cli, terms, known, opening):
     reply = knowing(known, ROWS)

@@ -81,13 +81,15 @@ def test_an_incomplete_run_is_marked_and_its_errors_are_not_paired(cli, tmp_path
 
 
 def test_a_sweep_ends_as_a_comparison_of_its_folder_does(cli):
-    sweep = cli("-m", "prompt=BASE,GOLD", "seed=0,1", "limit=40", *SAMPLE, *Script(by_meaning).arguments())
+    sweep = cli(
+        "-m", "prompt=BASE,GOLD", "limit=30,40", *SAMPLE, *Script(by_meaning).arguments()
+    )
     again = compared(cli, sweep)
     assert again.json("comparison.json") == sweep.json("comparison.json")
     table = sweep.stdout.partition("Results:")[0]
     assert table == again.stdout.partition("Results:")[0]
     assert max(map(len, table.splitlines())) <= 100
-    assert "BASE: seed=1 - seed=0" in table and "seed=0: GOLD - BASE" in table
+    assert "BASE: limit=40 - limit=30" in table and "limit=30: GOLD - BASE" in table
     assert " score " not in table
     assert [len(main_rows(compared(cli, sweep, more=[f"recipe.pairs={how}"]))) for how in ("all", "first")] == [6, 3]
     assert len(main_rows(sweep)) == 4

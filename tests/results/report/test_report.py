@@ -75,7 +75,8 @@ def test_a_sweeps_page_has_the_gap_the_cost_and_the_exact_messages(cli):
         expect(page.locator("section", has_text="Tokens and cost").locator("th")).to_contain_text(["cost", "spent"])
         shown = first_sample(page).locator(".verbatim").all_text_contents()
         sent = [cell.rows[0] for cell in reversed(sweep.cells)]
-        assert shown == [text for row in sent for text in (*(m["content"] for m in row["messages"]), row["reply"])]
+        texts = ((*(m["content"] for m in row["messages"]), row["reply"], "loopback") for row in sent)
+        assert shown == [text for own in texts for text in own]
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
