@@ -35,7 +35,10 @@ def choice_of(compared: RemedyComparison) -> Choice | None:
     index = contest.chosen or 0
     others = {place: arm for place, arm in enumerate(arms) if place != index}
     level = [arm for place, arm in others.items() if not contest.is_above(index, place)]
-    return Choice(arms[index], contest.corrected(index), list(others.values()), level)
+    corrected, measured = contest.corrected(index), gains[arms[index]]
+    # The correction takes the gains to be normal, so it may only widen the exact interval.
+    ends = [end for own in (corrected, measured) for end in (own.low, own.high) if end is not None]
+    return Choice(arms[index], Estimate(corrected.value, max(0, min(ends)), max(ends)), list(others.values()), level)
 
 
 def _covariance(compared: RemedyComparison, arms: list[Arm]) -> np.ndarray:

@@ -9,8 +9,7 @@ from statistics import fmean
 
 from pydantic import PositiveInt
 
-from harness.errors import UserError, require
-from harness.models.stopping import INTERRUPTED
+from harness.errors import require
 from harness.models.stored import Models
 from harness.progress import progress
 from harness.records import Config, Item, Row, Run, State
@@ -134,8 +133,7 @@ def _shared_clusters(sides: Sequence[Context]) -> list[Clusters]:
 async def _ask(side: Context, clusters: Clusters, names: Sequence[str]) -> list[list[Row]]:
     items = [item for name in names for item in clusters[name]]
     rows, stop = iter([row async for row in side.parts.runner().rows(items)]), side.parts.models.stop
-    if stop.reason == INTERRUPTED or stop.spoilt:
-        raise UserError(stop.reason)
+    require(not stop.spoilt, stop.reason)
     require(not stop.reason, f"{stop.reason}\nAll replies so far are kept: the same command goes on from here.")
     return [[next(rows) for _ in clusters[name]] for name in names]
 

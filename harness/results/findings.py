@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harness.records import UNREADABLE, Measure, Run, State
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
-from harness.results.compare.leaderboard import Board, boards, seed_spread
+from harness.results.compare.leaderboard import Board, boards, seed_spread, version_warnings
 from harness.results.doubts import doubt_about, unreadable_replies
 from harness.results.figures import (
     RATE,
@@ -40,7 +40,9 @@ def run_finding(run: Run) -> list[str]:
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
-    return list(group.report.finding) or [*doubts(comparison.scored, comparison.main), *_standings(comparison)]
+    if own := group.report.finding:  # a recipe's
+        return list(own)
+    return [*doubts(comparison.scored, comparison.main), *version_warnings(comparison.scored), *_standings(comparison)]
 
 
 def doubts(entries: Sequence[Entry], differences: Sequence[Difference] = ()) -> list[str]:

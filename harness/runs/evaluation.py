@@ -86,7 +86,7 @@ def has_fixed_terms(ctx: Context) -> bool:
 
 
 def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
-    if any(row.right_probability for row in run.rows):
+    if parts.prompt.answer != "generate" and any(row.right_probability for row in run.rows):
         run.measures.insert(-1, RIGHT_PROBABILITY)
     add_metrics(run)
     run.metrics |= dataset.counts

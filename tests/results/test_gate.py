@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -124,3 +125,21 @@ def test_python_gets_an_exception_with_the_result(tmp_path):
     with pytest.raises(api.GateFailed) as failed:
         api.run("task=choice", "model=recorded", f"data={data}", "gate.at_least=0.8", "tracking=false")
     assert failed.value.result.metrics["accuracy"] == 0.5
+
+
+def test_missing_verdicts_in_a_complete_run_count_against_the_floor(cli, tmp_path):
+    data = written(
+        tmp_path / "qa.jsonl", [{"question": f"{n}?", "answer": ["x"], "prediction": f"y{n}"} for n in range(200)]
+    )
+    grader = Script(lambda request: "Hmm" if re.search(r"y19[1-9]", str(request.messages)) else "Yes")
+    done = cli(
+        "task=qa",
+        "model=recorded",
+        f"data={data}",
+        "judge=llm",
+        *grader.arguments("grader"),
+        "gate.at_least=0.95",
+        status=3,
+    )
+    assert done.record["state"] == "complete" and done.metrics["accuracy_low"] > 0.95
+    assert failures(done) == ["cannot tell"]

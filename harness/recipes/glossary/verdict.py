@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.adapt.comparison import BASE, GOLD, RemedyComparison
+from harness.adapt.comparison import BASE, GOLD, SLIGHT_GAP, RemedyComparison
 from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of
 from harness.results.figures import RATE, number
 from harness.results.metrics import estimate_metrics
@@ -22,7 +22,8 @@ class TermsVerdict:
     def metrics(self) -> dict[str, float]:
         counted = (standing for standing in TermStatus if standing is not TermStatus.UNKNOWN)
         counts = {f"terms/{standing.name.lower()}": len(_named(self.terms, standing)) for standing in counted}
-        return (estimate_metrics("terms/unknown", self.unknown) if self.unknown else {}) | counts
+        anything = {"terms/unknown_low": 0, "terms/unknown_high": len(self.terms)}
+        return (estimate_metrics("terms/unknown", self.unknown) if self.unknown else anything) | counts
 
 
 def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
@@ -30,16 +31,20 @@ def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
     second = gap and compared.comparison.in_probability(gap)
     likelier = bool(second and second.contrast.difference > 0)
     # A model that guesses even when it is told shows no gap on any term, known or not.
-    guesses = gold.metrics["accuracy_low"] <= gold.metrics.get("chance", 0) and not compared.helps(GOLD)
-    judged = not (compared.doubts or compared.harms(GOLD) or guesses)
+    chance = gold.metrics.get("chance", 0)
+    near_chance = gold.metrics["accuracy_low"] <= chance and gold.metrics["accuracy"] < chance + SLIGHT_GAP
+    guesses = near_chance and not (compared.helps(GOLD) or compared.harms(GOLD))
+    judged = not (compared.doubts or guesses)
     terms, unknown = terms_of(compared.run_of(BASE), gold, judged)
     these = f"these {len(terms)} terms"
+    span = [f"Between {unknown.low} and {unknown.high} of them are unknown to it (95% interval)."] if unknown else []
     if compared.doubts:
         sentences = []
     elif compared.harms(GOLD):
         sentences = [f"{model} does worse with the meanings than without. Check the meanings and the questions."]
+        span = []
     elif unknown and unknown.value and (compared.helps(GOLD) or (unknown.low and not (gap and gap.worst))):
-        sentences = _counted(model, terms, unknown)
+        sentences, span = _counted(model, terms, unknown), []
     elif compared.helps(GOLD) or likelier:
         sentences = [f"{model} does better when it is told the meanings of {these}, but no term stands out clearly."]
     elif guesses and compared.gap_is_slight:
@@ -51,7 +56,6 @@ def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
         ]
     elif compared.gap_is_slight:
         sentences = [f"{model} does about as well without the meanings of {these} as with them."]
-        sentences += [f"At most {unknown.high} of them are unknown to it."] if unknown else []
     elif gap and gap.undone_by_missing_rows:
         sentences = [f"Too many rows are missing to tell whether {model} knows {these}."]
     else:
@@ -59,6 +63,7 @@ def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
             f"There are too few items to tell whether {model} knows {these}.",
             "Add terms, or raise build.items_per_term.",
         ]
+    sentences[1:1] = span
     if missed := _named(terms, TermStatus.MISSED):
         sentences.append(f"It is at chance even with the meaning on {_listed(missed)}, so check their questions.")
     if judged and (untested := _named(terms, TermStatus.UNTESTED)):

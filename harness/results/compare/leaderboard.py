@@ -153,7 +153,6 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
         if found.pairs < max(sizes := [entry.run.metrics.get("n", 0) for entry in (found.a, found.b)])
     ]
     notes += _first_few(partial, "share only some of their rows")
-    notes += _versions(comparison.scored)
     if any(found.a.run.fixed_terms and found.b.run.fixed_terms for found in comparison.main):
         notes.append(THESE_TERMS)
     for reason in dict.fromkeys(comparison.untested.values()):
@@ -180,7 +179,7 @@ def _missing_rows(found: Difference) -> str:
     return f"{found.label}: whatever the {found.worst and found.worst.missing:,} missing rows would have been{reach}."
 
 
-def _versions(entries: Sequence[Entry]) -> list[str]:
+def version_warnings(entries: Sequence[Entry]) -> list[str]:
     versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for version in entry.run.models.get("model", {}).get(SERVED_BY, ()):

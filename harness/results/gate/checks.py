@@ -9,10 +9,11 @@ from typing import Literal
 from pydantic import NonNegativeFloat
 
 from harness.errors import require
-from harness.records import Config, Run, State
+from harness.records import Config, Row, Run, State
 from harness.results import folder
 from harness.results.compare.differences import Difference, compare
 from harness.results.compare.entries import Entry, entries_of, leaves
+from harness.results.compare.leaderboard import version_warnings
 from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import estimate_of, metric_name
 from harness.results.findings import doubts
@@ -126,7 +127,11 @@ class Gate:
         outcome = _against(-most, *found.limits)
         change = _shown(Estimate(found.contrast.difference, *found.limits), "+")
         text = f"It went from {found.a_value:.3f} to {found.a_value + found.contrast.difference:.3f}, {change}."
-        notes = [*doubts([a, b]), *(_why_unsure(found, most) if outcome is Outcome.UNSURE else [])]
+        notes = [
+            *doubts([a, b]),
+            *version_warnings([a, b]),
+            *(_why_unsure(found, most) if outcome is Outcome.UNSURE else []),
+        ]
         if found.main and found.pairs < baseline.run.metrics["n"]:
             notes.append(f"This rests on {found.pairs:,} of the baseline's {baseline.run.metrics['n']:,} rows.")
         return Check(name, outcome, text, entry.run, baseline.run, notes)
@@ -159,19 +164,20 @@ def _against(limit: float, low: float | None, high: float | None) -> Outcome:
 
 def _allowing_for_missing_rows(run: Run, metric: str, found: Estimate) -> Estimate:
     """A complete run may still lack a few verdicts. They count against each end of the interval."""
-    measure = next((own for own in run.measures if metric_name(own.name) == metric), None)
-    if not (measure and measure.bounds and any(row.correct is None for row in run.rows)):
+    prefix, _, name = metric.rpartition("/")
+    measure = next((own for own in run.measures if metric_name(own.name) == name), None)
+    rows = [
+        row
+        for row in run.rows
+        if prefix in ("", *(run.breakdowns.get(by, {}).get(own) for by, own in row.groups.items()))
+    ]
+    if not (measure and measure.bounds and any(row.correct is None for row in rows)):
         return found
-    least, most = (
-        estimate(
-            (
-                replace(row, score=end, values={measure.balances or measure.name: end}) if row.correct is None else row
-                for row in run.rows
-            ),
-            measure,
-        )
-        for end in measure.bounds
-    )
+
+    def filled(row: Row, end: float) -> Row:
+        return replace(row, score=end, values={measure.balances or measure.name: end}) if row.correct is None else row
+
+    least, most = (estimate([filled(row, end) for row in rows], measure) for end in measure.bounds)
     return Estimate(found.value, least.low, most.high) if least and most else found
 
 

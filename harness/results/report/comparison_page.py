@@ -13,6 +13,7 @@ from harness.results.compare.leaderboard import (
     cautions,
     differences_table,
     newterm_table,
+    seed_spread,
 )
 from harness.results.figures import breakdown_title, group_label, with_interval, words
 from harness.results.findings import comparison_finding
@@ -61,7 +62,8 @@ def _scores(board: Board, colours: dict[Entry, int], alone: bool) -> Section:
             title, measure, [score_line(e.label, e.run, measure, prefix, colours[e]) for e in board.entries]
         )
     ]
-    lead = f"{INTERVALS} {rules_note(board.fullest.run)}"
+    seeds = [f"The single seeds of {e.name} score {seed_spread(e, board.headline)}." for e in board.entries if e.seeds]
+    lead = " ".join([INTERVALS, *seeds, rules_note(board.fullest.run)])
     return Section("Scores" if alone else f"Scores: {board.title}", lead, plots, folded=[board.table()])
 
 

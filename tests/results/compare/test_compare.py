@@ -81,9 +81,7 @@ def test_an_incomplete_run_is_marked_and_its_errors_are_not_paired(cli, tmp_path
 
 
 def test_a_sweep_ends_as_a_comparison_of_its_folder_does(cli):
-    sweep = cli(
-        "-m", "prompt=BASE,GOLD", "limit=30,40", *SAMPLE, *Script(by_meaning).arguments()
-    )
+    sweep = cli("-m", "prompt=BASE,GOLD", "limit=30,40", *SAMPLE, *Script(by_meaning).arguments())
     again = compared(cli, sweep)
     assert again.json("comparison.json") == sweep.json("comparison.json")
     table = sweep.stdout.partition("Results:")[0]
