@@ -11,4 +11,4 @@ defaults:
 recipe:
   name: remedies
   _target_: harness.adapt.study.study
-  remedies: [lora, rome, memit, rag]
+  remedies: [lookup, lora, rome, memit, rag]

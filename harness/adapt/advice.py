@@ -3,14 +3,18 @@
 from harness.adapt.choice import Choice
 from harness.adapt.comparison import BASE, GOLD, Arm, RemedyComparison
 from harness.money import shown as money
-from harness.results.figures import RATE, number, with_interval
+from harness.results.figures import RATE, extent, number, with_interval
 from harness.results.findings import by_probability, why_unclear
 from harness.stats.intervals import Estimate
+
+_IF_NOT_ABOVE = {"NAMED": ", so naming the term may be what helps", "GLOSSARY": ", which gives every meaning each time"}
 
 
 def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
     if compared.doubts:
         return ["Until that is mended, neither the gap nor any remedy can be judged."]
+    if not any(arm.is_remedy for arm in compared.arms):
+        return _gap(compared)
     remedies = [arm for arm in compared.arms if arm.is_remedy and compared.gain(arm.name)]
     harm = [f"{arm.name} does harm: {_points(compared, arm.name)}." for arm in remedies if compared.harms(arm.name)]
     apart = [_in_groups(compared, arm) for arm in remedies if arm.groups > 1 and compared.helps(arm.name)]
@@ -30,15 +34,15 @@ def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
 
 def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
     best = choice.arm
-    measured = f"{_points(compared, best.name)}{_share_in_words(compared.share(best))}"
-    sentences = [f"{best.name} helps: {measured}."]
+    seen = f"{_points(compared, best.name)}{_share_in_words(compared.share(best))}"
+    sentences = [f"{best.name} helps: {seen}."]
     if choice.rivals:
         gain = choice.gain
         expected = with_interval(gain, RATE, signed=True) if gain.value else f"anything up to {number(gain.high, RATE)}"
         sentences = [
             f"{best.name} {'is recommended' if choice.level else 'helps most'}: expect {expected} points, "
             f"allowing for the luck of being picked from {len(choice.rivals) + 1} remedies.",
-            f"On these questions it gained {measured}.",
+            f"On these questions it gained {seen}.",
         ]
     if tied := [arm.name for arm in choice.level if compared.helps(arm.name)]:
         sentences.append(f"It cannot be told apart from {', '.join(tied)}, and is the safer or cheaper choice.")
@@ -53,10 +57,23 @@ def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
         f"It costs {_cost_in_words(compared, best)}.",
         *["It clearly forgets, so weigh that before you deploy it."] * best.forgotten.is_clear,
         *(
-            f"It is not clearly above its control {control}, so naming the term may be what helps."
+            f"It is not clearly above its control {control}{_IF_NOT_ABOVE.get(control, '')}."
             for control in best.controls
             if not compared.helps(best.name, over=control)
         ),
+    ]
+
+
+def measured(compared: RemedyComparison, arm: Arm) -> list[str]:
+    """For someone who has only the remedy's files."""
+    base = compared.run_of(BASE)
+    if compared.doubts or not compared.gain(arm.name):
+        return [*compared.doubts, "Its gain could not be measured."]
+    return [
+        f"With {base.axes.get('model')} on {base.data} ({extent(base)}), it changed the accuracy by "
+        f"{_points(compared, arm.name)}{_share_in_words(compared.share(arm))}.",
+        "That is more than noise." if compared.helps(arm.name) or compared.harms(arm.name) else "That may be noise.",
+        f"It costs {_cost_in_words(compared, arm)}.",
     ]
 
 

@@ -20,7 +20,7 @@ class Choice:
 
 def choice_of(compared: RemedyComparison) -> Choice | None:
     def burden(arm: Arm) -> tuple[bool, bool, float, float]:
-        return arm.forgotten.is_clear, arm.changes_weights, compared.extra_tokens(arm) or 0, arm.seconds or 0
+        return arm.forgotten.is_clear, arm.changes_weights, compared.extra_tokens(arm) or 0, round(arm.seconds or 0, -1)
 
     gains = {
         arm: gain for arm in compared.arms if arm.is_remedy and arm.groups == 1 and (gain := compared.gain(arm.name))

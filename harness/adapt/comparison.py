@@ -28,6 +28,7 @@ class Arm:
     forgotten: Forgotten = field(default_factory=Forgotten)
     changes_weights: bool = False
     groups: int = 1  # of terms, each with a model or prompt of its own
+    usage: str = ""  # how to deploy it
 
     @property
     def is_remedy(self) -> bool:

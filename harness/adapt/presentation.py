@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from harness.adapt.advice import duration, finding
+from harness.adapt.advice import duration, finding, measured
 from harness.adapt.choice import choice_of
 from harness.adapt.comparison import BASE, Arm, RemedyComparison
+from harness.adapt.remedy import deploy_folder
 from harness.money import shown as money
 from harness.records import Run, State
 from harness.report import Gain, GainPlot, Report, Table
-from harness.results.figures import RATE, extent, figure, number, with_interval
+from harness.results.figures import RATE, extent, figure, markdown_text, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present_comparison
+from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
 
 SPLITS = {
@@ -31,6 +33,9 @@ def present_study(
     arms = compared.arms
     for arm in arms:
         run.metrics |= _metrics(compared, arm)
+        if arm.usage:
+            readme = f"# {arm.name}\n\n{markdown_text(' '.join(measured(compared, arm)))}\n\n{arm.usage}"
+            write_whole(deploy_folder(run, arm.name) / "README.md", utf8(readme))
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
     if choice := None if compared.doubts else choice_of(compared):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
 from harness.parts import Model
@@ -64,6 +65,14 @@ class Outcome:
     treatments: Sequence[Treatment]  # several, for groups of terms: their rows are merged into one run
     seconds: float  # that adapting took when it was really done, however much was reused now
     controls: dict[str, Treatment] = field(default_factory=dict)  # further runs to compare, by name
+    usage: str = ""  # Markdown: how to use what it left in its `deploy_folder`
+
+
+def deploy_folder(run: Run, remedy: str) -> Path:
+    """For what is needed to use a remedy outside the harness."""
+    folder = run.output("deploy") / remedy.lower()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 class Remedy(ABC):

@@ -82,7 +82,7 @@ class Study:
                 ctx.run.notes.append(
                     f"{remedy.name}: forgetting is that of the first of {len(outcome.treatments)} groups."
                 )
-        kind = (bool(first.model), len(outcome.treatments))
+        kind = (bool(first.model), len(outcome.treatments), outcome.usage)
         return [*controls, Arm(remedy.name, treated, outcome.seconds, list(outcome.controls), forgotten, *kind)]
 
 
@@ -111,7 +111,7 @@ def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]
             obstacles.append(f"{remedy.name} is left out. {obstacle}")
         else:
             usable.append(remedy)
-    require(usable, "\n".join(obstacles) or "recipe.remedies names no remedy.")
+    require(usable or not names, "\n".join(obstacles))
     return usable, obstacles
 
 

@@ -35,8 +35,8 @@ def run_finding(run: Run) -> list[str]:
     score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
     doubt = doubt_about(run)
     warning = [f"This score does not show what the model knows: {doubt.happened}.", doubt.mend] if doubt else []
-    first, *rest = *warning, score, *_against_rule(run, "That")
-    return [opening + first, *rest]
+    sentences = [*warning, score, *_against_rule(run, "That")]
+    return [opening + sentences[0], *sentences[1:]]
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:

@@ -177,7 +177,8 @@ def _register_remedies(root: Path) -> list[str]:
         recipe = {"name": name, "_target_": "harness.adapt.study.study", "remedies": [name]}
         node = {"defaults": [{f"/remedy@{name}": name}, {"/forgetting": "default"}], "recipe": recipe}
         ConfigStore.instance().store(name, OmegaConf.create(node), "recipe", package="_global_")
-    _register(root / "remedy", "remedy")
+    if root != paths.CONF:  # which Hydra reads by itself
+        _register(root / "remedy", "remedy")
     return [path.stem for path in files]
 
 

@@ -26,6 +26,7 @@ Selection = Callable[[Run, Item], bool]
 FLAG_NOTES = {
     "truncated": "{} prompts were cut at the start to fit the model's window (flag `truncated`).",
     "lost_text": "{} prompts hold text that the model's tokenizer cannot represent (flag `lost_text`).",
+    "meanings_cut": "{} prompts lost their last meanings to fit the model's window (flag `meanings_cut`).",
     "passages_cut": "{} prompts lost their last passages to fit the model's window (flag `passages_cut`).",
 }
 

@@ -97,7 +97,7 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
     from mlflow import MlflowClient
 
     model = ["model=hf", f"model.name={save_tiny_model(tmp_path / 'tiny')}", "prompt.answer=likelihood"]
-    quick = ["rag=bm25", "lora=cpu", "lora.untaught_terms=2", "forgetting.limit=4"]
+    quick = ["lookup.whole_glossary=0", "rag=bm25", "lora=cpu", "lora.untaught_terms=2", "forgetting.limit=4"]
     for method in ("rome", "memit"):
         quick += [f"{method}=cpu", f"{method}.steps=3", f"{method}.corpus_tokens=512", f"{method}.max_tokens=4"]
     done = cli("recipe=remedies", *SAMPLE, "task.terms=2", *model, *quick, "tracking=true")
@@ -117,7 +117,7 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
     assert len(client.get_metric_history(tracked.info.run_id, "lora/loss")) > 1
     with opened(done.folder / "report.html") as page:
         names = page.locator("table").first.locator("tbody td:first-child").all_inner_texts()
-        assert names == ["BASE", "PLACEBO", "LoRA", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
+        assert names == ["BASE", "PLACEBO", "Lookup", "LoRA", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
         assert page.locator("svg.curves polyline").count() >= 3
 
 

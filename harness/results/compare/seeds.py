@@ -11,7 +11,7 @@ from harness.results.figures import figure
 from harness.results.metrics import add_baselines, add_metrics, identity
 from harness.stats.intervals import spread_of
 
-_MADE_BY_A_REMEDY = ("model.adapter", "model.edits", "prompt.passages")  # anew for each seed
+_MADE_BY_A_REMEDY = ("model.adapter", "model.edits", "prompt.passages", "prompt.glossary")  # anew for each seed
 
 
 def pooled_entries(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:

@@ -36,6 +36,7 @@ _PROMPTS = {
     "FEW_SHOT": "worked examples come first",
     "FEW_SHOT_GOLD": "worked examples, and the term's true meaning",
     "NAMED": "the term is named, and nothing more is said",
+    "GLOSSARY": "every meaning of the glossary is in the prompt",
     "RAG": "retrieved passages are in the prompt",
     # Runs of version 0.1 do not hold their remedy's description.
     "LoRA": "trained on sentences with the terms",

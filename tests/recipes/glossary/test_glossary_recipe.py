@@ -13,7 +13,7 @@ from tests.scripted import Script
 
 ROWS = sample_rows()
 TERMS = list(dict.fromkeys(row["term"] for row in ROWS))
-RECIPE = ("recipe=glossary", "rag=bm25", "task.templates=[0]")
+RECIPE = ("recipe=glossary", "recipe.remedies=[lora,rome,memit,rag]", "rag=bm25", "task.templates=[0]")
 
 
 def finding(done):
@@ -92,3 +92,12 @@ def test_mistakes_and_a_dry_run_cost_no_call(cli, tmp_path):
     assert "Leave out prompt=" in cli.refused(*command, *teacher.arguments("teacher"), "prompt=GOLD")
     assert "Nothing was called" in cli(*command, *teacher.arguments("teacher"), "dry_run=true").stdout
     assert not teacher.requests + model.requests
+
+
+def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_tried(cli):
+    reply = knowing(TERMS[::2], ROWS)
+    model = Script(lambda request: reply(" ".join(message["content"] for message in request.messages))).arguments()
+    command = ["recipe=glossary", "rag=bm25", "rag.show=term", "data=sample", "task.templates=[0]", "task.terms=16"]
+    assert "Lookup is recommended" in finding(cli(*command, *model))
+    alone = cli(*command, *model, "recipe.remedies=[]")
+    assert alone.metrics["terms/unknown"] > 0 and "remedy" not in finding(alone)
