@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Asked = Sequence[tuple[bool, bool]]  # one question in each of its templates: right without the meaning, and with it
 
 LEAST_GAP = 0.1
+_USUAL_GAP = 0.45  # smaller gaps are taken to be rarer, or noise would pass for a slight gap on every term
 _RATES = np.linspace(0, 1, 21).clip(0.01, 0.99)  # that a single term can have
 _SCATTERS = (0.02, 0.08, 0.16)  # of terms around their kind's usual rate
 _COUPLINGS = np.array([0.0, 0.3, 0.6, 0.85])  # how far the same questions are hard both times
@@ -39,9 +40,9 @@ def fit(terms: Sequence[Sequence[Asked]]) -> Mixture:
     """Bayes's rule on a grid. The same answers always give the same result."""
     cells = _cells(terms)
     likelihoods = {own: _likelihoods(own) for own in set(cells)}
-    prior = np.full(len(_SHARES), (1 - 2 * _NONE_OR_ALL) / len(_SHARES))
+    prior = (1 - 2 * _NONE_OR_ALL) * np.gradient(_SHARES)
     prior[[0, -1]] += _NONE_OR_ALL
-    log_posterior = np.log(prior)
+    log_posterior = np.log(np.outer(np.tile(_priors()[2], len(_COUPLINGS)), prior))
     for own, times in sorted(Counter(cells).items()):
         known, unknown = likelihoods[own]
         log_posterior = log_posterior + times * np.log(np.outer(known, 1 - _SHARES) + np.outer(unknown, _SHARES))
@@ -88,7 +89,7 @@ def _likelihoods(cells: tuple[float, ...]) -> tuple[Floats, Floats]:
     """Of a term's answers if it is known and if it is unknown, in each world: a coupling with a pair of priors."""
     log_likelihood = _log_chances() @ cells
     likelihood = np.exp(log_likelihood - log_likelihood.max())
-    known, unknown = _priors()
+    known, unknown, _ = _priors()
     same_rates = likelihood.diagonal(axis1=1, axis2=2)
     return (same_rates @ known.T).ravel() + 1e-300, (
         likelihood.reshape(len(_COUPLINGS), -1) @ unknown.T
@@ -104,13 +105,14 @@ def _log_chances() -> Floats:
 
 
 @cache
-def _priors() -> tuple[Floats, Floats]:
-    """Row by row: how the rate of known terms may be spread, and with it the two rates of unknown ones."""
+def _priors() -> tuple[Floats, Floats, Floats]:
+    """Row by row: how the rate of known terms may be spread, how the two rates of unknown ones, and the row's weight."""
     helped = _RATES[None, :] - _RATES[:, None] > LEAST_GAP - 0.02  # the outermost rates are moved in
-    known, unknown = [], []
+    known, unknown, weights = [], [], []
     for (low, high), scatter in product(np.argwhere(helped), _SCATTERS):
         without, told = (np.exp(-(((_RATES - _RATES[usual]) / scatter) ** 2) / 2) for usual in (low, high))
         both = np.outer(without, told) * helped
         known.append((1 - _ODD_TERMS) * told / told.sum() + _ODD_TERMS / len(_RATES))
         unknown.append((1 - _ODD_TERMS) * both / both.sum() + _ODD_TERMS * helped / helped.sum())
-    return np.array(known), np.array(unknown).reshape(len(unknown), -1)
+        weights.append(min(1, (_RATES[high] - _RATES[low]) / _USUAL_GAP) ** 2)
+    return np.array(known), np.array(unknown).reshape(len(unknown), -1), np.array(weights)
