@@ -272,6 +272,7 @@ class Run:
     merged_from = _Extra[Sequence[str]]("shards", list)  # the ids of its shards
     tracked_instead = _Extra[Sequence[str]]("tracked", list)  # folders that MLflow gets in place of this one
     subjects = _Extra[Sequence[str]]("subjects", list)  # the folders of the runs that it compares, the baseline first
+    aside = _Extra[bool]("aside", bool)  # a recipe's own control, which is compared with no other run
     gate = _Extra[str]("gate", str)  # the verdict of the command's gate, if it has one
     plan = _Extra[Mapping[str, Mapping[str, float]]]("dry_run", dict)  # of a dry run: role → figures
     clean_folder = _Extra[str]("clean_folder", str)  # where an export of reviews went

@@ -12,8 +12,8 @@ defaults:
 recipe:
   name: glossary
   _target_: harness.recipes.glossary.recipe.glossary
-  dry_run: true  # it can do one: of the build, or of asking a benchmark that is ready
-  remedies: [lookup, lora, rome, memit, rag]  # those that the model cannot take are left out; [] tries none
+  dry_run: true  # it can do one
+  remedies: [lookup, lora, distill, rome, memit, rag]  # those that the model cannot take are left out; [] tries none
   review: false  # true pauses until people have reviewed the questions, and asks only those that pass
   rule: published  # to pass, all of an item's reviewers agree with its answer; or majority
   unreviewed: false  # true also asks the items that nobody reviewed

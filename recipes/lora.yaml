@@ -8,4 +8,5 @@ defaults:
 recipe:
   name: lora
   _target_: harness.adapt.study.study
+  dry_run: true  # it can do one
   remedies: [lora]

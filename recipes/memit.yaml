@@ -8,4 +8,5 @@ defaults:
 recipe:
   name: memit
   _target_: harness.adapt.study.study
+  dry_run: true  # it can do one
   remedies: [memit]

@@ -11,4 +11,5 @@ defaults:
 recipe:
   name: remedies
   _target_: harness.adapt.study.study
-  remedies: [lookup, lora, rome, memit, rag]
+  dry_run: true  # it can do one
+  remedies: [lookup, lora, distill, rome, memit, rag]

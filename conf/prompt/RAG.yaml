@@ -6,3 +6,4 @@ defaults:
 _target_: harness.prompts.retrieved.RetrievedPrompt
 name: RAG
 passages: ???
+layout: list  # or meanings, for a glossary's entries in the wording and place of GOLD

@@ -12,6 +12,7 @@ reranker: cross-encoder/ms-marco-MiniLM-L6-v2  # an id or folder, or null
 candidates: 500  # reranked for each search; most of the time goes here
 
 top: 5  # passages in the prompt
+layout: list  # as published: names the term and lists the passages; meanings: a glossary's entries, as GOLD gives one
 show: question  # whose passages those are: the search by question, by term, or both in turn
 
 web:  # for source=searxng and source=brave

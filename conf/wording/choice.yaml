@@ -4,6 +4,13 @@
 choice:
   system: Reply with {{ "the letter of the best option" if options else "the answer" }} and nothing else.
   meaning: '{% if term is defined %}Here "{{ term }}" means: {% endif %}{{ meaning }}'
+  passages: |
+    {% if passages %}
+    These passages may help:
+    {% for passage in passages %}
+    - {{ passage.titled }}
+    {% endfor %}
+    {% endif %}
   templates:
     - question: |
         {% if context %}

@@ -3,6 +3,13 @@
 qa:
   system: Reply with a short answer and nothing else.
   meaning: '{% if term is defined %}Here "{{ term }}" means: {% endif %}{{ meaning }}'
+  passages: |
+    {% if passages %}
+    These passages may help:
+    {% for passage in passages %}
+    - {{ passage.titled }}
+    {% endfor %}
+    {% endif %}
   templates:
     - question: |
         {% if context %}

@@ -18,7 +18,8 @@ def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
     remedies = [arm for arm in compared.arms if arm.is_remedy and compared.gain(arm.name)]
     harm = [f"{arm.name} does harm: {_points(compared, arm.name)}." for arm in remedies if compared.harms(arm.name)]
     apart = [_in_groups(compared, arm) for arm in remedies if arm.groups > 1 and compared.helps(arm.name)]
-    rest = [*apart, *harm, *compared.doubts_about_remedies]
+    net = [line for arm in remedies if compared.helps(arm.name) for line in _net(compared, arm)]
+    rest = [*net, *apart, *harm, *compared.doubts_about_remedies]
     if choice:
         return [*_advice(compared, choice), *_gap(compared), *rest]
     names = ", ".join(arm.name for arm in remedies)
@@ -29,6 +30,7 @@ def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
         none = [rest.pop(0)]
     for found in filter(None, (compared.difference(arm.name) for arm in remedies)):
         none += by_probability(compared.comparison, found)
+        none += [] if compared.has_gold or len(remedies) > 1 or harm else why_unclear(found)
     return [*none, *_gap(compared), *rest] if compared.helps(GOLD) else [*_gap(compared), *none, *rest]
 
 
@@ -73,8 +75,22 @@ def measured(compared: RemedyComparison, arm: Arm) -> list[str]:
         f"With {base.axes.get('model')} on {base.data} ({extent(base)}), it changed the accuracy by "
         f"{_points(compared, arm.name)}{_share_in_words(compared.share(arm))}.",
         "That is more than noise." if compared.helps(arm.name) or compared.harms(arm.name) else "That may be noise.",
+        *_net(compared, arm),
         f"It costs {_cost_in_words(compared, arm)}.",
     ]
+
+
+def _net(compared: RemedyComparison, arm: Arm) -> list[str]:
+    if not (arm.untaught and (net := compared.net_gain(arm))):
+        return []
+    sentence = (
+        f"On {arm.untaught.terms} terms that it was not taught, {arm.name} gains "
+        f"{number(arm.untaught.gain.value, RATE, True)} points. Net of that it gains "
+        f"{with_interval(net, RATE, signed=True)}"
+    )
+    if (net.low or 0) > 0:
+        return [f"{sentence}{_share_in_words(compared.net_share(arm))}."]
+    return [f"{sentence}, so it is not shown to teach the terms, rather than the form of the questions."]
 
 
 def _in_groups(compared: RemedyComparison, arm: Arm) -> str:
@@ -86,6 +102,8 @@ def _in_groups(compared: RemedyComparison, arm: Arm) -> str:
 
 
 def _gap(compared: RemedyComparison) -> list[str]:
+    if not compared.has_gold:
+        return []
     before, after = (number(compared.run_of(name).metrics["accuracy"], RATE) for name in (BASE, GOLD))
     scores = f"the model scores {before}% without the meanings and {after}% with them, {_points(compared, GOLD)}"
     if compared.helps(GOLD):

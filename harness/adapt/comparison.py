@@ -1,22 +1,31 @@
 """What each remedy is worth: its gain, share of the gap, forgetting and cost."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import fmean
 
 from harness.adapt.forgetting import Forgotten
-from harness.records import Row, Run
+from harness.records import Config, Row, Run
 from harness.results.compare.differences import Comparison, Difference, compare
 from harness.results.compare.entries import Entry
 from harness.results.findings import doubts
 from harness.results.metrics import identity
 from harness.stats.intervals import Estimate, Spread, spread_of
-from harness.stats.paired import fieller
+from harness.stats.paired import apart, fieller
 from harness.tasks.items import unit_of
 
 BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
 SLIGHT_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Untaught:
+    """What a remedy gains on terms that it was not taught."""
+
+    terms: int
+    gain: Estimate
+    spread: Spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,8 @@ class Arm:
     changes_weights: bool = False
     groups: int = 1  # of terms, each with a model or prompt of its own
     usage: str = ""  # how to deploy it
+    card: Config = field(default_factory=dict)
+    untaught: Untaught | None = None
 
     @property
     def is_remedy(self) -> bool:
@@ -46,19 +57,23 @@ class RemedyComparison:
     @cached_property
     def comparison(self) -> Comparison:
         """Everything against BASE; and a prompt that names the term against the control that names it too."""
-        pairs = [(BASE, arm.name) for arm in self.arms[1:]] + [(PLACEBO, GOLD)]
+        pairs = [(BASE, arm.name) for arm in self.arms[1:]] + [(PLACEBO, GOLD)] * self.has_gold
         pairs += [(control, arm.name) for arm in self.arms for control in arm.controls]
         entries = self._entries
-        return compare(
-            list(entries.values()), [(entries[a], entries[b]) for a, b in pairs], (entries[BASE], entries[GOLD])
-        )
+        foremost = (entries[BASE], entries[GOLD]) if self.has_gold else None
+        return compare(list(entries.values()), [(entries[a], entries[b]) for a, b in pairs], foremost)
+
+    @property
+    def has_gold(self) -> bool:
+        return GOLD in self._entries
 
     @cached_property
     def doubts(self) -> list[str]:
         """Why nothing can be concluded. Every verdict rests on BASE and GOLD."""
         base = self._entries[BASE]
         against = [own for own in self.comparison.main if own.a is base and own.contrast.difference > 0]
-        return doubts([base, self._entries[GOLD]], [*filter(None, [self.difference(GOLD)]), *against])
+        references = [self._entries[name] for name in (BASE, GOLD) if name in self._entries]
+        return doubts(references, [*filter(None, [self.difference(GOLD)]), *against])
 
     @property
     def doubts_about_remedies(self) -> list[str]:
@@ -86,11 +101,27 @@ class RemedyComparison:
         gap = self.difference(GOLD)
         return bool(gap and (high := gap.limits[1]) is not None and high < SLIGHT_GAP and not gap.clear)
 
+    def net_gain(self, arm: Arm) -> Estimate | None:
+        """Less what it gains on terms that it was not taught."""
+        gain = self.gain(arm.name)
+        return apart(gain, arm.untaught.gain) if gain and arm.untaught else None
+
     def share(self, arm: Arm) -> Estimate | None:
-        if arm.name in (BASE, GOLD) or not self.gain(arm.name):
+        return self._share(arm, None)
+
+    def net_share(self, arm: Arm) -> Estimate | None:
+        return self._share(arm, arm.untaught.spread) if arm.untaught else None
+
+    def _share(self, arm: Arm, less: Spread | None) -> Estimate | None:
+        if arm.name in (BASE, GOLD) or not (self.has_gold and self.gain(arm.name)):
             return None
         top, bottom, total = map(self.spreads(arm.name, GOLD), ((1, 0), (0, 1), (1, 1)))
-        return fieller(top, bottom, total) if top and bottom and total else None
+        if not (top and bottom and total):
+            return None
+        if less:
+            more = less.variance + 1 / less.effective_clusters**2  # as `fieller` imagines for rows that all agree
+            top, total = (replace(s, mean=s.mean - less.mean, variance=s.variance + more) for s in (top, total))
+        return fieller(top, bottom, total)
 
     def spreads(self, *names: str) -> Callable[[Iterable[float]], Spread | None]:
         """For any weighted sum of these arms' gains, on the items that all of them scored."""
@@ -125,7 +156,7 @@ class RemedyComparison:
         return 1000 * (after - before)
 
     def difference(self, name: str, over: str = BASE) -> Difference | None:
-        pair = self._entries[over], self._entries[name]
+        pair = self._entries[over], self._entries.get(name)
         return next((found for found in self.comparison.main if (found.a, found.b) == pair), None)
 
     def _shared(self, *names: str) -> list[list[Row]]:

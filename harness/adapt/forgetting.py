@@ -8,11 +8,13 @@ from harness import paths
 from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
 from harness.errors import require
-from harness.records import Message, Request, Run
+from harness.records import Config, Message, Request, Run
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
 from harness.runs.config import compose
 from harness.runs.context import Context
+from harness.runs.evaluation import estimate_in
+from harness.runs.first_pass import estimate_requests
 from harness.serial import json_line, write_whole
 from harness.stats.intervals import Estimate, spread, unbounded_estimate
 
@@ -45,11 +47,15 @@ class Forgetting:
     def __post_init__(self) -> None:
         self._ctx = self.ctx or Context(self.run)
         require(self.limit is None or self.limit > 0, "forgetting.limit must be at least 1.")
-        self._passages = _passages(_located(self.text, "text.txt"))[: self.limit] if self.text else []
+        self._passages = read_passages(located(self.text, "text.txt"))[: self.limit] if self.text else []
+        self._requests = [
+            Request(messages=(Message(role="user", content=opening),), candidates=(rest,))
+            for opening, rest in self._passages
+        ]
         if self.questions:
             own = self.run.config
             self._quiz = compose(["task=choice"]) | {key: own[key] for key in _FROM_THE_COMMAND}
-            self._quiz |= {"data": str(_located(self.questions, "questions.csv")), "limit": self.limit}
+            self._quiz |= {"data": str(located(self.questions, "questions.csv")), "limit": self.limit}
             self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
             self._quiz["axes"]["model"] = own["axes"]["model"]
             Context(self.run, self._ctx, self._quiz).load()  # a broken file is found before the training, not after
@@ -58,17 +64,19 @@ class Forgetting:
         both = {"BASE": Treatment(), name: Treatment(model=treatment.model)}
         return Forgotten(self._on_text(both) if self.text else None, self._on_quiz(both) if self.questions else None)
 
+    def plan(self, step: Context, name: str, treatment: Treatment) -> None:
+        for line, own in (("BASE", Treatment()), (name, treatment)):
+            estimate_requests(step.run, self._plain(line, own), "model", self._requests)
+            if self.questions:
+                step.child(f"unrelated_{line}", {"dry_run": True}, estimate_in, base=own.applied_to(self._quiz, line))
+
+    def _plain(self, name: str, treatment: Treatment) -> Config:
+        return Treatment(model=treatment.model | {"chat_template": "none"}).applied_to(self._ctx.config, name)
+
     def _on_text(self, both: dict[str, Treatment]) -> Estimate:
-        requests = [
-            Request(messages=(Message(role="user", content=opening),), candidates=(rest,))
-            for opening, rest in self._passages
-        ]
         for name, treatment in both.items():
             if name not in self._losses:
-                plain = Treatment(model=treatment.model | {"chat_template": "none"})
-                replies = self._ctx.changed(plain.applied_to(self._ctx.config, name)).ask(
-                    "model", requests, f"text {name}"
-                )
+                replies = self._ctx.changed(self._plain(name, treatment)).ask("model", self._requests, f"text {name}")
                 self._losses[name] = [-reply.logprobs[0] for reply in replies]
         lines = (
             {"text": " ".join(passage), "loss": {name: losses[row] for name, losses in self._losses.items()}}
@@ -92,13 +100,13 @@ class Forgetting:
         return None
 
 
-def _located(setting: str, bundled: str) -> Path:
+def located(setting: str, bundled: str) -> Path:
     return GENERAL / bundled if setting == "sample" else paths.user_path(setting)
 
 
-def _passages(path: Path) -> list[tuple[str, str]]:
+def read_passages(path: Path, setting: str = "forgetting.text") -> list[tuple[str, str]]:
     """One to a line, as its opening and its rest."""
     lines = [words for line in read_text(path).splitlines() if len(words := line.split()) > OPENING_WORDS]
-    require(lines, f"forgetting.text: {path} has no line of more than {OPENING_WORDS} words.")
-    require(len(lines) <= MOST_PASSAGES, f"forgetting.text: {path} has more than {MOST_PASSAGES:,} passages.")
+    require(lines, f"{setting}: {path} has no line of more than {OPENING_WORDS} words.")
+    require(len(lines) <= MOST_PASSAGES, f"{setting}: {path} has more than {MOST_PASSAGES:,} passages.")
     return [(" ".join(words[:OPENING_WORDS]), " ".join(words[OPENING_WORDS:MOST_WORDS])) for words in lines]

@@ -17,6 +17,7 @@ from harness.money import shown as money
 from harness.prompts.glossary import GlossaryPrompt
 from harness.records import Item, Message
 from harness.serial import json_line, utf8, write_whole
+from harness.tasks.items import term_key
 from harness.templating import render
 
 WHOLE = "GLOSSARY"
@@ -46,6 +47,9 @@ class GlossaryLookup(Remedy):
             section = lesson.ctx.config["wording"].get(kind, {})
             require("meaning" in section, f"Lookup needs the key `meaning` in wording.{kind}.")
 
+    def rehearse(self, lesson: RemedyInput) -> Outcome:
+        return self.adapt(lesson)
+
     def adapt(self, lesson: RemedyInput) -> Outcome:
         started, items = monotonic(), lesson.ctx.dataset.items
         file = _deployed(lesson, deploy_folder(lesson.run, self.name))
@@ -53,11 +57,15 @@ class GlossaryLookup(Remedy):
         treatment = Treatment(prompt=settings | {"name": self.name})
         prompt = _prompt(lesson, treatment)
         found = [prompt.found(item) for item in items]
-        hits = [(item.fields["term"], item.fields["meaning"]) in own for item, own in zip(items, found, strict=True)]
+        hits, sought = list(map(bool, found)), "a term"
+        if lesson.names_terms:
+            own = (term_key(item.fields["term"]) for item in items)
+            hits = [term in {term_key(t) for t, _ in entries} for term, entries in zip(own, found, strict=True)]
+            sought = "the question's own term"
         seconds = monotonic() - started
         lesson.run.metrics |= {"lookup/found": fmean(hits), "lookup/meanings": fmean(map(len, found))}
         lesson.run.notes.append(
-            f"Lookup finds the question's own term in {fmean(hits):.1%} of the requests, "
+            f"Lookup finds {sought} in {fmean(hits):.1%} of the requests, "
             f"and adds {fmean(map(len, found)):.1f} meanings to each on average."
         )
         whole = Treatment(prompt=settings | {"name": WHOLE, "whole": True, "meaning_at": "system"})

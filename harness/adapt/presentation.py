@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+import yaml
+
 from harness.adapt.advice import duration, finding, measured
 from harness.adapt.choice import choice_of
 from harness.adapt.comparison import BASE, Arm, RemedyComparison
@@ -13,6 +15,7 @@ from harness.report import Gain, GainPlot, Report, Table
 from harness.results.figures import RATE, extent, figure, markdown_text, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present_comparison
+from harness.runs.bill import add_bill
 from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
 
@@ -34,13 +37,14 @@ def present_study(
     for arm in arms:
         run.metrics |= _metrics(compared, arm)
         if arm.usage:
-            readme = f"# {arm.name}\n\n{markdown_text(' '.join(measured(compared, arm)))}\n\n{arm.usage}"
+            card = f"---\n{yaml.safe_dump(arm.card)}---\n\n" if arm.card else ""
+            readme = f"{card}# {arm.name}\n\n{markdown_text(' '.join(measured(compared, arm)))}\n\n{arm.usage}"
             write_whole(deploy_folder(run, arm.name) / "README.md", utf8(readme))
         if arm.run.state is not State.COMPLETE:
             run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
     if choice := None if compared.doubts else choice_of(compared):
         run.metrics |= estimate_metrics("recommended/gain", choice.gain)
-    printed = [_main_table(compared), *tables, *_splits(compared)]
+    printed = [_main_table(compared), *_net_tables(compared), *tables, *_splits(compared), *add_bill(run)]
     of_remedies = run.report
     run.report = (
         Report(finding=[*compared.doubts, *opening, *finding(compared, choice)], tables=printed, plots=_plots(compared))
@@ -56,6 +60,9 @@ def _metrics(compared: RemedyComparison, arm: Arm) -> dict[str, float]:
         "accuracy": figure(arm.run, RATE),
         "gain": compared.gain(arm.name),
         "gap_closed": compared.share(arm),
+        "untaught_gain": arm.untaught.gain if arm.untaught else None,
+        "net_gain": compared.net_gain(arm),
+        "net_gap_closed": compared.net_share(arm),
         "unrelated_text_loss": arm.forgotten.text,
         "unrelated_accuracy": arm.forgotten.questions,
     }
@@ -69,7 +76,9 @@ def _main_table(compared: RemedyComparison) -> Table:
     arms, cells = compared.arms, [_cells(compared, arm) for arm in compared.arms]
     columns = [name for name in cells[0] if any(own[name] for own in cells)]
     notes = ["Gains are over BASE; * is more than noise, allowing for the number of tests."]
-    if "gap closed" not in columns:
+    if not compared.has_gold:
+        notes.append("These questions name no term, so there is no GOLD.")
+    elif "gap closed" not in columns:
         notes.append("GOLD is not above BASE, so there is no gap to take a share of.")
     if any(_UNBOUNDED in own["gap closed"] for own in cells):
         notes.append(f"{_UNBOUNDED}: the gap itself is so uncertain that no share can be ruled out.")
@@ -96,6 +105,23 @@ def _cells(compared: RemedyComparison, arm: Arm) -> dict[str, str]:
         "extra tokens": "" if tokens is None else f"{tokens:z,.0f}",
         "extra cost of 1,000": "" if cost is None else money(cost),
     }
+
+
+def _net_tables(compared: RemedyComparison) -> list[Table]:
+    rows = [
+        [
+            compared.label(arm),
+            str(arm.untaught.terms),
+            with_interval(arm.untaught.gain, RATE, signed=True),
+            with_interval(compared.net_gain(arm), RATE, signed=True),
+            *[_share_cell(compared.net_share(arm))] * compared.has_gold,
+        ]
+        for arm in compared.arms
+        if arm.untaught
+    ]
+    header = ["", "untaught terms", "gain on them", "net gain", *["net gap closed"] * compared.has_gold]
+    note = "Training can teach the form of the questions, which helps on any term. The net gain leaves that out."
+    return [Table("Net of terms that were held back, in % [95% interval]", header, rows, note)] if rows else []
 
 
 def _share_cell(share: Estimate | None) -> str:

@@ -17,7 +17,7 @@ _MAKERS = ("teacher", "guesser")  # they have no part in an evaluation
 class Question:
     """An item without its options and answer."""
 
-    term: str
+    term: str  # empty, like the meaning, if the questions name no term
     text: str
     kind: str  # coma, cost or csj
     meaning: str  # of the sense that it is about; for measuring retrieval only
@@ -35,6 +35,11 @@ class RemedyInput:
         """Takes the remedy's files, and its metrics and notes."""
         return self.ctx.run
 
+    @property
+    def names_terms(self) -> bool:
+        """Whether each question says which term it is about. A team's own questions do not."""
+        return all(question.term for question in self.questions)
+
 
 Lesson = RemedyInput  # its name in version 0.1
 
@@ -46,6 +51,10 @@ class Treatment:
     model: Config = field(default_factory=dict)  # joins the model's settings
     prompt: Config = field(default_factory=dict)  # joins the prompt's
     terms: Sequence[str] | None = None  # in one of several groups: only these terms' items are asked
+
+    @property
+    def is_trained(self) -> bool:
+        return "adapter" in self.model or "edits" in self.model
 
     def applied_to(self, config: Config, name: str) -> Config:
         """The config of the evaluation called `name`."""
@@ -66,6 +75,12 @@ class Outcome:
     seconds: float  # that adapting took when it was really done, however much was reused now
     controls: dict[str, Treatment] = field(default_factory=dict)  # further runs to compare, by name
     usage: str = ""  # Markdown: how to use what it left in its `deploy_folder`
+    card: Config = field(default_factory=dict)  # that README's front matter, which makes it a model card
+
+
+def untrained(ctx: Context, remedy: str) -> Treatment:
+    """Stands in a dry run for weights that do not exist yet: the same prompts, with no stored reply."""
+    return Treatment(model={"chat_options": ctx.config["model"].get("chat_options", {}) | {"planned": remedy}})
 
 
 def deploy_folder(run: Run, remedy: str) -> Path:
@@ -85,6 +100,10 @@ class Remedy(ABC):
 
     def check(self, lesson: RemedyInput) -> None:  # noqa: B027
         """Raise UserError for what is missing or wrong. Called before any model loads."""
+
+    def rehearse(self, lesson: RemedyInput) -> Outcome | None:
+        """For a dry run: stand-ins for what `adapt` would return, at no cost. None if that cannot be foreseen."""
+        return None
 
     @abstractmethod
     def adapt(self, lesson: RemedyInput) -> Outcome | Treatment:

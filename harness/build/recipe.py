@@ -38,7 +38,7 @@ _CAUSES_SHOWN = 8
 
 def build(run: Run) -> None:
     ctx, settings = Context(run), settings_of(run.config)
-    glossary, config = _glossary(run, settings), _for_writing(run.config, settings)
+    glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
     models = _models(config, settings)
     take_back_earlier(run)
     estimates = estimating(run, models) if config["dry_run"] else {}
@@ -72,7 +72,7 @@ async def _stages(glossary: Sequence[Sense], writer: ItemWriter) -> tuple[list[S
     return senses, related, chosen
 
 
-def _glossary(run: Run, settings: Settings) -> list[Sense]:
+def read_senses(run: Run, settings: Settings) -> list[Sense]:
     data = run.config["data"]
     require(isinstance(data, str) and data, "Name the glossary with data=FILE, or try data=sample.")
     path = glossary_file(benchmark_folder(data))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harness import paths
 from harness.data.replies import tidy
@@ -12,7 +12,7 @@ from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.errors import require
 from harness.prompts.templated import TemplatedPrompt
-from harness.records import Episode, Form, Item, Message, Reply, Request
+from harness.records import Episode, Item, Message, Reply, Request
 from harness.serial import json_line, write_whole
 from harness.templating import render
 
@@ -34,6 +34,7 @@ class Passage:
         return f"{self.title}: {self.text}" if self.title else self.text
 
 
+Layout = Literal["list", "meanings"]
 Lists = Mapping[str, Sequence[Passage]]  # SHOWN, and what each way of searching found
 
 
@@ -69,11 +70,21 @@ def check_row(row: Mapping[str, Any], schema: str, where: str) -> None:
     require(not problem, f"{where}: {problem}.")
 
 
+def wording_key(layout: Layout) -> str:
+    return "passages" if layout == "list" else "meaning"
+
+
+def passages_template(section: Mapping[str, str], layout: Layout) -> str:
+    if layout == "list":
+        return section["passages"]
+    each = "{% with term=passage.title, meaning=passage.text %}" + section["meaning"].strip() + "{% endwith +%}"
+    return "{% for passage in passages %}" + each + " {% endfor %}"
+
+
 @dataclass(kw_only=True)
 class RetrievedPrompt(TemplatedPrompt):
-    forms = frozenset({Form.CHOICE, Form.TRUTH})
-
     passages: str | None  # the file; None shows no passage
+    layout: Layout = "list"
     room: Callable[[Sequence[Message]], int | None]
 
     def __post_init__(self) -> None:
@@ -81,46 +92,55 @@ class RetrievedPrompt(TemplatedPrompt):
         require(
             self.passages or self.name != "RAG", "prompt=RAG needs prompt.passages=FILE. For none, use prompt=NAMED."
         )
-        self._kept: dict[str, int] = {}  # by item id
+        self._kept: dict[str, list[Passage]] = {}  # by item id
 
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
             require(
-                "term" in item.fields and "passages" in self.wording.get(item.kind, {}),
-                f"prompt={self.name} needs items about a term, and the key `passages` in wording.{item.kind}, "
-                "as task=newterm and wording=newterm have. Use prompt=BASE.",
+                wording_key(self.layout) in self.wording.get(item.kind, {}),
+                f"prompt={self.name} needs the key `{wording_key(self.layout)}` in wording.{item.kind}. "
+                "Copy it from conf/wording/newterm.yaml, or use prompt=BASE.",
             )
             self._found(item)
         super().check(items)
 
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
         """The least relevant passages are left out until the rest fit the model's window."""
-        plain, passages = super().request(item), self._found(item)
-        request = self._showing(plain, item, passages)
+        passages = self._kept[item.id] = list(self._found(item))
+        request = self._showing(item)
         while passages and (self.room(request.messages) or 0) < 0:
-            passages = passages[:-1]
-            request = self._showing(plain, item, passages)
-        self._kept[item.id] = len(passages)
+            passages.pop()
+            request = self._showing(item)
         return request
 
     def episode(self, item: Item, request: Request, reply: Reply) -> Episode:
-        found, kept = self._found(item), self._kept[item.id]
+        found, kept = self._found(item), len(self._kept[item.id])
         cut = len(found) - kept
         episode = super().episode(item, request, replace(reply, flags=(*reply.flags, CUT)) if cut else reply)
         details = {"sources": [passage.source for passage in found[:kept]], CUT: cut} if self.passages else {}
         return replace(episode, details={**episode.details, **details})
 
-    def _showing(self, plain: Request, item: Item, passages: Sequence[Passage]) -> Request:
-        section, variables = self.wording[item.kind], self._variables(item)
-        variables |= {"passages": passages, "instruction": render(section.get("system", ""), **variables)}
+    def _showing(self, item: Item) -> Request:
+        plain = super().request(item)
+        if self.layout == "meanings":
+            return plain if self.meaning_at == "question" else replace(plain, shared_messages=0)
         *opening, question = plain.messages
-        content = f"{render(section['passages'], **variables)}\n\n{question['content']}"
+        content = f"{self._told(item)}\n\n{question['content']}".removeprefix("\n\n")
         return replace(plain, messages=(*opening, Message(role="user", content=content)))
+
+    def _meaning(self, item: Item) -> str:
+        return self._told(item) if self.layout == "meanings" else super()._meaning(item)
+
+    def _told(self, item: Item) -> str:
+        section, variables = self.wording[item.kind], self._variables(item)
+        variables |= {"passages": self._kept[item.id], "instruction": render(section.get("system", ""), **variables)}
+        return render(passages_template(section, self.layout), **variables)
 
     def _found(self, item: Item) -> list[Passage]:
         if self.passages is None:
             return []
-        key = (tidy(item.fields["term"]), tidy(item.question))
+        key = (tidy(item.fields.get("term", "")), tidy(item.question))
+        key = key if key in self._shown or ("", key[1]) not in self._shown else ("", key[1])
         require(
             key in self._shown,
             f"{self.passages} has no line for the term {key[0]!r} and the question {key[1]!r}. "

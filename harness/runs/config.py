@@ -26,8 +26,8 @@ from harness.settings import check_type
 
 # Values of these keys are paths or names: always text, whatever they look like.
 _TEXT_KEYS = re.compile(
-    r"data|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
-    r"|.+\.(edits|corpus|corpus_column|embedder|sentences)|forgetting\.(text|questions)"
+    r"data|glossary|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
+    r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated)|forgetting\.(text|questions)"
 )
 SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
 SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
@@ -48,6 +48,8 @@ _SETTINGS = {
     "out": str | None,
     "mlflow_experiment": str,
     "shards": int,
+    "glossary": str | None,
+    "held_back": int,
     "claim": Literal["auto", "these_terms", "similar_terms"],
 }
 _OTHER_KEYS = ("axes", "budget", "gate", "hydra", "recipe", "remedy", "shard")
@@ -174,7 +176,7 @@ def _register_remedies(root: Path) -> list[str]:
             f"{path}: a remedy's file name becomes a key, so it must be one word that is not in use. Rename it.",
         )
         _remedies[name] = None
-        recipe = {"name": name, "_target_": "harness.adapt.study.study", "remedies": [name]}
+        recipe = {"name": name, "_target_": "harness.adapt.study.study", "dry_run": True, "remedies": [name]}
         node = {"defaults": [{f"/remedy@{name}": name}, {"/forgetting": "default"}], "recipe": recipe}
         ConfigStore.instance().store(name, OmegaConf.create(node), "recipe", package="_global_")
     if root != paths.CONF:  # which Hydra reads by itself
@@ -227,6 +229,7 @@ def check_settings(config: Config) -> None:
         if name in config:  # a run of an earlier version lacks the later ones
             check_type(config[name], annotation, name)
     require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
+    require(config.get("held_back", 0) >= 0, "held_back is a number of terms, or 0 for none.")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from harness.results.metrics import add_metrics
 from harness.results.present import present_group, present_scores
 from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
-from harness.runs.first_pass import dry_run, fetch_batches, present_total
+from harness.runs.first_pass import dry_run, estimate_calls, fetch_batches, note_plan, present_total
 from harness.runs.verification import verify
 from harness.serial import digest
 from harness.tasks.items import is_clustered_by_term
@@ -37,7 +37,13 @@ def is_dealt_to(shard: Run, item: Item) -> bool:
 
 
 def evaluate(run: Run, ctx: Context | None = None) -> None:
+    require(not run.config.get("glossary"), "Only the remedies read glossary=. Add recipe=lookup, or leave it out.")
     evaluate_in(ctx or Context(run))
+
+
+def estimate_in(ctx: Context) -> None:
+    """A dry run that prints nothing, for a step of a larger one."""
+    note_plan(ctx.run, estimate_calls(ctx.run, ctx.parts, describe(ctx)))
 
 
 def evaluate_in(ctx: Context, preparation: Preparation | None = None, selection: Selection = is_dealt_to) -> None:

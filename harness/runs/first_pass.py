@@ -3,7 +3,7 @@
 import asyncio
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +13,10 @@ from tabulate import tabulate
 from harness.models.stored import NOT_ASKED, StoredModel
 from harness.money import likely_tokens, shown
 from harness.parts import Batches, Task
-from harness.records import Dataset, Form, Reply, Request, Run
+from harness.records import Config, Dataset, Form, Reply, Request, Run
 from harness.results import folder
 from harness.results.figures import is_rate, prose
-from harness.runs.assembly import Parts
+from harness.runs.assembly import Parts, build_models
 from harness.stats.paired import POWER, USUALLY_CHANGED, detectable
 from harness.tasks.items import count_questions, unit_of
 
@@ -101,11 +101,41 @@ class Estimate:
         return totals
 
 
-def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
-    dialogue = Form.DIALOGUE in parts.task.forms()
+def estimate_calls(run: Run, parts: Parts, dataset: Dataset) -> dict[str, Estimate]:
     estimates = estimating(run, parts.models)
-    estimates["model"].plays_on = not dialogue
+    estimates["model"].plays_on = Form.DIALOGUE not in parts.task.forms()
     asyncio.run(first_pass(parts, dataset, {}))
+    return estimates
+
+
+def estimate_requests(run: Run, config: Config, role: str, requests: Sequence[Request]) -> None:
+    """Adds to the run's plan what asking these would take."""
+    model = build_models(config)[role]
+    estimates = estimating(run, {role: model})
+
+    async def ask() -> None:
+        for request in requests:
+            await model.reply(request)
+        await model.close()
+
+    asyncio.run(ask())
+    note_plan(run, estimates)
+
+
+def note_plan(run: Run, estimates: Mapping[str, Estimate]) -> None:
+    run.plan = summed([run.plan, {role: estimate.totals() for role, estimate in estimates.items()}])
+
+
+def summed(plans: Iterable[Plan]) -> dict[str, dict[str, float]]:
+    total: dict[str, dict[str, float]] = {}
+    for role, figures in (entry for plan in plans for entry in plan.items()):
+        for name, value in figures.items():
+            total.setdefault(role, {})[name] = total.get(role, {}).get(name, 0) + value
+    return total
+
+
+def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
+    dialogue, estimates = Form.DIALOGUE in parts.task.forms(), estimate_calls(run, parts, dataset)
     caveats = []
     if dialogue:
         caveats.append("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
@@ -146,26 +176,23 @@ def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimat
 
 
 def present_plan(run: Run, estimates: Mapping[str, Estimate], caveats: Sequence[str] = ()) -> None:
-    run.plan = plan = {role: estimate.totals() for role, estimate in estimates.items()}
+    note_plan(run, estimates)
     print(f"Dry run of {' '.join(f'{axis}={value}' for axis, value in run.axes.items())}\nData: {run.data}")
     for role, estimate in estimates.items():
         samples = [estimate.first] if run.parent or estimate.first is estimate.last else [estimate.first, estimate.last]
         for request in filter(None, samples):
             print(f"\nA prompt for the {role}:\n{_shown_request(request)}")
-    print("\n".join([f"\n{_table(plan)}\n", *caveats, *([] if run.parent else ["Nothing was called."])]))
+    print(
+        "\n".join([f"\n{plan_table(run.plan.items())}\n", *caveats, *([] if run.parent else ["Nothing was called."])])
+    )
 
 
 def present_total(group: Run) -> None:
     """The sum over the dry runs inside a sweep's folder."""
-    total: dict[str, dict[str, float]] = {}
-    unpriced = set()
-    for run in folder.children(group, rows=False):
-        for role, figures in run.plan.items():
-            unpriced |= {role} if figures["calls"] and "cost_low" not in figures else set()
-            for name, value in figures.items():
-                total.setdefault(role, {})[name] = total.get(role, {}).get(name, 0) + value
-    group.plan = total
-    print(f"All cells, with a call that several share counted once:\n\n{_table(total)}\n")
+    plans = [run.plan for run in folder.children(group, rows=False)]
+    unpriced = {role for plan in plans for role, own in plan.items() if own["calls"] and "cost_low" not in own}
+    group.plan = total = summed(plans)
+    print(f"All cells, with a call that several share counted once:\n\n{plan_table(total.items())}\n")
     if any("cost_low" in total[role] for role in unpriced):
         print("The cost leaves out the models that have no prices.")
     print("Nothing was called.")
@@ -177,7 +204,7 @@ def _shown_request(request: Request) -> str:
     return textwrap.indent("".join(c for c in "\n".join(lines) if c.isprintable() or c.isspace()), "    ")
 
 
-def _table(plan: Plan) -> str:
+def plan_table(lines: Iterable[tuple[str, Mapping[str, float]]]) -> str:
     counts = ("stored", "calls", "input_tokens", "most_output_tokens")
     rows: list[list[Any]] = [
         [
@@ -185,7 +212,7 @@ def _table(plan: Plan) -> str:
             *(f"{figures[name]:,}" for name in counts),
             f"{shown(figures['cost_low'])} to {shown(figures['cost_high'])}" if "cost_low" in figures else "no prices",
         ]
-        for role, figures in plan.items()
+        for role, figures in lines
     ]
     header = ["", "stored", "calls to make", "tokens in, about", "tokens out, at most", "cost"]
     return tabulate(rows, header, disable_numparse=True)

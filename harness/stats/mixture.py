@@ -106,7 +106,7 @@ def _log_chances() -> Floats:
 
 @cache
 def _priors() -> tuple[Floats, Floats, Floats]:
-    """Row by row: how the rate of known terms may be spread, how the two rates of unknown ones, and the row's weight."""
+    """Row by row: how the rate of known terms may be spread, how the two rates of unknown ones, and its weight."""
     helped = _RATES[None, :] - _RATES[:, None] > LEAST_GAP - 0.02  # the outermost rates are moved in
     known, unknown, weights = [], [], []
     for (low, high), scatter in product(np.argwhere(helped), _SCATTERS):

@@ -119,6 +119,15 @@ def detectable(changed: float, size: float) -> float | None:
     return float(difference) if difference <= 1 else None
 
 
+def apart(a: Estimate, b: Estimate) -> Estimate:
+    """a - b for separate samples, from their own intervals, as in Newcombe's method."""
+    value = a.value - b.value
+    if a.low is None or a.high is None or b.low is None or b.high is None:
+        return Estimate(value, None, None)
+    below, above = math.hypot(a.value - a.low, b.high - b.value), math.hypot(a.high - a.value, b.value - b.low)
+    return Estimate(value, value - below, value + above)
+
+
 def fieller(top: Spread, bottom: Spread, total: Spread) -> Estimate | None:
     """For differences of rates. `total` is of top + bottom, row by row, which gives their covariance.
 

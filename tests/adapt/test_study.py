@@ -83,7 +83,7 @@ def test_no_gain_is_not_called_help(cli):
         (["task.terms=0"], "task.terms"),
         (["recipe.remedies=[lora]"], "no remedy named lora"),
         (["forgetting.text=missing.txt"], "missing.txt"),
-        (["dry_run=true"], "no dry run"),
+        (["held_back=-1"], "held_back is a number"),
     ],
 )
 def test_mistakes_are_refused_before_any_call(cli, arguments, message):
@@ -98,10 +98,15 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
 
     model = ["model=hf", f"model.name={save_tiny_model(tmp_path / 'tiny')}", "prompt.answer=likelihood"]
     quick = ["lookup.whole_glossary=0", "rag=bm25", "lora=cpu", "lora.untaught_terms=2", "forgetting.limit=4"]
+    quick += ["distill.steps=2"]
     for method in ("rome", "memit"):
         quick += [f"{method}=cpu", f"{method}.steps=3", f"{method}.corpus_tokens=512", f"{method}.max_tokens=4"]
-    done = cli("recipe=remedies", *SAMPLE, "task.terms=2", *model, *quick, "tracking=true")
-    for name in ("lora", "rome", "memit"):
+    command = ["recipe=remedies", *SAMPLE, "task.terms=2", *model, *quick]
+    planned = cli(*command, "dry_run=true").record["extras"]["dry_run"]["model"]["calls"]
+    done = cli(*command, "tracking=true")
+    assert planned == done.metrics["bill/model/calls"] - 16  # the held-out sentences, before and after
+    for name in ("lora", "distill", "rome", "memit"):
+        assert f"{name}/net_gain" in done.metrics
         assert done.metrics[f"{name}/unrelated_text_loss"] != 0
         assert f"{name}/unrelated_accuracy" in done.metrics
         assert done.metrics[f"{name}/extra_tokens"] == 0 < done.metrics[f"{name}/seconds"]
@@ -117,7 +122,7 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
     assert len(client.get_metric_history(tracked.info.run_id, "lora/loss")) > 1
     with opened(done.folder / "report.html") as page:
         names = page.locator("table").first.locator("tbody td:first-child").all_inner_texts()
-        assert names == ["BASE", "PLACEBO", "Lookup", "LoRA", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
+        assert names == ["BASE", "PLACEBO", "Lookup", "LoRA", "Distill", "ROME", "MEMIT", "NAMED", "RAG", "GOLD"]
         assert page.locator("svg.curves polyline").count() >= 3
 
 

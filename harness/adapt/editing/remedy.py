@@ -1,16 +1,17 @@
 """ROME and MEMIT as remedies. conf/editing/shared.yaml explains the settings."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness import paths
+from harness.adapt.deploy import as_adapter, write_as_adapter
 from harness.adapt.editing.measure import Examiner, add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Fact, Method, Plan, facts_of, in_groups, published_for
-from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
+from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, untrained
 from harness.data.documents import corpus_files, texts_in
 from harness.data.text import check_size
 from harness.errors import UserError, require, require_extra
@@ -18,8 +19,9 @@ from harness.models.embeddings import embedding_version, encodable
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model
-from harness.records import Run, Sense
+from harness.records import Message, Request, Run, Sense
 from harness.runs.assembly import build_part
+from harness.runs.first_pass import estimate_requests
 from harness.serial import json_line, seeded, write_whole
 from harness.settings import NonEmpty
 
@@ -82,6 +84,18 @@ class Editing(Remedy):
         self._corpus([])
         embedding_version(self.embedder)
 
+    def rehearse(self, lesson: RemedyInput) -> Outcome:
+        facts, run = self.facts(lesson.senses), lesson.run
+        groups, stand_in = self._groups(lesson, facts), untrained(lesson.ctx, self.name)
+        asked = [
+            Request(messages=(Message(role="user", content=q),)) for f in facts for q in (f.question, f.paraphrase)
+        ]
+        for treatment in (Treatment(), stand_in):
+            plain = Treatment(model=treatment.model | {"chat_template": "none", "max_tokens": self.max_tokens})
+            estimate_requests(run, plain.applied_to(run.config, self.name), "model", asked)
+        run.notes.append(f"{self.name} would make {len(facts):,} edits. Its test of retention is not counted.")
+        return Outcome(treatments=[replace(stand_in, terms=[f.term for f in own]) for own in groups], seconds=0)
+
     def adapt(self, lesson: RemedyInput) -> Outcome:
         try:
             return self._adapt(lesson)
@@ -103,7 +117,7 @@ class Editing(Remedy):
         shuffled = seeded(self.seed, "edits").sample(facts, len(facts))
         folder = run.output(self.method)
         folder.mkdir(exist_ok=True)
-        saved = edit_groups(editor, in_groups(shuffled if self.shuffle else facts, self.group_size), folder)
+        saved = edit_groups(editor, self._groups(lesson, shuffled if self.shuffle else facts), folder)
         write_index(folder / "edits.json", plan, editor, saved)
         self._describe(lesson, plan, editor, saved)
 
@@ -120,13 +134,24 @@ class Editing(Remedy):
             write_whole(folder / "retention.jsonl", b"".join(json_line({"end": e, **asdict(d)}) for e, d in ends))
             add_retention(run, self.name, self.retention_window, points)
 
-        return Outcome(
+        outcome = Outcome(
             treatments=[
                 Treatment(model={"edits": str(file)}, terms=[fact.term for fact in group.facts])
                 for file, group in saved.items()
             ],
             seconds=editor.seconds + sum(group.seconds for group in saved.values()),
         )
+        if len(saved) > 1 or model.adapter:
+            return outcome
+        (group,) = saved.values()
+        write_as_adapter(deploy_folder(run, self.name), group.factors, model)
+        return as_adapter(outcome, model)
+
+    def _groups(self, lesson: RemedyInput, facts: Sequence[Fact]) -> list[Sequence[Fact]]:
+        if lesson.names_terms or self.group_size is None:
+            return list(in_groups(facts, self.group_size))
+        lesson.run.notes.append(f"{self.name} puts all edits into one model, since the questions name no term.")
+        return [facts]
 
     def facts(self, senses: Sequence[Sense]) -> list[Fact]:
         return facts_of(senses, question=self.question, paraphrase=self.paraphrase, target=self.target)

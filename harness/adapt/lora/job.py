@@ -10,11 +10,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from harness.adapt.lora.settings import Settings
+from harness.adapt.lora.settings import Training
 from harness.errors import UserError, require_readable
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
@@ -46,7 +46,7 @@ _STDERR = 2
 _DECISIVE = ("rank", "alpha", "dropout", "batch_size", "learning_rate", "schedule_steps", "warmup", "max_grad_norm")
 
 
-def target_modules(needed: weights.Weights, chosen: Sequence[str] | str | None) -> list[str]:
+def target_modules(needed: weights.Weights, chosen: Sequence[str] | str | None, key: str = "lora") -> list[str]:
     """Names as PEFT takes them: each stands for all modules whose path ends in it. Loads no weights."""
     paths = _projections(needed)
     endings = sorted({path.rpartition(".")[2] for path in paths})
@@ -57,11 +57,11 @@ def target_modules(needed: weights.Weights, chosen: Sequence[str] | str | None) 
     if chosen == "all-linear":
         chosen = endings
     found = chosen or next((names for names in _FAMILIES.values() if not missing(names)), None)
-    mend = f"Use lora.modules=all-linear, or choose from: {', '.join(endings)}."
+    mend = f"Use {key}.modules=all-linear, or choose from: {', '.join(endings)}."
     if not found:
         raise UserError(f"LoRA has no usual modules for the architecture of {needed.checkpoint.location}. {mend}")
     if absent := missing(found):
-        raise UserError(f"lora.modules: {needed.checkpoint.location} has no layer '{absent[0]}' to adapt. {mend}")
+        raise UserError(f"{key}.modules: {needed.checkpoint.location} has no layer '{absent[0]}' to adapt. {mend}")
     return list(found)
 
 
@@ -95,19 +95,23 @@ class Progress:
 class Job:
     folder: Path
     model: Config
-    settings: Settings
+    settings: Training
     modules: list[str]
     steps: int
     rows: list[Tokens]
+    told: list[list[int]] | None = None  # to distil: each row's prompt as the model without the adapter gets it
+    key: str = "lora"  # of the settings in the config
 
     def save(self) -> None:
         """For the processes that torchrun starts."""
-        write_json(self.folder / JOB, {name: value for name, value in asdict(self).items() if name != "folder"})
+        settings = {field.name: getattr(self.settings, field.name) for field in fields(Training)}
+        saved = {name: value for name, value in vars(self).items() if name != "folder"}
+        write_json(self.folder / JOB, saved | {"settings": settings})
 
     @classmethod
     def load(cls, folder: Path) -> "Job":
         saved = json.loads((folder / JOB).read_bytes())
-        return cls(**saved | {"folder": folder, "settings": Settings(**saved["settings"])})
+        return cls(**saved | {"folder": folder, "settings": Training(**saved["settings"])})
 
     def finish(self, progress: Progress) -> None:
         write_json(self.folder / RESULT, record_of(progress) | {"modules": self.modules})
@@ -145,14 +149,18 @@ class _Trained(Codec[Progress]):
         """The training has written its files, and counts its own seconds across stops."""
 
 
-def train_adapter(ctx: Context, rows: list[Tokens], settings: Settings, folder: Path) -> Progress:
+def train_adapter(
+    ctx: Context, rows: list[Tokens], settings: Training, folder: Path, told: list[list[int]] | None = None
+) -> Progress:
     """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
     model: LocalModel = instantiate(ctx.config["model"], "model", {"seed": settings.seed})
-    modules, steps = target_modules(model.weights, settings.modules), settings.steps_for(len(rows))
+    modules, steps = target_modules(model.weights, settings.modules, settings.key), settings.steps_for(len(rows))
     decisive = [getattr(settings, name) for name in _DECISIVE]
-    inputs = (model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed)
+    inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed]
+    inputs += [told] if told else []
     place = cache_folder("lora", inputs)
     job = Job(folder=place, model=ctx.config["model"], settings=settings, modules=modules, steps=steps, rows=rows)
+    job = replace(job, told=told, key=settings.key)
 
     def train() -> Progress:
         for name in () if ctx.cached.resume else (RESULT, CHECKPOINT):

@@ -1,14 +1,14 @@
 """LoRA as a remedy: gather sentences, train an adapter, and measure what it learnt."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import paths
+from harness.adapt.lora.adapter import AdapterRemedy
 from harness.adapt.lora.held_out import Measured, losses, report_losses
-from harness.adapt.lora.job import ADAPTER, Progress, target_modules, train_adapter
+from harness.adapt.lora.job import ADAPTER, train_adapter
 from harness.adapt.lora.rows import TrainingRow, encode, sentence_row, training_rows
 from harness.adapt.lora.sentences import (
     DROPPED,
@@ -22,16 +22,14 @@ from harness.adapt.lora.sentences import (
     drop_unusable,
     read_sentences,
     tally,
+    teacher_requests,
 )
 from harness.adapt.lora.settings import Settings
-from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
-from harness.errors import UserError, require, require_extra
-from harness.models.local.model import LocalModel
-from harness.parts import Model
-from harness.records import Run
-from harness.report import Curves, Report
+from harness.adapt.remedy import Outcome, RemedyInput
+from harness.errors import require
+from harness.records import Sense
+from harness.runs.first_pass import estimate_requests
 from harness.serial import digest, file_sha256, json_line, write_whole
-from harness.settings import instantiate
 
 BUNDLED = paths.DATA / "samples" / "newterm" / "sentences.jsonl"
 _FROM_THE_GLOSSARY = "lora.extras=[definitions,questions,uses]"
@@ -45,15 +43,15 @@ class Material:
     seconds: float  # that the teacher took for the taught terms
 
 
-def sentence_file(settings: Settings, lesson: RemedyInput) -> Path | None:
+def sentence_file(named: str | None, lesson: RemedyInput) -> Path | None:
     config = lesson.run.config
-    if settings.sentences is not None:
-        return paths.user_path(settings.sentences)
-    return BUNDLED if config["data"] == "sample" and config["teacher"] is None else None
+    if named is not None:
+        return paths.user_path(named)
+    return BUNDLED if config["data"] == "sample" and not (config["teacher"] or config.get("glossary")) else None
 
 
 def check_sources(settings: Settings, lesson: RemedyInput) -> None:
-    path = sentence_file(settings, lesson)
+    path = sentence_file(settings.sentences, lesson)
     require(
         path or lesson.run.config["teacher"] or settings.extras,
         "LoRA has nothing to learn from. Add one of:\n"
@@ -101,7 +99,7 @@ def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
 def _written(settings: Settings, lesson: RemedyInput, taught: set[str]) -> tuple[list[Sentence], float, str]:
     """The sentences, the seconds that they took, and their source in words."""
     run = lesson.run
-    if path := sentence_file(settings, lesson):
+    if path := sentence_file(settings.sentences, lesson):
         sentences = read_sentences(path, lesson.glossary, run.notes)
         wanted = taught | _controls(settings, (sentence.term for sentence in sentences), taught)
         run.data_hashes[f"lora/{path.name}"] = file_sha256(path)
@@ -109,10 +107,13 @@ def _written(settings: Settings, lesson: RemedyInput, taught: set[str]) -> tuple
         return [sentence for sentence in sentences if sentence.term in wanted], 0.0, source
     if run.config["teacher"] is None:
         return [], 0.0, ""
-    controls = _controls(settings, (sense.term for sense in lesson.glossary), taught)
-    senses = [*lesson.senses, *(sense for sense in lesson.glossary if sense.term in controls)]
-    sentences, seconds = ask_teacher(lesson.ctx, settings, senses)
+    sentences, seconds = ask_teacher(lesson.ctx, settings, _to_write_for(settings, lesson, taught))
     return sentences, sum(seconds[sense] for sense in lesson.senses), "the teacher"
+
+
+def _to_write_for(settings: Settings, lesson: RemedyInput, taught: set[str]) -> list[Sense]:
+    controls = _controls(settings, (sense.term for sense in lesson.glossary), taught)
+    return [*lesson.senses, *(sense for sense in lesson.glossary if sense.term in controls)]
 
 
 def _controls(settings: Settings, terms: Iterable[str], taught: Collection[str]) -> set[str]:
@@ -121,27 +122,23 @@ def _controls(settings: Settings, terms: Iterable[str], taught: Collection[str])
 
 
 @dataclass(kw_only=True)
-class Lora(Settings, Remedy):
+class Lora(Settings, AdapterRemedy):
     name = "LoRA"
     description = "trained on sentences with the terms"
-
-    def obstacle(self, model: Model) -> str:
-        if not isinstance(model, LocalModel):
-            return "LoRA needs the weights of a local model."
-        if model.adapter:
-            return "The model has an adapter already. Merge it into the weights, or leave out model.adapter."
-        if model.edits:
-            return "An adapter is trained on the unedited weights. Leave out model.edits."
-        try:
-            require_extra("adapt", "LoRA")
-            target_modules(model.weights, self.modules)
-        except UserError as problem:
-            return str(problem)
-        return ""
 
     def check(self, lesson: RemedyInput) -> None:
         check_sources(self, lesson)
         self._check_devices(self._model(lesson.run))
+
+    def rehearse(self, lesson: RemedyInput) -> Outcome:
+        taught, path = {sense.term for sense in lesson.senses}, sentence_file(self.sentences, lesson)
+        count = sum(sentence.term in taught for sentence in read_sentences(path, lesson.glossary, [])) if path else 0
+        if not path and lesson.run.config["teacher"]:
+            teacher, requests = teacher_requests(lesson.ctx, self, _to_write_for(self, lesson, taught))
+            estimate_requests(lesson.run, teacher.config, "teacher", requests)
+            count = self.per_sense * len(lesson.senses)
+        lesson.run.notes.append("LoRA's test on held-out sentences is not counted.")
+        return self._planned(lesson, count + len(training_rows(self, lesson.senses, [])))
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
         run, model = lesson.run, self._model(lesson.run)
@@ -169,42 +166,5 @@ class Lora(Settings, Remedy):
             report_losses(run, measured)
         else:
             run.notes.append("LoRA had no held-out sentences, so their loss is not measured.")
-        _report_training(run, self.batch_size, len(tokens), progress)
-        return Outcome(treatments=[Treatment(model=adapted)], seconds=material.seconds + progress.seconds)
-
-    def _model(self, run: Run) -> LocalModel:
-        return instantiate(run.config["model"], "model", {"seed": self.seed})
-
-    def _check_devices(self, model: LocalModel) -> None:
-        import torch
-
-        device = model.weights.device
-        require(
-            "TORCHELASTIC_RUN_ID" not in os.environ,
-            "Start this command by itself, with lora.processes=N: it calls torchrun for the training alone.",
-        )
-        require(
-            not device.startswith("cuda:") or device == "cuda:0",
-            f"LoRA cannot train on model.device={device}. Leave it out, and choose GPUs with CUDA_VISIBLE_DEVICES.",
-        )
-        if self.processes > 1:
-            require(
-                not model.device_map, "With lora.processes each process holds the whole model. Drop model.device_map."
-            )
-            gpus = torch.cuda.device_count()
-            require(
-                device == "cpu" or self.processes <= gpus,
-                f"lora.processes={self.processes} needs as many CUDA GPUs, and there are {gpus}. "
-                "Lower it, or add model.device=cpu.",
-            )
-
-
-def _report_training(run: Run, batch_size: int, rows: int, progress: Progress) -> None:
-    run.metrics |= {
-        "lora/steps": len(progress.losses),
-        "lora/epochs": len(progress.losses) * batch_size / rows,
-        "lora/last_loss": progress.losses[-1],
-        "lora/training_seconds": round(progress.seconds, 2),
-    }
-    series = {"lora/loss": [[step, loss] for step, loss in enumerate(progress.losses, 1)]}
-    run.report += Report(curves=[Curves("LoRA: training loss", "step", "nats per answer token", series)])
+        self._report_training(run, len(tokens), progress, "nats per answer token")
+        return self._outcome(run, folder, material.seconds + progress.seconds)

@@ -65,10 +65,10 @@ def _uses(settings: Settings, senses: Sequence[Sense], sentences: Sequence[Sente
             foreign = (s for s in draw.choices(sentences, k=_RIVAL_DRAWS) if set(own).isdisjoint(meanings[s.term]))
             if wrong := next(foreign, None):
                 yield _row(settings, "use", **about, sentence=right.text, right=True)
-                yield _row(settings, "use", **about, sentence=_swapped(wrong, term), right=False)
+                yield _row(settings, "use", **about, sentence=swapped(wrong, term), right=False)
 
 
-def _swapped(sentence: Sentence, term: str) -> str:
+def swapped(sentence: Sentence, term: str) -> str:
     start, end = find_term(sentence.term, sentence.text) or (0, 0)
     return sentence.text[:start] + next(iter(spellings(term)), term) + sentence.text[end:]
 
@@ -78,7 +78,9 @@ def _row(settings: Settings, kind: str, **variables: Any) -> TrainingRow:
     return TrainingRow(kind, variables["term"], prompt, answer)
 
 
-def encode(model: LocalModel, rows: Sequence[TrainingRow], max_length: int, notes: list[str]) -> list[Tokens]:
+def encode(
+    model: LocalModel, rows: Sequence[TrainingRow], max_length: int, notes: list[str], key: str = "lora"
+) -> list[Tokens]:
     """Each answer closes with the token that ends a turn, unless the row had to be cut."""
     config = weights.pretrained("AutoConfig", model.weights).get_text_config()
     limit = min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
@@ -93,15 +95,15 @@ def encode(model: LocalModel, rows: Sequence[TrainingRow], max_length: int, note
         require(
             room > 0 and answer,
             f"The prompt of a {row.kind} row on '{row.term}' has {len(found.ids)} tokens, which leaves no room for "
-            f"its answer in {limit}. Raise lora.max_length, or shorten the text.",
+            f"its answer in {limit}. Raise {key}.max_length, or shorten the text.",
         )
         encoded.append((found.ids, answer[:room]))
         cut += len(answer) > room
         lossy += found.lost_text
     if cut:
-        notes.append(f"LoRA: {cut} of {len(rows)} training rows were cut at {limit} tokens (lora.max_length).")
+        notes.append(f"{cut} of {len(rows)} training rows were cut at {limit} tokens ({key}.max_length).")
     if lossy:
-        notes.append(f"LoRA: {lossy} of {len(rows)} training rows hold text that the tokenizer cannot represent.")
+        notes.append(f"{lossy} of {len(rows)} training rows hold text that the tokenizer cannot represent.")
     return encoded
 
 

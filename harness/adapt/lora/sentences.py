@@ -21,7 +21,7 @@ from harness.data.replies import plain, tidy
 from harness.data.tables import column_key, read_table
 from harness.data.terms import UNSPACED, find_term
 from harness.errors import UserError, require
-from harness.records import Message, Reply, Request, Run, Sense, Status
+from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
 from harness.serial import digest, write_json
@@ -91,8 +91,8 @@ def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> l
     return sentences
 
 
-def ask_teacher(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], dict[Sense, float]]:
-    """The sentences, and the seconds that each sense took when the teacher was really asked."""
+def teacher_requests(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tuple[Context, list[Request]]:
+    """With a context in which the teacher may write that much."""
     count = settings.per_sense + settings.held_out
     teacher = dict(ctx.config["teacher"])
     if teacher.get("max_tokens"):
@@ -102,10 +102,15 @@ def ask_teacher(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tu
         Request(messages=(Message(role="user", content=text),), item_id=sense.term)
         for sense, text in zip(senses, asked, strict=True)
     ]
-    start = monotonic()
-    replies = ctx.changed({"teacher": teacher}).ask("teacher", requests, "Writing sentences")
-    seconds = dict(zip(senses, _seconds_each(ctx.run, asked, monotonic() - start), strict=True))
-    return [found for pair in zip(senses, replies, strict=True) for found in listed(*pair, count)], seconds
+    return ctx.changed({"teacher": teacher}), requests
+
+
+def ask_teacher(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tuple[list[Sentence], dict[Sense, float]]:
+    """The sentences, and the seconds that each sense took when the teacher was really asked."""
+    count, (asking, requests) = settings.per_sense + settings.held_out, teacher_requests(ctx, settings, senses)
+    replies, seconds = timed(asking, "teacher", requests, "Writing sentences")
+    sentences = [found for pair in zip(senses, replies, strict=True) for found in listed(*pair, count)]
+    return sentences, dict(zip(senses, seconds, strict=True))
 
 
 def listed(sense: Sense, reply: Reply, count: int) -> list[Sentence]:
@@ -138,17 +143,19 @@ def _key(term: str) -> str:
     return term_key(tidy(term)).replace("’", "'")
 
 
-def _seconds_each(run: Run, prompts: Sequence[str], spent: float) -> list[float]:
+def timed(ctx: Context, role: str, requests: Sequence[Request], label: str) -> tuple[list[Reply], list[float]]:
     """Stored replies come at once, so each prompt keeps its share of the time when it was first asked."""
-    path = cache_folder("lora_teacher", [run.models["teacher"].get("store")]) / "seconds.json"
+    run, start = ctx.run, monotonic()
+    answers, spent = ctx.ask(role, requests, label), monotonic() - start
+    path = cache_folder("lora_teacher", [run.models[role].get("store")]) / "seconds.json"
     known: dict[str, float] = {}
     with suppress(OSError, ValueError, TypeError):
         known |= json.loads(path.read_bytes())
-    keys = [digest(prompt) for prompt in prompts]
+    keys = [digest(request.messages[-1]["content"], *[request.draw] * bool(request.draw)) for request in requests]
     fresh = [key for key in keys if key not in known or not run.config["resume"]]
     known |= {key: spent / len(fresh) for key in fresh}
     write_json(path, known)
-    return [known[key] for key in keys]
+    return answers, [known[key] for key in keys]
 
 
 class Texts:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -13,15 +13,9 @@ MAX_ROWS_SEEN = 10_000_000
 
 
 @dataclass(kw_only=True)
-class Settings:
-    sentences: str | None
-    per_sense: PositiveInt
-    tokens_per_sentence: PositiveInt
-    held_out: NonNegativeInt
-    untaught_terms: NonNegativeInt
-    max_overlap: PositiveShare
-    extras: list[Literal["definitions", "questions", "uses"]]
-    uses_per_sense: NonNegativeInt
+class Training:
+    """How an adapter is trained, whatever on."""
+
     rank: PositiveInt
     alpha: PositiveFloat
     dropout: PartialShare
@@ -38,16 +32,17 @@ class Settings:
     device_batch_size: PositiveInt
     gradient_checkpointing: bool
     save_steps: PositiveInt
-    wording: dict[str, Any]
     seed: int
+    key: ClassVar[str] = "lora"  # of these settings in the config
 
     def __post_init__(self) -> None:
-        require(self.modules != [], "lora.modules cannot be empty. Use null for the architecture's usual ones.")
-        require(self.steps or self.epochs, "Say how long to train, with lora.steps or lora.epochs.")
+        key = self.key
+        require(self.modules != [], f"{key}.modules cannot be empty. Use null for the architecture's usual ones.")
+        require(self.steps or self.epochs, f"Say how long to train, with {key}.steps or {key}.epochs.")
         require(
             self.batch_size % self.processes == 0,
-            f"lora.batch_size={self.batch_size} cannot be split evenly among {self.processes} processes. "
-            f"Use lora.batch_size={math.ceil(self.batch_size / self.processes) * self.processes}.",
+            f"{key}.batch_size={self.batch_size} cannot be split evenly among {self.processes} processes. "
+            f"Use {key}.batch_size={math.ceil(self.batch_size / self.processes) * self.processes}.",
         )
 
     def steps_for(self, rows: int) -> int:
@@ -62,3 +57,16 @@ class Settings:
         """The most that fit on a device and divide its share of a step."""
         share = self.batch_size // self.processes
         return max(size for size in range(1, min(share, self.device_batch_size) + 1) if share % size == 0)
+
+
+@dataclass(kw_only=True)
+class Settings(Training):
+    sentences: str | None
+    per_sense: PositiveInt
+    tokens_per_sentence: PositiveInt
+    held_out: NonNegativeInt
+    untaught_terms: NonNegativeInt
+    max_overlap: PositiveShare
+    extras: list[Literal["definitions", "questions", "uses"]]
+    uses_per_sense: NonNegativeInt
+    wording: dict[str, Any]

@@ -33,6 +33,7 @@ IGNORED = -100  # the label of a token that carries no loss
 PACKED_TOKENS = 2048  # beyond this, a packed row's square mask costs more than padding does
 
 Batch = dict[str, Any]
+Layout = Callable[[Sequence[Tokens]], Batch]
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -89,6 +90,21 @@ def packed(rows: Sequence[Tokens], dtype: torch.dtype) -> Batch:
     }
 
 
+def with_teacher(layout: Layout, rows: Sequence[Tokens], told: Sequence[list[int]]) -> Batch:
+    """The same answers after both prompts. Rows weigh the same, or a one-letter answer would hardly count."""
+    taught = layout([(prompt, answer) for prompt, (_, answer) in zip(told, rows, strict=True)])
+    shares = torch.tensor([1 / len(answer) for _, answer in rows for _ in answer])
+    return layout(rows) | {"teacher": taught, "shares": shares}
+
+
+def answer_logits(network: Any, batch: Batch, seq2seq: bool) -> torch.Tensor:
+    """One line for each answer token, in the rows' order, whatever the layout."""
+    unsent = ("teacher", "shares", "shift_labels", *(() if seq2seq else ("labels",)))
+    logits = network(**{name: value for name, value in batch.items() if name not in unsent}).logits
+    wanted = (batch["labels"] != IGNORED).to(logits.device)
+    return (logits[wanted] if seq2seq or "logits_to_keep" in batch else logits[:, :-1][wanted[:, 1:]]).float()
+
+
 def _padded(inputs: Sequence[list[int]], labels: Sequence[list[int]]) -> Batch:
     def grid(lines: Sequence[list[int]], filler: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(line) for line in lines], batch_first=True, padding_value=filler)
@@ -123,23 +139,31 @@ def load_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any) -> P
 
 
 class Trainer(SFTTrainer):  # type: ignore[misc]
-    """trl's loss takes padded batches of a causal model. This adds packed and encoder-decoder ones."""
+    """trl's loss takes padded batches of a causal model. This adds packed and encoder-decoder ones, and distilling."""
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.model_accepts_loss_kwargs = True  # so that each step's loss is the mean over all its answer tokens
 
     def compute_loss(self, model: Any, inputs: Batch, num_items_in_batch: Any = None, **options: Any) -> Any:
-        if "logits_to_keep" in inputs:
-            logits = model(**{name: value for name, value in inputs.items() if "labels" not in name}).logits
-        elif self.model.config.is_encoder_decoder:
-            logits = model(**inputs).logits
-        else:
+        seq2seq = self.model.config.is_encoder_decoder
+        if "teacher" in inputs:
+            rows = self.args.per_device_train_batch_size * self.args.gradient_accumulation_steps
+            return self._divergence(model, inputs, seq2seq).to(self.args.device) / rows
+        if not (seq2seq or "logits_to_keep" in inputs):
             return super().compute_loss(model, inputs, num_items_in_batch=num_items_in_batch, **options)
-        labels = inputs["labels"].flatten().to(logits.device)
-        total = torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), labels, reduction="sum")
+        logits, labels = answer_logits(model, inputs, seq2seq), inputs["labels"]
+        total = torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED].to(logits.device), reduction="sum")
         # The count covers all processes, whose gradients are then averaged.
         return total.to(self.args.device) * self.accelerator.num_processes / num_items_in_batch
+
+    def _divergence(self, model: Any, inputs: Batch, seq2seq: bool) -> torch.Tensor:
+        """KL(teacher ‖ student), summed over the rows. The teacher is the same network without its adapter."""
+        with torch.no_grad(), self.model.disable_adapter():
+            teacher = answer_logits(self.model, inputs["teacher"], seq2seq).log_softmax(-1)
+        student = answer_logits(model, inputs, seq2seq).log_softmax(-1)
+        by_token = torch.nn.functional.kl_div(student, teacher, reduction="none", log_target=True).sum(-1)
+        return by_token @ inputs["shares"].to(by_token.device)
 
 
 class Steps(TrainerCallback):  # type: ignore[misc]
@@ -161,7 +185,8 @@ class Steps(TrainerCallback):  # type: ignore[misc]
         step = len(self._progress.losses) + 1
         require(
             math.isfinite(logs["loss"]),
-            f"The loss is not a number at step {step}. Lower lora.learning_rate, or use model.dtype=float32.",
+            f"The loss is not a number at step {step}. "
+            f"Lower {self._job.key}.learning_rate, or use model.dtype=float32.",
         )
         self._progress.losses.append(logs["loss"])
         self._progress.seconds = monotonic() - self._start
@@ -187,12 +212,17 @@ def train(job: Job, screen: TextIO) -> None:
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate(job, done + step))
     remaining = order(len(job.rows), job.steps * settings.batch_size, settings.seed)[done * settings.batch_size :]
     layout = _layout(model, network)
+
+    def collate(examples: Sequence[dict[str, int]]) -> Batch:
+        rows = [job.rows[example["row"]] for example in examples]
+        return with_teacher(layout, rows, [job.told[e["row"]] for e in examples]) if job.told else layout(rows)
+
     trainer = Trainer(
         model=network,
         args=arguments,
         processing_class=weights.pretrained("AutoTokenizer", model.weights),
         train_dataset=Dataset.from_dict({"row": remaining}),
-        data_collator=lambda examples: layout([job.rows[example["row"]] for example in examples]),
+        data_collator=collate,
         optimizers=(optimizer, schedule),
     )
     trainer.remove_callback(PrinterCallback)
@@ -200,13 +230,15 @@ def train(job: Job, screen: TextIO) -> None:
         print(f"Training goes on after step {done} of {job.steps}.", file=screen)
     save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
     shown: dict[str, Any] = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
-    with tqdm(total=job.steps, initial=done, desc="Training LoRA", unit="step", **shown) as bar:
+    with tqdm(
+        total=job.steps, initial=done, desc="Distilling" if job.told else "Training LoRA", unit="step", **shown
+    ) as bar:
         trainer.add_callback(Steps(job, progress, save, bar))
         try:
             trainer.train()
         except torch.OutOfMemoryError as error:
             raise UserError(
-                "Training does not fit in memory. Lower lora.device_batch_size, or set model.bits=4."
+                f"Training does not fit in memory. Lower {job.key}.device_batch_size, or set model.bits=4."
             ) from error
     if leads:
         network.save_pretrained(job.folder / ADAPTER, save_embedding_layers=False)
@@ -257,6 +289,11 @@ def _with_adapter(job: Job, needed: weights.Weights) -> Any:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
     network = weights.trainable(needed)
     network.config.use_cache = False
+    for module in network.modules() if job.told else ():  # the network's own dropout would blur teacher and student
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        elif isinstance(getattr(module, "dropout", None), float):
+            module.dropout = 0.0
     torch.manual_seed(seeded(job.settings.seed, "adapter").getrandbits(63))
     config = LoraConfig(
         task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",
@@ -269,7 +306,7 @@ def _with_adapter(job: Job, needed: weights.Weights) -> Any:
     return get_peft_model(network, config, revision=needed.checkpoint.commit)
 
 
-def _layout(model: LocalModel, network: Any) -> Callable[[Sequence[Tokens]], Batch]:
+def _layout(model: LocalModel, network: Any) -> Layout:
     if network.config.is_encoder_decoder:
         return encoder_decoder
     # A GPU is faster on padded rows, which its fused attention takes.

@@ -55,10 +55,10 @@ def report_quality(run: Run, corpus: Corpus, searches: Mapping[str, Found], scor
 
 def _values(corpus: Corpus, question: Question, passages: Sequence[Passage], scorer: Scorer) -> dict[str, float]:
     best = max((passage.score or 0 for passage in passages), default=0)
-    right = corpus.has_right_sense(question, passages)
+    right = corpus.has_right_sense(question, passages) if question.term else None
     return {
         "empty": not passages,
-        "names_term": any(names_term(question.term, passage) for passage in passages),
+        **({"names_term": any(names_term(question.term, passage) for passage in passages)} if question.term else {}),
         scorer: best,
         **({"relevant": best > HIGH, "irrelevant": best < LOW} if scorer == "relevance" else {}),
         **({} if right is None else {"right_sense": right}),
@@ -66,7 +66,7 @@ def _values(corpus: Corpus, question: Question, passages: Sequence[Passage], sco
 
 
 def _estimate(valued: Sequence[tuple[Question, Mapping[str, float]]], name: str) -> Estimate | None:
-    if not (own := [(term_key(question.term), values[name]) for question, values in valued if name in values]):
+    if not (own := [(term_key(q.term) or q.text, values[name]) for q, values in valued if name in values]):
         return None
     terms, values = zip(*own, strict=True)
     sample = spread(values, terms, [("", None)] * len(own))
@@ -85,6 +85,8 @@ def _note(run: Run, corpus: Corpus, found: Found, scorer: Scorer) -> str:
         )
     else:
         scoring = "With no reranker, the best passage's own score stands in for relevance; an item with none counts 0."
+    if not all(question.term for question, _ in found):
+        return scoring
     if not corpus.is_glossary:
         return f"{scoring} Free text cannot tell which passage is the right definition, so that figure is withheld."
     unknown = run.metrics["rag/sense_unknown"] = sum(corpus.has_right_sense(q, ()) is None for q, _ in found)

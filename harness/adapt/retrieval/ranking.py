@@ -1,27 +1,25 @@
 """The best passages for a question: a search gives a pool, BM25 and embeddings sift it, and a reranker orders it."""
 
 import io
-import logging
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import regex
-import Stemmer
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from harness.adapt.remedy import Question
 from harness.adapt.retrieval.corpus import Corpus, names_term
 from harness.adapt.retrieval.saved import query_key
-from harness.data.terms import UNSPACED, word_count
+from harness.adapt.retrieval.search import Numbers, WordIndex, sifted, words
+from harness.data.terms import word_count
 from harness.errors import require
 from harness.models.embeddings import HOSTED, Vectors, embedding_version, encodable, local_encoder
 from harness.models.hosted.retry import parsed
@@ -32,11 +30,6 @@ from harness.runs.cache import Cache, Codec
 from harness.runs.context import Context
 from harness.serial import digest, write_whole
 
-# Scripts without spaces, and Korean, whose particles are joined to the word.
-_RUN = rf"[{UNSPACED}\p{{Hangul}}]"
-_WORD = regex.compile(rf"({_RUN}+)|((?:(?!{_RUN})[\p{{L}}\p{{M}}\p{{N}}\p{{So}}])+)")
-_STEMMER = Stemmer.Stemmer("english")
-
 SHORTEST_QUOTATION = 6  # words; a shorter question may stand in a text by chance
 LONGEST_FILLING = 40  # letters in place of a blank
 
@@ -45,36 +38,6 @@ FORMAT_VERSION = 1  # part of the folder's name, so no version reads another's f
 
 Track = Literal["question", "term"]
 TRACKS: tuple[Track, ...] = ("question", "term")
-FUSION_OFFSET = 60  # the usual constant of reciprocal rank fusion
-
-Numbers = NDArray[np.intp]
-
-
-def words(text: str) -> list[str]:
-    """Stems, with no stop word left out. Text without spaces gives its characters and their pairs."""
-    found: list[str] = []
-    for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
-        found += [_STEMMER.stemWord(word)] if word else [*run, *map("".join, pairwise(run))]
-    return found
-
-
-class WordIndex:
-    def __init__(self, texts: Sequence[str]) -> None:
-        import bm25s
-        from bm25s.stopwords import STOPWORDS_EN_PLUS
-
-        logging.getLogger("bm25s").setLevel(logging.WARNING)
-        self._stop_words = set(words(" ".join(STOPWORDS_EN_PLUS))) - {"no", "nor", "not"}
-        self._size = len(texts)
-        self._index = bm25s.BM25()
-        # It takes no empty corpus, and no query holds this word.
-        self._index.index([words(text) or ["-"] for text in texts or [""]], show_progress=False)
-
-    def scores(self, query: str, stop_words: bool = True) -> NDArray[np.float32]:
-        """Above zero exactly for the texts that share a word with the query; a stop word only if `stop_words`."""
-        asked = (word for word in words(query) if stop_words or word not in self._stop_words)
-        known = [word for word in asked if word in self._index.vocab_dict]
-        return self._index.get_scores(known) if known else np.zeros(self._size, np.float32)
 
 
 def quotation_test(question: str) -> Callable[[str], bool]:
@@ -181,7 +144,10 @@ class Ranker:
 
     def _best(self, question: Question, track: Track) -> list[Passage]:
         """On either track, passages are ranked against the question, which tells a term's senses apart."""
-        numbers, scores = self._sifted(question.text, self._pool(question, track))
+        lexical, pool = self._index.scores(question.text, self.match_stop_words), self._pool(question, track)
+        numbers, scores = sifted(
+            lexical, self.passage_vectors, self.question_vectors.get(question.text), self.bm25, pool
+        )
         ranked = self._not_quoting(question.text, numbers, scores)
         found = list(islice(ranked, self.candidates if self.reranker else self.top))
         if self.reranker and found:
@@ -201,22 +167,6 @@ class Ranker:
             self._with_term[term] = np.array([n for n in likely if names_term(term, passages[n])], np.intp)
         return self._with_term[term]
 
-    def _sifted(self, question: str, pool: Numbers | None) -> tuple[Numbers, NDArray[np.float32]]:
-        """The pool from best to worst, with cosines if there are embeddings, and else with BM25's scores."""
-        lexical = self._index.scores(question, self.match_stop_words)
-        if self.passage_vectors is None:
-            pool = np.flatnonzero(lexical) if pool is None else pool
-            merit = scores = lexical[pool]
-        else:
-            merit = scores = (
-                self.passage_vectors[slice(None) if pool is None else pool] @ self.question_vectors[question]
-            )
-            pool = np.arange(len(scores)) if pool is None else pool
-            if self.bm25:
-                merit = _reciprocal_ranks(scores) + _reciprocal_ranks(lexical[pool]) * (lexical[pool] > 0)
-        order = np.argsort(-merit, kind="stable")
-        return pool[order], scores[order]
-
     def _not_quoting(self, question: str, numbers: Numbers, scores: NDArray[np.float32]) -> Iterator[Passage]:
         quotes = quotation_test(question)
         for number, score in zip(numbers, scores, strict=True):
@@ -225,7 +175,3 @@ class Ranker:
                 self.quoting.add(int(number))
             else:
                 yield replace(passage, score=float(score))
-
-
-def _reciprocal_ranks(scores: NDArray[np.float32]) -> NDArray[np.float32]:
-    return 1 / (FUSION_OFFSET + rankdata(-scores, "min"))

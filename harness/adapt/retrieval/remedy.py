@@ -1,8 +1,8 @@
 """Retrieval as a remedy: find passages for each question, and evaluate with a prompt that shows them."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from time import monotonic
@@ -10,96 +10,32 @@ from typing import Any, Literal
 
 import regex
 
-from harness import paths
-from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment
-from harness.adapt.retrieval.corpus import SMALLEST_CHUNK, Corpus, of_documents, of_glossaries, of_searches
+from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment, deploy_folder
+from harness.adapt.retrieval.corpus import SMALLEST_CHUNK, Corpus, tokens
+from harness.adapt.retrieval.deploy import DEPLOYED_SETTINGS, deploy
 from harness.adapt.retrieval.quality import Scorer, report_quality
 from harness.adapt.retrieval.ranking import TRACKS, Ranker, Reranker, Track, query_of, vectors
-from harness.adapt.retrieval.saved import query_key, read_searches, write_searches
-from harness.data.documents import read_documents
-from harness.data.glossary import glossary_file, read_glossary
+from harness.adapt.retrieval.saved import query_key
+from harness.adapt.retrieval.sources import (
+    Reading,
+    SourceName,
+    output_folder,
+    queries_of,
+    read_source,
+    search_web,
+    tracks_of,
+)
 from harness.errors import require, require_extra
-from harness.models.embeddings import HOSTED, embedding_version
-from harness.prompts.retrieved import SHOWN, Passage, write_passages
-from harness.records import Run
+from harness.models.embeddings import HOSTED, TEXTS_PER_CALL, embedding_version
+from harness.money import Prices
+from harness.prompts.retrieved import SHOWN, Layout, Passage, passages_template, wording_key, write_passages
+from harness.serial import seeded
 from harness.settings import instantiate
-from harness.web.recorded import Search, Web
+from harness.web.recorded import Web
 from harness.web.search import SERVICES
-
-SourceName = Literal["glossary", "documents", "saved", "searxng", "brave"]
-SEARCHES_FILE = "searches.jsonl"
 
 PASSAGES_FILE = "passages.jsonl"
 _PROMPT = {"_target_": "harness.prompts.retrieved.RetrievedPrompt", "meaning": "none"}
-
-
-@dataclass
-class Reading:
-    corpus: Corpus
-    notes: list[str]
-    seconds: float = 0.0  # that reading took
-    search_seconds: dict[str, float] = field(default_factory=dict)  # by query, when the search was really made
-
-    def seconds_for(self, queries: Sequence[str]) -> float:
-        return self.seconds + sum(self.search_seconds.get(query, 0) for query in queries)
-
-
-def queries_of(lesson: RemedyInput, tracks: Sequence[Track] = TRACKS) -> list[str]:
-    return list(dict.fromkeys(query_of(question, track) for track in tracks for question in lesson.questions))
-
-
-def read_source(source: SourceName, path: str | list[str] | None, lesson: RemedyInput, chunk_tokens: int) -> Reading:
-    places = [paths.user_path(name) for name in ([path] if isinstance(path, str) else path or [])]
-    require(places or source == "glossary", f"rag.source={source} needs rag.path=FILE_OR_FOLDER.")
-    for place in places:
-        require(place.exists(), f"rag.path: there is no file or folder {paths.shown(place)}.")
-    start = monotonic()
-    notes: list[str] = []
-    if source == "glossary":
-        corpus = _glossaries(places, lesson)
-    elif source == "documents":
-        documents = read_documents(places, notes, "rag.path", "RAG")
-        corpus = of_documents((Passage(**document._asdict()) for document in documents), chunk_tokens)
-    else:
-        wanted = set(map(query_key, queries_of(lesson)))
-        searches = [search for search in read_searches(places, notes) if search.query in wanted]
-        corpus = of_searches(searches, chunk_tokens)
-        notes += _told(searches)
-    return Reading(corpus, notes, monotonic() - start)
-
-
-def search_web(web: Web, lesson: RemedyInput, chunk_tokens: int) -> Reading:
-    searches = web.searches(queries_of(lesson))
-    write_searches(output_folder(lesson.run) / SEARCHES_FILE, searches)
-    notes = _told(searches, " See rag.web.refresh=failed, and the limits under rag.web.")
-    return Reading(of_searches(searches, chunk_tokens), notes, search_seconds={s.query: s.seconds for s in searches})
-
-
-def output_folder(run: Run) -> Path:
-    folder = run.output("rag")
-    folder.mkdir(exist_ok=True)
-    return folder
-
-
-def _glossaries(places: Sequence[Path], lesson: RemedyInput) -> Corpus:
-    files = list(map(glossary_file, places))
-    for file in files:
-        require(file.is_file(), f"rag.path: {paths.shown(file)} is no glossary file. Add rag.source=documents.")
-    named = [(paths.shown(file), read_glossary(file)) for file in files]
-    return of_glossaries(named or [("glossary", lesson.glossary)])
-
-
-def _told(searches: Sequence[Search], mend: str = "") -> list[str]:
-    notes = []
-    if days := sorted({search.date[:10] for search in searches if search.date}):
-        notes.append(f"RAG's {len(searches)} searches date from {' to '.join(dict.fromkeys([days[0], days[-1]]))}.")
-    hits = [hit for search in searches for hit in search.hits]
-    if failures := Counter(hit.failure for hit in hits if hit.failure):
-        notes.append(
-            f"{failures.total()} of {len(hits)} pages could not be fetched, and their snippets stand in. "
-            f"The most common cause: {failures.most_common(1)[0][0]}.{mend}"
-        )
-    return notes
 
 
 @dataclass(kw_only=True)
@@ -118,12 +54,14 @@ class Retrieval(Remedy):
     top: int
     show: Literal["question", "term", "both"]
     web: dict[str, Any]
+    layout: Layout = "list"
 
     def __post_init__(self) -> None:
         require(self.bm25 or self.embeddings, "Retrieval needs rag.bm25=true, or a model in rag.embeddings.")
         require(self.top > 0, "rag.top must be at least 1.")
         require(not self.reranker or self.candidates >= self.top, "rag.candidates cannot be below rag.top.")
         require(self.chunk_tokens >= SMALLEST_CHUNK, f"rag.chunk_tokens must be at least {SMALLEST_CHUNK}.")
+        require(self.layout == "list" or self.source == "glossary", "rag.layout=meanings needs rag.source=glossary.")
         self._local = [name for name in (self.embeddings, self.reranker) if name and not name.startswith(HOSTED)]
         if self._local:
             require_extra("adapt", "Unlike rag=bm25 and rag=openai, retrieval with local models")
@@ -138,14 +76,36 @@ class Retrieval(Remedy):
     def check(self, lesson: RemedyInput) -> None:
         for kind in dict.fromkeys(question.kind for question in lesson.questions):
             require(
-                "passages" in lesson.run.config["wording"].get(kind, {}),
-                f"RAG needs the key `passages` in wording.{kind}. Copy it from conf/wording/newterm.yaml.",
+                (key := wording_key(self.layout)) in lesson.run.config["wording"].get(kind, {}),
+                f"RAG needs the key `{key}` in wording.{kind}. Copy it from conf/wording/newterm.yaml.",
             )
+        require(lesson.names_terms or self.show == "question", "These questions name no term. Leave out rag.show.")
         if self._web:
             self._web.check(queries_of(lesson))
         else:
             self._tracks(self._reading(lesson), lesson.questions)
         self._check_models(lesson)
+
+    def rehearse(self, lesson: RemedyInput) -> Outcome:
+        """Any passages stand in for those that would be found, since only their length matters."""
+        run, asked = lesson.run, [question.text for question in lesson.questions]
+        if self._web:
+            run.notes.append(f"RAG would search the web up to {len(queries_of(lesson)):,} times, which is not counted.")
+            passages = [Passage(text="text" * self.chunk_tokens)] * self.top
+        else:
+            passages = list(self._reading(lesson).corpus.passages)
+        if (self.embeddings or "").startswith(HOSTED):
+            texts = [*asked, *(passage.titled for passage in passages)]
+            own: dict[str, float] = {"calls": math.ceil(len(texts) / TEXTS_PER_CALL), "stored": 0}
+            own |= {"input_tokens": sum(map(tokens, texts)), "most_output_tokens": 0}
+            if self.embedding_price is not None:
+                cost = Prices(input=self.embedding_price, output=0).cost(own["input_tokens"], 0)
+                own |= {"cost_low": cost, "cost_high": cost}
+            run.plan = {"rag": own}
+        draw, path = seeded("stand-ins"), output_folder(run) / PASSAGES_FILE
+        shown = min(self.top, len(passages))
+        write_passages(path, ((q.term, q.text, {SHOWN: draw.sample(passages, shown)}) for q in lesson.questions))
+        return self._outcome(lesson, path, 0)
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
         run, questions, reading = lesson.run, lesson.questions, self._reading(lesson)
@@ -167,12 +127,30 @@ class Retrieval(Remedy):
         searches = {name: list(zip(questions, lists, strict=True)) for name, lists in found.items()}
         report_quality(run, reading.corpus, searches, self._scorer(), self.top)
         run.metrics |= {"rag/passages": len(reading.corpus.passages), "rag/quoting": len(ranker.quoting)}
-        run.notes += reading.notes + self._cautions(questions, ranker, [t for t in TRACKS if t not in found])
+        run.notes += reading.notes + self._cautions(
+            questions, ranker, [t for t in tracks_of(questions) if t not in found]
+        )
+        return replace(self._outcome(lesson, path, seconds), usage=self._deployed(lesson, reading.corpus))
+
+    def _outcome(self, lesson: RemedyInput, passages: Path, seconds: float) -> Outcome:
+        """NAMED is the prompt without its passages, where that differs from BASE."""
+        layout = {} if self.layout == "list" else {"layout": self.layout}
+        named = {"NAMED": Treatment(prompt=_PROMPT | {"name": "NAMED", "passages": None})}
         return Outcome(
-            treatments=[Treatment(prompt=_PROMPT | {"name": "RAG", "passages": str(path)})],
-            controls={"NAMED": Treatment(prompt=_PROMPT | {"name": "NAMED", "passages": None})},
+            treatments=[Treatment(prompt=_PROMPT | {"name": "RAG", "passages": str(passages)} | layout)],
+            controls=named if lesson.names_terms and self.layout == "list" else {},
             seconds=seconds,
         )
+
+    def _deployed(self, lesson: RemedyInput, corpus: Corpus) -> str:
+        if corpus.found_by is not None or self.show != "question":
+            lesson.run.notes.append("RAG leaves nothing to deploy, as it searched the web or by a question's own term.")
+            return ""
+        config = lesson.ctx.config
+        at = "question" if self.layout == "list" else config["prompt"]["meaning_at"]
+        template = passages_template(config["wording"][lesson.questions[0].kind], self.layout)
+        settings = {name: getattr(self, name) for name in DEPLOYED_SETTINGS} | {"at": at}
+        return deploy(deploy_folder(lesson.run, self.name), corpus, template, settings)
 
     def _shown(self) -> list[Track]:
         return [track for track in TRACKS if self.show in (track, "both")]
@@ -197,7 +175,7 @@ class Retrieval(Remedy):
     def _tracks(self, reading: Reading, questions: Sequence[Question]) -> list[Track]:
         """Those that the source has every search for. A search that was never made is not one without hits."""
         made, tracks = reading.corpus.found_by, []
-        for track in TRACKS:
+        for track in tracks_of(questions):
             queries = dict.fromkeys(query_key(query_of(question, track)) for question in questions)
             if made is None or not (missing := [query for query in queries if query not in made]):
                 tracks.append(track)

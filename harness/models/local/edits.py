@@ -68,7 +68,7 @@ class Edits:
             "Use the model, revision and adapter that they were made for, or make them again.",
         )
         weights = {path: getattr(module, "weight", None) for path, module in network.named_modules()}
-        for module, left, right in _pairs(self.factors):
+        for module, left, right in pairs(self.factors):
             require(
                 getattr(weights.get(module), "shape", None) == (len(left), len(right)),
                 f"{paths.shown(self.path)} is damaged: its change to {module} fits no weight of {name}.",
@@ -102,7 +102,7 @@ def in_force(network: Any, factors: Factors) -> Iterator[None]:
     """Edited copies stand in for the weights. The originals are never written to, so they come back bit for bit."""
     originals = []
     try:
-        for module, left, right in _pairs(factors):
+        for module, left, right in pairs(factors):
             weight = network.get_submodule(module).weight
             originals.append((weight, weight.data))
             edited = torch.addmm(weight.data.float(), left.to(weight.device), right.to(weight.device).T)
@@ -123,7 +123,7 @@ def signature_of(network: Any) -> torch.Tensor:
     return torch.cat([values[:: len(values) // _VALUES_PER_PARAMETER + 1].float().cpu() for values in parameters])
 
 
-def _pairs(factors: Factors) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
+def pairs(factors: Factors) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
     for module in (name.removesuffix(".left") for name in factors if name.endswith(".left")):
         yield module, factors[f"{module}.left"], factors[f"{module}.right"]
 
@@ -134,5 +134,5 @@ def _well_formed(factors: Factors) -> bool:
         bool(factors)
         and set(factors) == {f"{module}.{side}" for module in modules for side in ("left", "right")}
         and all(each.dtype == torch.float32 and each.ndim == 2 and each.isfinite().all() for each in factors.values())
-        and all(left.shape[1] == right.shape[1] for _, left, right in _pairs(factors))
+        and all(left.shape[1] == right.shape[1] for _, left, right in pairs(factors))
     )

@@ -2,9 +2,13 @@
 
 import shlex
 import shutil
+from itertools import cycle, islice
 from pathlib import Path
 
 from harness import paths
+from harness.build.recipe import read_senses
+from harness.build.settings import settings_of
+from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Run, State
 from harness.results import folder
@@ -12,7 +16,7 @@ from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
 from harness.review.tally import Rule
 from harness.runs.context import Changes, Context
-from harness.serial import digest, file_sha256
+from harness.serial import digest, file_sha256, json_line, write_whole
 from harness.tasks.newterm import files
 
 
@@ -42,6 +46,22 @@ def kept(built: Run) -> str:
         shutil.copytree(source, unfinished := place.with_name(f".{built.id}"))
         unfinished.rename(place)
     return paths.shown(place)
+
+
+def stand_in(ctx: Context, planned: Run) -> str:
+    """For a dry run: as many questions as the build would write, made by putting these terms into the sample's."""
+    settings, place = settings_of(planned.config), ctx.run.output("stand_in")
+    senses = read_senses(planned, settings)
+    place.mkdir(exist_ok=True)
+    for task in settings.tasks:
+        name, rows = f"{task.upper()}.jsonl", []
+        models = cycle(row for _, row in read_records(files.SAMPLE / name))
+        for sense in senses:
+            for row in islice(models, settings.items_per_term):
+                question = row["question"].replace(row["term"], sense.term) + f" ({len(rows)})"
+                rows.append(row | {"term": sense.term, "meaning": sense.meaning, "question": question})
+        write_whole(place / name, b"".join(map(json_line, rows)))
+    return str(place)
 
 
 def reviewed(run: Run, data: str, rule: Rule, unreviewed: bool) -> str | None:

@@ -10,8 +10,8 @@ from harness.recipes.glossary.terms import csv_rows, terms_table
 from harness.recipes.glossary.verdict import verdict_on
 from harness.records import Run
 from harness.review.tally import Rule
+from harness.runs.bill import present_estimate
 from harness.runs.context import Context
-from harness.runs.first_pass import present_total
 
 
 def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
@@ -22,15 +22,15 @@ def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed
     if not benchmark.has_items(data):
         built = benchmark.build(ctx)
         if run.config["dry_run"]:
-            print("This is the cost of writing the questions. That of asking them depends on how many pass.")
-            return present_total(run)
+            study.plan(ctx.changed({"data": benchmark.stand_in(ctx, built)}), items_are_real=False)
+            run.notes.append("The questions are not written yet, so the sample's stand in for them.")
+            return present_estimate(run)
         data = benchmark.kept(built)
         run.notes.append(f"The questions are model-written. They are kept, with their card, in {data}.")
     own_terms = {"claim": "these_terms"} if run.config["claim"] == "auto" else {}
     if run.config["dry_run"]:
         study.plan(ctx.changed(own_terms))
-        print("This is the cost of asking the questions under BASE, PLACEBO and GOLD. The remedies come on top.")
-        return present_total(run)
+        return present_estimate(run)
     if review and not (data := benchmark.reviewed(run, data, rule, unreviewed)):
         return None
     ctx = ctx.changed({"data": data} | own_terms)

@@ -64,7 +64,7 @@ def leaves(run: Run) -> Iterator[Run]:
     if not inside:
         yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
     for child in inside:
-        if not child.is_shard:
+        if not (child.is_shard or child.aside):
             yield from leaves(child)
 
 

@@ -8,8 +8,9 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from harness.adapt.retrieval.corpus import SMALLEST_CHUNK, chunks, tokens
-from harness.adapt.retrieval.ranking import WordIndex, quotation_test
+from harness.adapt.retrieval.ranking import quotation_test
 from harness.adapt.retrieval.saved import read_searches
+from harness.adapt.retrieval.search import WordIndex
 from harness.data.documents import read_documents
 from harness.errors import UserError
 from harness.web.search import Hit

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness import paths
+from harness.records import Request
 from tests.browser import chromium, opened
 from tests.generating import QUICK, Generator, glossary
 from tests.knowing import knowing, sample_rows
@@ -101,3 +102,25 @@ def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_t
     assert "Lookup is recommended" in finding(cli(*command, *model))
     alone = cli(*command, *model, "recipe.remedies=[]")
     assert alone.metrics["terms/unknown"] > 0 and "remedy" not in finding(alone)
+
+
+def test_the_bill_and_its_estimate_cover_the_teacher_and_every_remedy(cli, tmp_path):
+    writer = Generator()
+    with (
+        Loopback(lambda call: writer.reply(Request(messages=tuple(call.body["messages"])))) as teacher,
+        Loopback() as model,
+    ):
+        command = ["recipe=glossary", "rag=bm25", "task.templates=[0]", f"data={glossary(tmp_path, 3)}", *QUICK]
+        command += [*teacher.arguments("teacher"), "teacher.prices.input=10", "teacher.prices.output=50"]
+        command += [*model.arguments(), "model.prices.input=1", "model.prices.output=2"]
+        planned = cli(*command, "dry_run=true")
+        assert not teacher.calls + model.calls
+        done = cli(*command)
+    metrics, plan = done.metrics, planned.record["extras"]["dry_run"]
+    assert (metrics["bill/teacher/calls"], metrics["bill/model/calls"]) == (len(teacher.calls), len(model.calls))
+    assert metrics["bill/spent"] == pytest.approx(metrics["bill/teacher/spent"] + metrics["bill/model/spent"])
+    assert metrics["bill/teacher/cost"] > metrics["bill/model/cost"] > 0
+    assert "Calls and cost of all steps" in done.stdout
+    assert all(f"{step}: " in planned.stdout for step in ("build", "BASE", "GOLD", "Lookup", "RAG"))
+    for role in ("teacher", "model"):
+        assert plan[role]["calls"] == pytest.approx(metrics[f"bill/{role}/calls"], rel=0.35)

@@ -1,0 +1,98 @@
+# python -m harness recipe=distill task=newterm model=llama3
+# Trains a LoRA adapter so that the model answers without a meaning as it does with it. Needs no second model.
+_target_: harness.adapt.distill.remedy.Distillation
+
+# What is learnt from
+sentences: null  # a table with the columns term and sentence; null: the teacher, or else the model, writes them
+per_sense: 6  # sentences to write
+tokens_per_sentence: 48  # when the model writes them itself
+rows:  # how many of each kind for each sense; `wording` has the kinds
+  definition: 4
+  sentence: 2
+  explanation: 6
+  choice: 4
+  fit: 4
+  use: 4
+unrelated: sample  # passages, one to a line, on which the model is held to what it was
+unrelated_share: 0.1  # so many further rows for each row about a term
+max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
+max_similarity: 0.75  # or whose embedding has this cosine with that of a question on its term
+embedder: sentence-transformers/all-MiniLM-L6-v2
+
+# The adapter and its training, as in conf/lora/default.yaml
+rank: 16
+alpha: 32
+dropout: 0.0
+modules: all-linear
+steps: null
+epochs: 1
+batch_size: 4
+learning_rate: 5.0e-4
+schedule_steps: null
+warmup: 0.05
+max_grad_norm: 1.0
+max_length: 512
+processes: 1
+device_batch_size: 16
+gradient_checkpointing: false
+save_steps: 50
+
+wording:
+  told: '"{{ term }}" means: {{ meaning }}'
+  write: |
+    "{{ term }}" means: {{ meaning }}
+    Write one short sentence that uses "{{ term }}" in this sense, {{ cue }}. Reply with the sentence alone.
+  cues:
+    - about something that happened yesterday
+    - as someone would say it to a friend
+    - as in a news report
+    - with the reason for it
+    - with what comes of it
+    - as a complaint
+    - as advice
+    - as in a story
+    - as a question
+    - about a plan
+  unrelated: Write a sentence that starts with "{{ opening }}".
+  # A row takes one of its kind's prompts. The answer only says where the two models are compared.
+  rows:
+    definition:
+      prompts:
+        - What does "{{ term }}" mean?
+        - Define {{ term }}.
+        - Explain the expression "{{ term }}".
+        - "I came across {{ term }} today. What is that?"
+      answer: "{{ meaning }}"
+    sentence:
+      needs: [sentence]
+      prompts:
+        - Write a sentence with "{{ term }}".
+      answer: "{{ sentence }}"
+    explanation:
+      needs: [sentence]
+      prompts:
+        - "{{ sentence }}\nWhat is this about?"
+        - "{{ sentence }}\nWhat is meant here?"
+        - "Someone says: {{ sentence }}\nWhat is the idea?"
+      answer: "{{ meaning }}"
+    choice:
+      needs: [sentence, rivals]
+      prompts:
+        - |
+          {{ sentence }}
+          Which of these does it involve?
+          {% for label, option in options %}
+          {{ label }}. {{ option | truncate(70) }}
+          {% endfor %}
+          Give the letter only.
+      answer: "{{ label }}"
+    fit:
+      needs: [rivals]
+      prompts:
+        - "Yes or no: can \"{{ term }}\" stand for this? {{ meaning if right else rival }}"
+      answer: &verdict '{{ "Yes" if right else "No" }}'
+    use:
+      needs: [sentence, misuse]
+      prompts:
+        - "{{ sentence if right else misuse }}\nYes or no: does that make sense?"
+      answer: *verdict

@@ -1,0 +1,137 @@
+"""Distillation as a remedy. conf/remedy/distill.yaml explains the settings."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from harness import paths
+from harness.adapt.distill import texts
+from harness.adapt.distill.texts import Example
+from harness.adapt.forgetting import located, read_passages
+from harness.adapt.lora.adapter import AdapterRemedy
+from harness.adapt.lora.job import Progress, train_adapter
+from harness.adapt.lora.remedy import sentence_file
+from harness.adapt.lora.rows import encode
+from harness.adapt.lora.sentences import DROPPED, TRAINED, Sentence, drop_unusable, read_sentences, timed
+from harness.adapt.remedy import Outcome, RemedyInput
+from harness.errors import require
+from harness.models.embeddings import embedding_version
+from harness.records import Run
+from harness.runs.context import Context
+from harness.runs.first_pass import estimate_requests
+from harness.serial import file_sha256, json_line, write_whole
+from harness.settings import PositiveShare
+
+_DROPPED = DROPPED | {"paraphrase": "paraphrases of a question"}
+
+
+@dataclass(kw_only=True)
+class Distillation(AdapterRemedy):
+    name = "Distill"
+    description = "trained to answer as it does when it is told the meanings"
+    key = "distill"
+
+    sentences: str | None
+    per_sense: NonNegativeInt
+    tokens_per_sentence: PositiveInt
+    rows: dict[str, NonNegativeInt]
+    unrelated: str
+    unrelated_share: NonNegativeFloat
+    max_overlap: PositiveShare
+    max_similarity: PositiveShare
+    embedder: str
+    wording: dict[str, Any]
+
+    def check(self, lesson: RemedyInput) -> None:
+        for kind in self.rows:
+            require(kind in self.wording["rows"], f"distill.rows.{kind} needs a section distill.wording.rows.{kind}.")
+        require(self._examples(lesson, self._stand_ins(lesson)), "distill.rows leaves nothing to train on.")
+        embedding_version(self.embedder)
+        self._check_devices(self._model(lesson.run))
+
+    def rehearse(self, lesson: RemedyInput) -> Outcome:
+        if not sentence_file(self.sentences, lesson):
+            role, writer = self._writer(lesson.ctx)
+            requests = texts.sentence_requests(self.wording, lesson.senses, self.per_sense)
+            estimate_requests(lesson.run, writer.config, role, requests)
+        return self._planned(lesson, len(self._examples(lesson, self._stand_ins(lesson))))
+
+    def adapt(self, lesson: RemedyInput) -> Outcome:
+        run, model = lesson.run, self._model(lesson.run)
+        folder = run.output(self.key)
+        folder.mkdir(exist_ok=True)
+        written, seconds = self._sentences(lesson)
+        sentences = drop_unusable(written, lesson.questions, self.max_overlap)
+        sentences = texts.without_paraphrases(lesson, sentences, self.embedder, self.max_similarity)
+        made = self._examples(lesson, [sentence for sentence in sentences if not sentence.fate])
+        # A team's own question may well be "What does X mean?".
+        prompts = [Sentence(row.term, "" if row.sentence else row.prompt) for row in made]
+        close = texts.paraphrases(lesson, prompts, self.embedder, self.max_similarity)
+        rows = [row for row, same in zip(made, close, strict=True) if not same]
+        self._record(run, folder, sentences, rows, sum(close))
+        require(any(row.term for row in rows), f"Nothing is left to distil on; see {paths.shown(folder)}.")
+
+        tokens = encode(model, rows, self.max_length, run.notes, self.key)
+        told = [model.chat.encode(row.with_meaning).ids for row in rows]
+        progress = train_adapter(lesson.ctx, tokens, self, folder, told)
+        self._report_training(run, len(rows), progress, "KL divergence, in nats per answer token")
+        _report_divergence(run, progress)
+        return self._outcome(run, folder, seconds + progress.seconds)
+
+    def _writer(self, ctx: Context) -> tuple[str, Context]:
+        """The teacher if there is one, which may need its own token limit to think. Else the model itself."""
+        if ctx.config["teacher"]:
+            return "teacher", ctx
+        return "model", ctx.changed({"model.max_tokens": self.tokens_per_sentence})
+
+    def _sentences(self, lesson: RemedyInput) -> tuple[list[Sentence], float]:
+        if path := sentence_file(self.sentences, lesson):
+            lesson.run.data_hashes[f"distill/{path.name}"] = file_sha256(path)
+            taught = {sense.term for sense in lesson.senses}
+            return [s for s in read_sentences(path, lesson.glossary, lesson.run.notes) if s.term in taught], 0.0
+        role, writer = self._writer(lesson.ctx)
+        requests = texts.sentence_requests(self.wording, lesson.senses, self.per_sense)
+        replies, seconds = timed(writer, role, requests, "Writing sentences")
+        senses = (sense for sense in lesson.senses for _ in range(self.per_sense))
+        return list(map(texts.sentence_in, replies, senses)), sum(seconds)
+
+    def _stand_ins(self, lesson: RemedyInput) -> list[Sentence]:
+        """The sentences as far as they are known without asking."""
+        if path := sentence_file(self.sentences, lesson):
+            return read_sentences(path, lesson.glossary, [])
+        return [Sentence(sense.term, sense.term, sense.meaning) for sense in lesson.senses if self.per_sense]
+
+    def _examples(self, lesson: RemedyInput, usable: list[Sentence]) -> list[Example]:
+        rows = list(texts.examples(self.wording, self.rows, lesson.senses, usable, self.seed))
+        passages = read_passages(located(self.unrelated, "unrelated.txt"), "distill.unrelated")
+        return rows + texts.unrelated(self.wording, passages, round(self.unrelated_share * len(rows)), self.seed)
+
+    def _record(self, run: Run, folder: Path, sentences: list[Sentence], rows: list[Example], asked: int) -> None:
+        sentences = [replace(sentence, fate=sentence.fate or TRAINED) for sentence in sentences]
+        for name, kept in (("sentences.jsonl", True), ("dropped.jsonl", False)):
+            own = (
+                {"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if (s.fate == TRAINED) == kept
+            )
+            write_whole(folder / name, b"".join(map(json_line, own)))
+        write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
+        fates = Counter(sentence.fate for sentence in sentences)
+        run.metrics |= {f"distill/dropped/{fate}": fates[fate] for fate in _DROPPED}
+        run.metrics |= {"distill/sentences": fates[TRAINED], "distill/rows": len(rows), "distill/dropped/rows": asked}
+        dropped = [f"{fates[fate]:,} {said}" for fate, said in _DROPPED.items() if fates[fate]]
+        dropped += [f"{asked:,} rows that ask what a question asks"] * bool(asked)
+        run.notes.append(
+            f"Distill has {len(rows):,} rows, built on {fates[TRAINED]:,} sentences and the glossary. "
+            f"Dropped: {'; '.join(dropped) or 'none'}."
+        )
+
+
+def _report_divergence(run: Run, progress: Progress) -> None:
+    """Over a tenth of the steps, since a single batch says little."""
+    steps = max(1, len(progress.losses) // 10)
+    first, last = fmean(progress.losses[:steps]), fmean(progress.losses[-steps:])
+    run.metrics |= {"distill/divergence_first": first, "distill/divergence_last": last}
+    run.notes.append(f"Distill's divergence from its teacher went from {first:.2f} to {last:.2f} nats a token.")

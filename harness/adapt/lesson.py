@@ -1,0 +1,68 @@
+"""What the remedies of a study are given: the terms to teach, and the questions without their answers."""
+
+from collections.abc import Callable, Sequence
+
+from harness import paths
+from harness.adapt.remedy import Question, RemedyInput
+from harness.data.glossary import glossary_file, read_glossary
+from harness.data.lookup import Lookup
+from harness.errors import require
+from harness.records import Item, Sense
+from harness.runs.context import Context
+from harness.runs.evaluation import describe
+from harness.serial import file_sha256
+from harness.tasks.items import term_key
+
+NEEDS_TERMS = (
+    "A remedy needs a model to ask, and terms to teach it. Add glossary=FILE, or use task=newterm, coma, cost or csj, "
+    "or any task whose items all have a term and a meaning."
+)
+
+
+def lesson_of(ctx: Context) -> RemedyInput:
+    run, items = ctx.run, describe(ctx).items
+    require(run.measures[0].name == "accuracy", "Remedies are compared by accuracy, which is not this task's headline.")
+    run.measures = []  # it has no rows of its own
+    del run.axes["prompt"]
+    named = names_terms(items)
+    about = [(item.fields["term"], item.fields["meaning"]) if named else ("", "") for item in items]
+    questions = [Question(term, i.question, i.kind, meaning) for i, (term, meaning) in zip(items, about, strict=True)]
+    if ctx.config.get("glossary"):
+        glossary = _from_file(ctx)
+    else:
+        require(named, NEEDS_TERMS)
+        glossary = list(ctx.parts.task.glossary() or ())
+        listed = {(sense.term, sense.meaning) for sense in glossary}
+        glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]
+    asked = set().union(*map(term_finder(items, glossary), items))
+    everything = ctx.config["task"].get("terms") is None and ctx.config["limit"] is None
+    occurring = [sense for sense in glossary if term_key(sense.term) in asked]
+    if not occurring:
+        run.notes.append("Warning: no term of the glossary occurs in these questions. Is it the right file?")
+    run.metrics["terms"] = len(asked)
+    senses = glossary if everything or not occurring else occurring
+    return RemedyInput(ctx=ctx, senses=senses, glossary=glossary, questions=list(dict.fromkeys(questions)))
+
+
+def names_terms(items: Sequence[Item]) -> bool:
+    return all(item.fields.get("term") and item.fields.get("meaning") for item in items)
+
+
+def term_finder(items: Sequence[Item], glossary: Sequence[Sense]) -> Callable[[Item], set[str]]:
+    """The terms that an item is about: the one that it names, or else those that its text holds."""
+    if names_terms(items):
+        return lambda item: {term_key(item.fields.get("term", ""))} - {""}
+    lookup = Lookup((sense.term, sense.meaning) for sense in glossary)
+
+    def found(item: Item) -> set[str]:
+        text = "\n".join([item.fields.get("context", ""), item.question, *item.options])
+        return {term_key(term) for term, _ in lookup.find(text)}
+
+    return found
+
+
+def _from_file(ctx: Context) -> list[Sense]:
+    path = glossary_file(paths.user_path(ctx.config["glossary"]))
+    require(path.is_file(), f"glossary: there is no file {paths.shown(path)}.")
+    ctx.run.data_hashes = ctx.run.data_hashes | {f"glossary/{path.name}": file_sha256(path)}
+    return read_glossary(path)
