@@ -215,6 +215,8 @@ class Retrieval(Remedy):
 
     def _cautions(self, questions: Sequence[Question], ranker: Ranker, unsearched: Sequence[Track]) -> list[str]:
         notes = [f"rag.path lacks some searches by {track}, so those figures are withheld." for track in unsearched]
+        if self.source == "glossary" and self.layout == "list" and self.top > 1:
+            notes.append(f"RAG shows {self.top} entries, and the needless ones can distract a model. Try rag=focused.")
         if ranker.quoting:
             notes.append(f"{len(ranker.quoting)} passages quote a question, and were kept out of its prompt.")
         foreign = sum(not regex.search(r"\p{Latin}+ \p{Latin}+", question.text) for question in questions)
