@@ -27,6 +27,7 @@ from harness.serial import file_sha256, json_line, write_whole
 from harness.settings import PositiveShare
 
 _DROPPED = DROPPED | {"paraphrase": "paraphrases of a question"}
+_SENSES_CHECKED = 20
 
 
 @dataclass(kw_only=True)
@@ -49,7 +50,8 @@ class Distillation(AdapterRemedy):
     def check(self, lesson: RemedyInput) -> None:
         for kind in self.rows:
             require(kind in self.wording["rows"], f"distill.rows.{kind} needs a section distill.wording.rows.{kind}.")
-        require(self._examples(lesson, self._stand_ins(lesson)), "distill.rows leaves nothing to train on.")
+        few = replace(lesson, senses=lesson.senses[:_SENSES_CHECKED])
+        require(self._examples(few, self._stand_ins(few)), "distill.rows leaves nothing to train on.")
         embedding_version(self.embedder)
         self._check_devices(self._model(lesson.run))
 
