@@ -49,7 +49,8 @@ def report_quality(run: Run, corpus: Corpus, searches: Mapping[str, Found], scor
     rows = [[*cells, *(with_interval(own.get(name), _measure(name)) for name in names)] for cells, own in lines]
     header = ["search by", "task", "items", "no passage", *(_HEADINGS[name] for name in names)]
     note = _note(run, corpus, next(iter(searches.values())), scorer)
-    table = Table(f"Retrieval: the top {top} passages, shares in % [95% interval]", header, rows, note, text_columns=2)
+    best = f"the top {top} passages" if top > 1 else "the best passage"
+    table = Table(f"Retrieval: {best}, shares in % [95% interval]", header, rows, note, text_columns=2)
     run.report += Report(tables=[table])
 
 
