@@ -16,7 +16,7 @@ rows:  # how many of each kind for each sense; `wording` has the kinds
 unrelated: sample  # passages, one to a line, on which the model is held to what it was
 unrelated_share: 0.1  # so many further rows for each row about a term
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
-max_similarity: 0.75  # or whose embedding has this cosine with that of a question on its term
+max_similarity: 0.65  # or whose embedding has this cosine with that of a question on its term
 embedder: sentence-transformers/all-MiniLM-L6-v2
 
 # The adapter and its training, as in conf/lora/default.yaml

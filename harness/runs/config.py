@@ -221,6 +221,8 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         name = str(config[axis].get("name", choice))
         # A disk that ignores case loads GOLD for `gold`.
         axes[axis] = name if f"{axis}.name" in overridden or name.lower() == choice.lower() else choice
+    if "wording" in overridden:
+        axes["wording"] = hydra_tree.runtime.choices["wording"]
     return config | {"axes": axes}
 
 

@@ -116,6 +116,8 @@ def all_settings(run: Run) -> dict[str, str]:
         for key, value in run.config.items()
         if key not in _NOT_SETTINGS
     }
+    if "wording" in run.axes:  # its name takes the key, and a file of that name may have been edited since
+        config["wording_text"] = config["wording"]
     if "meaning" in (prompt := config.get("prompt") or {}):  # version 0.1 always put it there
         config["prompt"] = prompt | {"meaning_at": prompt.get("meaning_at", "system")}
     return {key: "null" if value is None else str(value) for key, value in flattened(config).items()} | run.axes

@@ -173,3 +173,11 @@ def test_mistakes_are_named_and_lose_nothing(cli, tmp_path):
     assert "scored samples" in cli.refused("recipe=compare", "runs=[]")
     assert "another out=" in cli.refused("recipe=compare", f"runs=[{a.folder}]", f"out={a.folder}")
     assert a.metrics["accuracy"] == 1
+
+
+def test_a_swept_wording_goes_by_its_name(cli):
+    model = Script(lambda request: "A").arguments()
+    done = cli("-m", "task=coma", "data=sample", "limit=2", "wording=newterm,newterm_direct", *model)
+    assert {(row["a"], row["b"]) for row in done.json("comparison.json")} == {
+        ("wording=newterm", "wording=newterm_direct")
+    }
