@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.adapt.remedy import Outcome
 from harness.models.local import weights
@@ -44,7 +44,8 @@ def write_as_adapter(folder: Path, factors: "Factors", model: LocalModel) -> Non
 
     from harness.models.local.edits import pairs
 
-    changes, tensors = list(pairs(factors)), {}
+    changes = list(pairs(factors))
+    tensors: dict[str, Any] = {}
     transposed = isinstance(weights.network(model.weights).get_submodule(changes[0][0]), Conv1D)
     for module, left, right in changes:
         up, down = (right, left.T) if transposed else (left, right.T)

@@ -54,7 +54,8 @@ def stand_in(ctx: Context, planned: Run) -> str:
     senses = read_senses(planned, settings)
     place.mkdir(exist_ok=True)
     for task in settings.tasks:
-        name, rows = f"{task.upper()}.jsonl", []
+        name = f"{task.upper()}.jsonl"
+        rows: list[dict[str, object]] = []
         models = cycle(row for _, row in read_records(files.SAMPLE / name))
         for sense in senses:
             for row in islice(models, settings.items_per_term):
