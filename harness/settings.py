@@ -47,9 +47,11 @@ def instantiate(node: Config, where: str, offered: Mapping[str, Any]) -> Any:
     parameters = inspect.signature(target).parameters
     settings = {name: value for name, value in node.items() if name != "_target_"}
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    for name, value in settings.items():
+    for name, value in list(settings.items()):
         if name in parameters:
             check_type(value, parameters[name].annotation, f"{where}.{name}")
+        elif value is None and not open_ended and not target.__module__.startswith("harness."):
+            del settings[name]  # a user's class may stand on a bundled config that has since gained a key
         elif not open_ended:
             known = ", ".join(name for name in parameters if name not in offered) or "none"
             raise UserError(f"There is no setting {where}.{name}. This {where} takes: {known}.")

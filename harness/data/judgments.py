@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.columns import BadCell, Columns, as_answers, as_text
-from harness.data.replies import final_answer
-from harness.data.spreadsheet import safe_cell, write_csv
+from harness.data.replies import final_answer, tidy
+from harness.data.spreadsheet import unguarded, write_csv
 from harness.data.tables import Table, read_table
 from harness.errors import UserError, require
 from harness.records import Episode, Status, Verdict
@@ -24,10 +24,17 @@ _UNSURE = re.compile(
 )
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+# Punctuation that changes a value or a name: -5, 1.5, 1/2, <3, C++, C#, B-.
+_SIGNS = re.compile(r"(?<!\w)[-.](?=\d)|(?<=\d)[./^](?=\d)|[+<>]|(?<=\w)#|(?<=\b[A-Za-z])-(?![\w-])")
+_ENCLOSED = re.compile(r"""(\*\*?|`+|["'])(.+)\1|“(.+)”""")
 
 HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")
 SEPARATOR = " | "
-_LABELS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False, "": None}
+_LABELS = {
+    **dict.fromkeys(("yes", "y", "true", "t", "1", "correct"), True),
+    **dict.fromkeys(("no", "n", "false", "f", "0", "incorrect"), False),
+    "": None,
+}
 
 Pair = tuple[str, str]  # a question's key, and an answer
 
@@ -38,6 +45,30 @@ def normalised(text: str) -> str:
 
 def exact_match(answer: str, golds: Iterable[str]) -> bool:
     return normalised(answer) in map(normalised, golds)
+
+
+def signs(text: str) -> list[str]:
+    """Those that `normalised` drops although they matter."""
+    return _SIGNS.findall(text)
+
+
+def plainly_matches(answer: str, golds: Iterable[str]) -> bool:
+    """An exact match that does not rest on a dropped sign, or on nothing being left of the gold."""
+    return any(
+        exact_match(answer, [gold]) and signs(answer) == signs(gold)
+        if normalised(gold)
+        else verbatim(answer).casefold() == verbatim(gold).casefold()
+        for gold in golds
+    )
+
+
+def verbatim(text: str) -> str:
+    """Without enclosing quotes or emphasis, a final full stop, or the `.0` that a table adds to a whole number."""
+    text = tidy(text).replace("−", "-").replace("’", "'")
+    for _ in range(3):
+        text = text[:-1] if len(text) > 1 and text[-1] in ".。" else text
+        text = (enclosed[2] or enclosed[3]).strip() if (enclosed := _ENCLOSED.fullmatch(text)) else text
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def token_f1(answer: str, golds: Iterable[str]) -> float:
@@ -139,21 +170,22 @@ def _labelled_rows(table: Table) -> list[Judgment]:
     rows = []
     for record in table.records:
         try:
-            cells = {role: _unguarded(as_text(record.fields.get(name), name)).strip() for role, name in roles.items()}
+            cells = {role: unguarded(as_text(record.fields.get(name), name)).strip() for role, name in roles.items()}
             golds = as_answers(record.fields.get(gold), gold, SEPARATOR) if gold else []
-            if cells["acceptable"].lower() not in _LABELS:
+            label = re.sub(r"(?<=^[01])[.,]0+$", "", cells["acceptable"].lower())  # a column with blanks is saved so
+            if label not in _LABELS:
                 raise BadCell(f"'{roles['acceptable']}' must be Yes, No or blank, not {cells['acceptable'][:60]!r}")
             if not cells["question"]:
                 raise BadCell(f"'{roles['question']}' is empty")
         except BadCell as problem:
             raise UserError(f"{table.where(record)}: {problem}.") from problem
-        if (acceptable := _LABELS[cells["acceptable"].lower()]) is not None:
+        if (acceptable := _LABELS[label]) is not None:
             rows.append(
                 Judgment(
                     question=cells["question"],
                     answer=cells["prediction"],
                     acceptable=acceptable,
-                    golds=list(map(_unguarded, golds)),
+                    golds=list(map(unguarded, golds)),
                     context=cells.get("context", ""),
                     system=cells.get("system", ""),
                 )
@@ -171,11 +203,6 @@ def write_for_labelling(path: Path, cases: Iterable[tuple[str, list[str], str]])
 def gold_cell(golds: list[str]) -> str:
     joined = SEPARATOR.join(golds)
     return joined if as_answers(joined, "", SEPARATOR) == golds else json.dumps(golds, ensure_ascii=False)
-
-
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell else cell
 
 
 def _contested(rows: list[Judgment]) -> set[Pair]:

@@ -8,9 +8,8 @@ from typing import Any
 
 import regex
 
+from harness.data import thoughts
 from harness.data.terms import spellings
-
-OPEN, CLOSE = "<think>", "</think>"
 
 MAX_OBJECTS_TRIED = 50
 
@@ -29,15 +28,15 @@ _ENCLOSED = regex.compile(r"""["“'‘«「]([^"“”«»「」]*)["”'’»�
 
 def final_answer(text: str) -> str:
     """What follows the thinking. The opening tag may have been in the prompt; open thoughts are no answer."""
-    return text.rpartition(CLOSE)[2].partition(OPEN)[0].strip()
+    return thoughts.without_thoughts(text)
 
 
 def stop_position(text: str, stops: Sequence[str], opened: bool = False) -> int | None:
     """Where a stop string ends the answer, if one does. `opened`: the prompt ended in an opening tag."""
-    _, closed, answer = text.rpartition(CLOSE)
-    if OPEN in answer or (opened and not closed):
+    start, end, thinking = thoughts.answer_span(text)
+    if thinking or end < len(text) or (opened and not thoughts.has_closed(text)):
         return None
-    start = len(text) - len(answer.lstrip())
+    start = len(text) - len(text[start:].lstrip())
     return min((found for stop in stops if (found := text.find(stop, start)) >= 0), default=None)
 
 

@@ -19,6 +19,11 @@ def safe_cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that `safe_cell` adds."""
+    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell else cell
+
+
 def write_csv(path: Path, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(map(safe_cell, row) for row in rows)

@@ -1,7 +1,9 @@
 """The default judge of choice and true/false items."""
 
 from harness.data.judgments import sounds_unsure
-from harness.judges.reading import answer_text, read_choice, read_truth
+from harness.judges.cues import answer_text
+from harness.judges.options import read_choice
+from harness.judges.truth import read_truth
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict
 
@@ -18,5 +20,5 @@ class CarefulJudge(Judge):
 
     def read(self, item: Item, episode: Episode) -> str | bool | None:
         if item.form is Form.TRUTH:
-            return read_truth(episode.reply.text, episode.labels)
-        return read_choice(episode.reply.text, item.labels, item.options)
+            return read_truth(episode.reply.text, episode.labels, item.question)
+        return read_choice(episode.reply.text, item.labels, item.options, item.question)

@@ -37,6 +37,7 @@ class LabelsJudge(ExactJudge):
         return self.judgments.by_question()
 
     def select(self, dataset: Dataset) -> Dataset:
+        dataset = super().select(dataset)
         items = [item for item in dataset.items if question_key(item.question) in self.by_question]
         require(items, f"None of the {len(dataset.items)} questions has a label in {self.judgments.name}.")
         notes = [*dataset.notes, *self.judgments.notes]

@@ -12,13 +12,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveInt
 
 from harness import paths
-from harness.data.judgments import exact_match, question_key, unanswered, word_overlap
+from harness.data.judgments import plainly_matches, question_key, unanswered, word_overlap
 from harness.data.replies import final_answer
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.judges.careful import CarefulJudge
-from harness.judges.reading import read_truth
+from harness.judges.truth import read_truth
 from harness.parts import Judge, Model, ask_until
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
 from harness.settings import PartialShare, Share
@@ -188,7 +188,8 @@ class LLMJudge(Judge):
         """One draw's verdict, and the replies that it took."""
 
         def read(reply: Reply) -> bool | None:
-            return read_truth(reply.text, self._prompt.labels) if reply.status is Status.OK else None
+            case = request.messages[-1]["content"]
+            return read_truth(reply.text, self._prompt.labels, case) if reply.status is Status.OK else None
 
         def again(asked: Request, reply: Reply) -> Request:
             # Asking the same again would get the same from a greedy grader.
@@ -214,7 +215,7 @@ class LLMJudge(Judge):
 class CascadeJudge(LLMJudge):
     def settled(self, item: Item, answer: Any) -> bool | None:
         if item.form is Form.OPEN:
-            return exact_match(answer, item.golds) or None
+            return plainly_matches(answer, item.golds) or None
         return None if answer is None else answer == item.gold
 
 

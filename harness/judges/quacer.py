@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.data.judgments import sounds_unsure
-from harness.judges.reading import answer_text
+from harness.judges.cues import answer_text
 from harness.parts import Judge
 from harness.records import Episode, Form, Item, Status, Verdict
 from harness.tasks.quacer.text import fold, mentions
@@ -21,7 +21,7 @@ class QuaCerJudge(Judge):
     forms = frozenset({Form.CHOICE, Form.OPEN})
 
     async def judge(self, item: Item, episode: Episode) -> Verdict:
-        text = answer_text(episode.reply.text)
+        text = answer_text(episode.reply.text, item.question)
         marker = _MARKER.search(text)
         stated = text[marker.end() :] if marker else text
         if item.form is Form.CHOICE:

@@ -26,8 +26,8 @@ from harness.settings import check_type
 
 # Values of these keys are paths or names: always text, whatever they look like.
 _TEXT_KEYS = re.compile(
-    r"data|glossary|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
-    r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated)|forgetting\.(text|questions)"
+    r"data|glossary|suite|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
+    r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated|extract|decimal_mark)|forgetting\.(text|questions)"
 )
 SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
 SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
@@ -36,6 +36,8 @@ NO_SECRETS = (
     "Keys are not taken from the command line or a config, since both are saved with the run. "
     "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or HF_TOKEN, or name a file with model.key_file."
 )
+
+MAX_EPOCHS = 1000
 
 _SETTINGS = {
     "seed": int,
@@ -48,6 +50,7 @@ _SETTINGS = {
     "out": str | None,
     "mlflow_experiment": str,
     "shards": int,
+    "epochs": int,
     "glossary": str | None,
     "held_back": int,
     "claim": Literal["auto", "these_terms", "similar_terms"],
@@ -114,6 +117,8 @@ def _prepared(argument: str, sweep: bool) -> str:
 
 
 def _as_text(key: str, value: str, sweep: bool) -> str:
+    if key.endswith((".extract", ".decimal_mark")):  # whose brackets and commas are their own
+        return quoted(value)
     if value.startswith("[") and value.endswith("]"):
         parts = (part.strip() for part in value[1:-1].split(",") if part.strip())
         return "[" + ",".join(part if part[0] in "'\"" else quoted(part) for part in parts) + "]"
@@ -231,6 +236,7 @@ def check_settings(config: Config) -> None:
         if name in config:  # a run of an earlier version lacks the later ones
             check_type(config[name], annotation, name)
     require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
+    require(1 <= config.get("epochs", 1) <= MAX_EPOCHS, f"epochs must be from 1 to {MAX_EPOCHS:,}.")
     require(config.get("held_back", 0) >= 0, "held_back is a number of terms, or 0 for none.")
 
 

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from harness.data.replies import stop_position
 from harness.judges.newterm_paper import NewTermPaperJudge
-from harness.judges.reading import read_choice, read_truth
+from harness.judges.options import read_choice
+from harness.judges.truth import read_truth
 from harness.records import Episode, Form, Item, Reply
 
 LABELS = ("A", "B", "C", "D")

@@ -1,15 +1,15 @@
 """Turning messages into the token ids that a model expects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from jinja2 import TemplateError
 
-from harness.data import replies
+from harness.data import thoughts
 from harness.errors import UserError
 from harness.records import Message
 
@@ -37,6 +37,15 @@ def on_date(template: str, today: date) -> str:
     parts |= {"%-d": str(today.day), "%-m": str(today.month), "%F": today.isoformat()}
     filled = "".join(f".replace({code!r}, {text!r})" for code, text in parts.items())
     return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro +%}" + template
+
+
+def decoder(tokenizer: Any) -> Callable[[Sequence[int]], str]:
+    """Leaves out the special tokens, but for those that mark thoughts."""
+    specials = {id: token.content for id, token in tokenizer.added_tokens_decoder.items() if token.special}
+    unwanted = {id for id, token in specials.items() if not thoughts.is_mark(token)}
+    if len(unwanted) == len(specials):
+        return partial(tokenizer.decode, skip_special_tokens=True)
+    return lambda ids: tokenizer.decode([id for id in ids if id not in unwanted])
 
 
 class ChatFormat:
@@ -70,7 +79,7 @@ class ChatFormat:
             candidates=continuations,
             messages=sent,
             lost_text=lost or any(_SURROGATE.search(message["content"]) for message in sent),
-            thinking=text.rstrip().endswith(replies.OPEN),
+            thinking=thoughts.ends_in_opening(text),
         )
 
     def _render(self, messages: Sequence[Message], open_reply: bool = True) -> str | None:

@@ -4,7 +4,6 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,7 +13,7 @@ from transformers import GenerationConfig
 from harness.data.replies import CLOSE, OPEN, stop_position
 from harness.errors import UserError
 from harness.models.local import prefix_tree, weights
-from harness.models.local.chat import Encoded
+from harness.models.local.chat import Encoded, decoder
 from harness.models.local.jobs import Job
 from harness.models.local.prefix_tree import Path, PrefixTree, cache_argument
 from harness.records import Reply, Status
@@ -249,7 +248,7 @@ class Engine:
         network = weights.network(needed)
         self._weights = needed
         self._decoding = decoding
-        self._decode = partial(tokenizer.decode, skip_special_tokens=True)
+        self._decode = decoder(tokenizer)
         self._seq2seq = network.config.is_encoder_decoder
         self.shares_prefixes = share_prefixes and prefix_tree.supports(network)
         self._pass = self._new_pass()

@@ -1,0 +1,168 @@
+"""Reading the final number of a reply or of a worked gold."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from harness.judges.cues import MARKER, REACH, last
+
+DecimalMark = Literal[".", ","]
+MAX_DIGITS = 100
+
+_WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen".split()  # noqa: SIM905
+_WORDS += ["sixteen", "seventeen", "eighteen", "nineteen", "twenty"]
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_REWRITTEN = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"<<[^<>]{0,200}>>", ""),  # GSM8K's calculator notes
+        (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda raised: f"^{raised[0].translate(_RAISED)}"),
+        (r"[¼-¾⅐-⅞]", lambda part: " " + unicodedata.normalize("NFKC", part[0])),
+        (r"(?<=\d)(?:\\,|[\u00a0\u2009\u202f'’])(?=\d{3}(?!\d))", ""),
+        (r"\{,\}|,\\!", ","),
+        (r"\\(?:text\w*|math\w+)\{([^{}]*)\}", r" \1"),
+        (r"\\[dt]?frac(?:\{(-?[\d.,]+)\}|(\d))(?:\{([\d.,]+)\}|(\d))", r" \1\2/\3\4"),
+        (r"\^\{(-?\d+)\}", r"^\1"),
+        (r"\^(?:\{\\circ\}|\\circ)|\\[,;! ()\[\]]", " "),
+        (r"\\(?:times|cdot)", "×"),
+        (r"\\approx", "≈"),
+        (r"\\?[$€£¥₹]|`|\\(?=%)", ""),
+        (r"−|(?<!\w)–(?=\d)", "-"),
+        ("⁄", "/"),
+        (r"[^\S\n]+", " "),
+        (r"(?<![^\n={(])- (?=\d+/\d)", "-"),
+    )
+]
+_DIGITS = r"(?:\d+(?:[.,]\d+)*+|\.\d+)"
+_NUMBER = re.compile(
+    rf"(?P<sign>(?<![\w)%])[-+])?(?<![\d.A-Za-z])(?:(?P<whole>\d+) (?=\d{{1,2}}/\d))?(?P<digits>{_DIGITS})"
+    rf"(?: ?/ ?(?P<under>{_DIGITS}))?(?:(?:[eE]| ?[×x*] ?10\^)(?P<power>[-+]?\d+))?"
+    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?(?P<percent> ?(?:%|per ?cent\b))?"
+)
+# These make a number a part of something whose value is another: 2^10, 3\sqrt{2}, 2π, 10:30, 1/2/2020.
+_BOUND_BEFORE = re.compile(r"(?:\\sqrt\{?|√|sqrt\(|\d[:/]|[\d)]\^-?|\}\{|\\[dt]?frac\{)$")
+_BOUND_AFTER = re.compile(r"\^|[:/]\d| ?(?:\\sqrt|\\pi|[√π])")
+_NOT_A_VALUE = re.compile(r"(?:[^\W\d]\^-?|[^\W\d]_\{?|[A-Z]{2}-)$")  # m^2, x_1, COVID-19
+_ALTERNATIVE = re.compile(r"(?: ?(?:,? or|to|-|–) ?)")
+_ASIDE = re.compile(r"\([^()\n]*\)")
+_BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
+_OPENS_A_BOX = re.compile(r"\\(?:boxed|fbox)\{")
+_STATED = re.compile(
+    r"(?:^|\s)#### ?(?=[-+.]?\d[^\sA-Za-z]*(?:(?<=\d) [a-z]+)?$)"  # GSM8K's mark, and not a numbered heading
+    rf"|<answer>|{MARKER}(?: to (?:this|the) \w+)?[\"* ]*(?:(?:is|would be|must be)\b|[:=是为：])+",
+    re.I | re.M,
+)
+_CLAUSE = re.compile(r"[\s:*]*+((?:(?![.!?;]\s|\n|</answer>|\b(?:because|since)\b|, (?:as|which|not)\b).)*)")
+_DENIED = re.compile(r"\bnot $")
+
+
+@dataclass(frozen=True)
+class Number:
+    value: Fraction  # as it is written: 50 for 50%
+    percent: bool = False
+
+    def __str__(self) -> str:
+        shown = str(self.value) if self.value.denominator == 1 else f"{float(self.value):.15g}"
+        return shown + "%" * self.percent
+
+    def equals(self, gold: "Number", relative: float = 0.0, absolute: float = 0.0) -> bool:
+        """Where only one is a percentage, 50% is both 50 and 0.5."""
+        scales = {1} if self.percent == gold.percent else {1, Fraction(1, 100) if self.percent else 100}
+        # A gold that was once a float may be off in its last digit.
+        rounding = 0 if gold.value.denominator == 1 else Fraction(1, 10**14)
+        allowed = max((Fraction(str(relative)) + rounding) * abs(gold.value), Fraction(str(absolute)))
+        return any(abs(self.value * scale - gold.value) <= allowed for scale in scales)
+
+
+def final_number(text: str, decimal_mark: DecimalMark = ".") -> Number | None:
+    """The one that is boxed or called the answer, whichever comes later. Otherwise the last."""
+    for pattern, replacement in _REWRITTEN:
+        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+    text = unicodedata.normalize("NFKC", text).strip()
+    box, stated = last(_OPENS_A_BOX, text), last(_STATED, text)
+    if box and not (stated and stated.start() > box.end() and _clause(text, stated.end())):
+        return _stated(_braced(text, box.end()), decimal_mark)
+    if stated and (clause := _clause(text, stated.end())):
+        return _stated(clause, decimal_mark)
+    rest = text[stated.end() if stated else 0 :]
+    final_line = next((line for line in reversed(rest.split("\n")) if re.search(r"\d", line)), rest)
+    if (
+        len(bold := [part for part in _BOLD.findall(final_line) if re.search(r"\d", part)]) == 1
+        and "=" not in final_line
+    ):
+        return _stated(bold[0], decimal_mark)
+    outside = _ASIDE.sub("", final_line)
+    return _chosen(outside if re.search(r"\d", outside) else final_line, -1, decimal_mark)
+
+
+def _clause(text: str, start: int) -> str:
+    """What is called the answer, if it holds a number."""
+    found = _CLAUSE.match(text, start, start + 4 * REACH)
+    return found[1] if found and (re.search(r"\d", found[1]) or _in_words(found[1])) else ""
+
+
+def _braced(text: str, start: int) -> str:
+    depth = 1
+    for brace in re.finditer("[{}]", text[start:]):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return text[start : start + brace.start()]
+    return ""
+
+
+def _stated(text: str, decimal_mark: DecimalMark) -> Number | None:
+    outside = _ASIDE.sub("", text)
+    result = re.split("[=≈]", outside if re.search(r"\d", outside) else text)[-1]
+    return None if re.search(r"\d ?[+×] ?(?!10\^)\d|\d [-*x] (?!10\^)\d", result) else _chosen(result, 0, decimal_mark)
+
+
+def _chosen(text: str, place: int, decimal_mark: DecimalMark) -> Number | None:
+    """The first or the last number. There is none if the text wavers between it and its neighbour."""
+    text = text.replace("**", "")
+    if re.fullmatch(r"\W*\d{1,3}(?: \d{3})+(?:[.,]\d+)?\W*", text):  # among words, spaces may part two numbers
+        text = text.replace(" ", "")
+    found = [
+        number
+        for number in _NUMBER.finditer(text)
+        if not any(
+            pattern.search(text, max(0, number.start() - 6), number.start()) for pattern in (_NOT_A_VALUE, _DENIED)
+        )
+    ]
+    if not found:
+        return _in_words(text)
+    pair, number = found[:2] if place == 0 else found[-2:], found[place]
+    if len(pair) == 2 and _ALTERNATIVE.fullmatch(text, pair[0].end(), pair[1].start()):
+        changes = place and text[: pair[0].start()].endswith("from ")  # "it rose from 3 to 5"
+        if not changes and _value(pair[0], decimal_mark) != _value(pair[1], decimal_mark):
+            return None
+    if _BOUND_BEFORE.search(text, max(0, number.start() - 8), number.start()) or _BOUND_AFTER.match(text, number.end()):
+        return None
+    return _value(number, decimal_mark)
+
+
+def _in_words(text: str) -> Number | None:
+    word = text.strip(" .!*").lower()
+    return Number(Fraction(_WORDS.index(word))) if word in _WORDS else None
+
+
+def _value(number: re.Match[str], decimal_mark: DecimalMark) -> Number | None:
+    if len(number[0]) > MAX_DIGITS or abs(power := int(number["power"] or 0)) > MAX_DIGITS:
+        return None
+    over, under = (_decimal(digits, decimal_mark) for digits in (number["digits"], number["under"] or "1"))
+    if over is None or not under:
+        return None
+    size = (int(number["whole"] or 0) + over / under) * Fraction(10) ** power * _SCALES.get(number["scale"], 1)
+    return Number(-size if number["sign"] == "-" else size, bool(number["percent"]))
+
+
+def _decimal(digits: str, decimal_mark: DecimalMark) -> Fraction | None:
+    """Only a lone mark before three digits can be read both ways, and there `decimal_mark` decides."""
+    for point in (decimal_mark, "," if decimal_mark == "." else "."):
+        group = re.escape("," if point == "." else ".")
+        grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"  # 1,500 or 1,50,000
+        if parts := re.fullmatch(rf"({grouped}|\d*)(?:{re.escape(point)}(\d+))?", digits):
+            decimals = parts[2] or ""
+            return Fraction(int(re.sub(r"\D", "", parts[1]) + decimals), 10 ** len(decimals))
+    return None

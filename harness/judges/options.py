@@ -1,0 +1,181 @@
+"""Reading which option a reply picks, as a careful person would. Where it picks none, nothing is guessed."""
+
+import re
+from collections.abc import Sequence
+
+from harness.data.judgments import sounds_unsure
+from harness.judges.cues import AFTER_MARKER, MARKER, REACH, answer_text, last, last_word, plain
+from harness.judges.mentions import LABEL_TO_TEXT, Mention, mentions_in
+
+_OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
+_CLOSE = r"[\"')\].]* ?"
+_REJECTED_BEFORE = re.compile(
+    r"(?:(?:\bnot|n't|\bcannot|\bnever)(?: (?:be|pick|choose|select|say|think(?: it's| it is)?))?"
+    r"|\b(?:neither|nor|than|instead of|except|unlike|rules? out|ruling out|eliminat\w+"
+    rf"|(?:wrong|incorrect) \w+(?::| is))|不是|不选|排除) ?{_OPEN}",
+    re.I,
+)
+_REJECTED_AFTER = re.compile(
+    rf"{_CLOSE}(?:(?:is|are|was|seems?|looks?|would be) (?:\w+ly |also |both |all )?"
+    r"(?:not|wrong|incorrect|false|too|unlikely|less|irrelevant|unrelated|implausible|out)\b"
+    r"|\w+n't\b|(?:does|do|would|can) ?not\b|makes? no\b|不对|错)",
+    re.I,
+)
+_CHOSEN_BEFORE = re.compile(
+    r"(?:\b(?:pick|choose|chose|select|say|go(?:ing)? (?:with|for)|so|probably|therefore,?|thus,?|hence,?|it's|it is"
+    r"|(?:must|would|should|has to) be|(?:likely|plausible|best|correct|right|appropriate|closest) \w+ is"
+    r"|corresponds? to|matches|closest to|(?:closest|nearest) is|leaves):?|选择?)"
+    rf" ?{_OPEN}",
+    re.I,
+)
+_CHOSEN_AFTER = re.compile(
+    rf"{_CLOSE}(?:(?:is|seems|would be) (?:the )?(?:correct|right|best|(?:my )?answer|most)\b|fits\b)", re.I
+)
+_SUPPOSED = re.compile(r"\b(?:if|otherwise|unless)\b[^.!?\n]*$", re.I)
+_CALLED_AN_OPTION = re.compile(
+    r"(?:\b(?:option|choice|letter|answer) [\"'(\[]*|(?:^|\n|\b(?:is|be|to|:) )[(\[])$", re.I
+)
+_ENDS_A_CLAUSE = re.compile(r"[\"')\]]*(?:[.,:;!\n。]|$| ?[(-]| (?:because|since|as|rather|instead|here)\b)")
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?](?= [A-Z])|[\n。]")
+_REASON = re.compile(r"[^\d\n.]{0,20}\b(?:because|since|as)\b")
+_DIGIT = re.compile(r"\d")
+_MARKER = re.compile(MARKER, re.I)
+_STRAY = re.compile(
+    r"[\"'(\[]*(?:[B-HJ-Z](?![\w'])|[AI](?![\w' ])|(?:about |approximately )?-?\d|(?i:none\b|not \w+ed\b))"
+)
+_NOT_OFFERED = re.compile(
+    r"\b(?:none of (?:the|these)(?: \w+)?(?<!other)(?<!remaining) (?:options|choices|answers)|none of the above"
+    r"|(?:not|isn't|doesn't) (?:among|in|one of|listed|match)(?: [\w']+){0,4} (?:options|choices))\b",
+    re.I,
+)
+_SHORT_REPLY = 2  # sentences. A longer one is working, in which naming an option is not yet picking it
+
+
+def read_choice(reply: str, labels: Sequence[str], options: Sequence[str], question: str = "") -> str | None:
+    """The label of the option that the reply picks, by label or by text; None if it picks none or several."""
+    texts = {label: plain(option).rstrip(".") for label, option in zip(labels, options, strict=True)}
+    return last_word(
+        answer_text(reply, question),
+        lambda text: _read_option(text, texts),
+        lambda rest: sounds_unsure(rest) or _STRAY.match(rest),
+    )
+
+
+def _read_option(text: str, options: dict[str, str]) -> str | None:
+    bare = text.strip(" \n.,:;!\"'()[]<>{}。").casefold()
+    if named := [label for label in options if label.casefold() == bare]:
+        return named[0]
+    if len(named := [label for label, option in options.items() if option.casefold() == bare]) == 1:
+        return named[0]
+    if (whole := re.fullmatch(r"\(?(\w+)[.):] ?(.+?)\.?", text[:1000])) and options.get(whole[1]) == whole[2]:
+        return whole[1]
+    reading = _Reading(text, mentions_in(text, options))
+    if marked := reading.marked():
+        return None if reading.disowned_from() > marked.end else _only([marked])
+    return reading.unmarked()
+
+
+class _Reading:
+    def __init__(self, text: str, mentions: list[Mention]) -> None:
+        self._text, self._mentions = text, mentions
+        self._markers = [marker.start() for marker in _MARKER.finditer(text)]
+
+    def marked(self) -> Mention | None:
+        """The last option that is called the answer, unless that is only supposed and another is plainly named."""
+        near = {place for start in self._markers for place in range(start, start + REACH)}
+        marked = (m for m in reversed(self._mentions) if m.start in near and self._before(m, AFTER_MARKER))
+        supposed = None
+        for mention in filter(self._stands, marked):
+            if not self._before(mention, _SUPPOSED):
+                return mention
+            supposed = supposed or mention
+        if supposed and all(self._before(m, _SUPPOSED) for m in self._mentions if self._stands(m)):
+            return supposed
+        return None
+
+    def disowned_from(self) -> int:
+        """The place of the last thing that is called the answer and is no option, or 0."""
+        text, starts = self._text, {mention.start for mention in self._mentions}
+        for marker in reversed(self._markers):
+            for stray in _STRAY.finditer(text, marker, marker + REACH):
+                if starts.isdisjoint(range(*stray.span())) and AFTER_MARKER.match(text, marker, stray.start()):
+                    if not _SUPPOSED.search(text, max(0, marker - REACH), marker):
+                        return stray.start()
+                    break
+        return 0
+
+    def unmarked(self) -> str | None:
+        text, since = self._text, self.disowned_from()
+        if (lacking := last(_NOT_OFFERED, text)) and not any(
+            m.start <= lacking.start() < m.end for m in self._mentions
+        ):
+            since = max(since, lacking.end())
+        digit = last(_DIGIT, text)
+        mentions = [m for m in self._mentions if m.start >= since and not self._is_a_step(m, digit)]
+        mentions = list(filter(self._stands, mentions))
+        mentions = [mention for mention in mentions if not self._before(mention, _SUPPOSED)] or mentions
+        labelled = [mention for mention in mentions if mention.by_label]
+        if labelled and _opens_the_reply(labelled, text):
+            return _only(labelled[:1])
+        ends = [end.end() for end in _SENTENCE_END.finditer(text)]
+        working = bool(since) or len(ends) >= _SHORT_REPLY
+        if chosen := [mention for mention in mentions if self._is_chosen(mention, working)]:
+            return _only([mention for mention in chosen if mention.by_label] or chosen)
+        if sounds_unsure(text) or not (picked := _only(labelled or mentions)):
+            return None
+        if not working:
+            return picked
+        # An answer stands in the last sentence, or closes a clause of the first.
+        first, final = (ends[0], ends[-1]) if ends else (0, 0)
+        placed = (m for m in labelled or mentions if m.start >= final or (m.end <= first and self._ends_a_clause(m)))
+        return picked if any(m.by_text or self._is_set_apart(m) for m in placed) else None
+
+    def _stands(self, mention: Mention) -> bool:
+        return not (_REJECTED_AFTER.match(self._text, mention.end) or self._before(mention, _REJECTED_BEFORE))
+
+    def _is_a_step(self, mention: Mention, last_digit: re.Match[str] | None) -> bool:
+        """An option's number, from which the reply goes on to another."""
+        if mention.by_label or not last_digit or last_digit.start() < mention.end:
+            return False
+        return bool(
+            _DIGIT.search(self._text, mention.start, mention.end) and not _REASON.match(self._text, mention.end)
+        )
+
+    def _is_chosen(self, mention: Mention, working: bool) -> bool:
+        if _CHOSEN_AFTER.match(self._text, mention.end):
+            return True
+        # "So C is the capacity" picks nothing.
+        firm = not working or self._ends_a_clause(mention) or self._before(mention, _CALLED_AN_OPTION)
+        return firm and self._before(mention, _CHOSEN_BEFORE)
+
+    def _is_set_apart(self, mention: Mention) -> bool:
+        alone = self._text[mention.start - 1 : mention.start] in "\n" or self._text[: mention.start].endswith(
+            (". ", ": ")
+        )
+        return self._before(mention, _CALLED_AN_OPTION) or (alone and self._ends_a_clause(mention))
+
+    def _ends_a_clause(self, mention: Mention) -> bool:
+        return bool(_ENDS_A_CLAUSE.match(self._text, mention.end))
+
+    def _before(self, mention: Mention, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self._text, max(0, mention.start - REACH), mention.start))
+
+
+def _only(mentions: Sequence[Mention]) -> str | None:
+    labels = {label for mention in mentions for label in mention.labels}
+    return labels.pop() if len(labels) == 1 else None
+
+
+def _opens_the_reply(labelled: Sequence[Mention], text: str) -> bool:
+    """Whether the reply starts with its pick, as opposed to going through the options."""
+    first = labelled[0]
+    if text[: first.start].strip(" \"'([") or not re.match(
+        r"[\"')\]]*(?:[.:,\n]| ?-| because| since|$)", text[first.end :]
+    ):
+        return False
+    if len(labelled) == 1:
+        return True
+    between = text[first.end : labelled[1].start]
+    next_line = between.count("\n") == 1 and between.rstrip(" (").endswith("\n")
+    explains = re.match(r"\)? [a-z]", text[labelled[1].end :]) and text[labelled[1].start - 1] != "("
+    return bool(explains) or not (next_line or LABEL_TO_TEXT.fullmatch(between))
