@@ -20,6 +20,7 @@ data: null  # null: the task's published data; sample: the bundled set; or a fil
 year: 2023  # NewTerm edition: 2022, 2023, 2024 or multilingual
 limit: null  # a seeded subset of this many items per task
 seed: 0
+epochs: 1  # draws of each item; more than 1 adds the majority vote and pass@k, and needs a model.temperature above 0
 glossary: null  # for the remedies: a table of terms and meanings; null: the benchmark's own
 held_back: 100  # a remedy that changes weights is also tried on up to this many untaught terms; 0: on none
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data

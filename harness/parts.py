@@ -157,7 +157,8 @@ class Task(ABC):
     async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:
         if item.recorded is not None:
             return Episode(messages=(), reply=item.recorded, labels=item.labels)
-        request = replace(prompt.request(item), item_id=item.id)
+        request = prompt.request(item)
+        request = replace(request, item_id=item.id, draw=request.draw + item.draw)
         return prompt.episode(item, request, await model.reply(request))
 
     async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:

@@ -11,6 +11,7 @@ from harness.report import Report
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
 SERVED_BY = "served_by"  # in a reply's details: the version of the model that the server named
+CHAT = "earlier_messages"  # in an item's fields: what stands before the question, if the data holds a chat
 AXES = ("task", "prompt", "model", "judge", "penalty")
 SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
 
@@ -73,6 +74,7 @@ class Item:
     part: str = ""  # the overall score is the unweighted mean over parts
     groups: Mapping[str, str] = field(default_factory=dict)  # breakdown → this item's group
     recorded: "Reply | None" = None  # the reply, when the data file already holds it
+    draw: int = 0  # counts the epochs from 0
 
     @property
     def golds(self) -> tuple[str, ...]:

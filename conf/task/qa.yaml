@@ -7,7 +7,9 @@ defaults:
 task:
   _target_: harness.tasks.tabular.qa.QA
   separator: " | "  # between accepted answers in one cell; null: never split
-  columns:  # null: found by its usual names; false: not used
+  word_scores: true  # report em and f1 beside the judge's accuracy
+  header: auto  # whether the first row names the columns; without one they are numbered from 1
+  columns:  # a name, or a path such as question.stem; null: found by its usual names; false: not used
     question: null
     answer: null
     prediction: null  # read under model=recorded
@@ -20,7 +22,9 @@ task:
   examples: null  # a file of worked examples; null: the data's other rows
   skip_broken: false  # true names and skips broken rows instead of stopping
   sheet: null  # of a workbook
+  sample: qa  # the bundled set that data=sample means
   # For a Hugging Face dataset:
+  dataset: null  # the one to read when there is no data=
   subset: null
   split: null  # null: test, or the only one
   examples_split: null

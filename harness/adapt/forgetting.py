@@ -40,6 +40,7 @@ class Forgetting:
     ctx: Context | None = None
     text: str | None = "sample"
     questions: str | None = "sample"
+    task: str = "choice"
     limit: int | None = None
     _losses: dict[str, list[float]] = field(default_factory=dict, init=False)
     _answers: dict[str, Entry] = field(default_factory=dict, init=False)
@@ -54,9 +55,10 @@ class Forgetting:
         ]
         if self.questions:
             own = self.run.config
-            self._quiz = compose(["task=choice"]) | {key: own[key] for key in _FROM_THE_COMMAND}
-            self._quiz |= {"data": str(located(self.questions, "questions.csv")), "limit": self.limit}
-            self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
+            self._quiz = compose([f"task={self.task}"]) | {key: own[key] for key in _FROM_THE_COMMAND}
+            self._quiz |= {"data": self._data(self.questions), "limit": self.limit}
+            if "gold" in self._quiz["task"]:  # it has options, and so can be answered as the benchmark is
+                self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
             self._quiz["axes"]["model"] = own["axes"]["model"]
             Context(self.run, self._ctx, self._quiz).load()  # a broken file is found before the training, not after
 
@@ -69,6 +71,11 @@ class Forgetting:
             estimate_requests(step.run, self._plain(line, own), "model", self._requests)
             if self.questions:
                 step.child(f"unrelated_{line}", {"dry_run": True}, estimate_in, base=own.applied_to(self._quiz, line))
+
+    def _data(self, questions: str) -> str | None:
+        if questions == "published":
+            return None
+        return questions if self.task != "choice" else str(located(questions, "questions.csv"))
 
     def _plain(self, name: str, treatment: Treatment) -> Config:
         return Treatment(model=treatment.model | {"chat_template": "none"}).applied_to(self._ctx.config, name)

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.build.balance import add_scorer, balanced, ranked
 from harness.build.candidates import SHARES, Candidate, Related, related_terms
 from harness.build.card import Audited, audited, sense_row
 from harness.build.frequency import SEARCH, add_search_service
+from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
 from harness.build.settings import Settings, settings_of
 from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
@@ -41,6 +43,10 @@ def build(run: Run) -> None:
     glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
     models = _models(config, settings)
     take_back_earlier(run)
+    if config["dry_run"]:
+        preview(run, glossary)
+    elif suspect := suspicions(glossary):
+        print(prose(*suspect, "dry_run=true shows the glossary as it was read."), file=sys.stderr)
     estimates = estimating(run, models) if config["dry_run"] else {}
     writer = ItemWriter(ctx=ctx, models=models, settings=settings, ledger=Ledger())
     senses, related, chosen = ctx.call(lambda _: _stages(glossary, writer), models)
@@ -77,7 +83,7 @@ def read_senses(run: Run, settings: Settings) -> list[Sense]:
     require(isinstance(data, str) and data, "Name the glossary with data=FILE, or try data=sample.")
     path = glossary_file(benchmark_folder(data))
     unread = {} if settings.frequency.source == "column" else {"count": None}
-    senses = read_glossary(path, settings.columns | unread, settings.sheet, "build.columns")
+    senses = read_glossary(path, settings.columns | unread, settings.sheet, "build.columns", settings.language)
     run.data, run.data_hashes = path.name, {path.name: file_sha256(path)}
     return senses
 

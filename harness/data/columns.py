@@ -9,16 +9,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from harness.data import nested
 from harness.data.tables import Table, column_key
 from harness.errors import UserError, require
 
-# For each role, its usual names and then those that count only where no usual one is there.
-NAMES = {
-    "question": (["question"], ["query", "prompt", "input", "problem", "q"]),
+# For each role, its usual names and then those that count only where no earlier one is there.
+NAMES: dict[str, tuple[list[str], ...]] = {
+    "question": (["question"], ["query", "prompt", "input", "problem", "q"], ["messages"]),
     "choices": (["choices", "options"], ["endings"]),
     "answer": (
         ["answer", "answers", "gold", "gold answer", "gold answers", "correct answer", "answer key"],
         ["label", "target", "reference", "references", "correct", "expected", "ground truth"],
+        ["ideal"],
     ),
     "prediction": (["prediction", "predictions", "model answer"], ["response", "reply", "output", "completion"]),
     "context": (["context", "passage"], []),
@@ -29,6 +31,7 @@ NAMES = {
     "acceptable": (["acceptable"], ["verdict", "judgment", "judgement"]),
     "system": (["system"], []),
 }
+_NESTED = ("question", "choices", "answer", "prediction")  # these are also looked for inside other fields
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 # As Python and NumPy print a list of strings; NumPy leaves out the commas.
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
@@ -51,9 +54,14 @@ class Columns:
 
     def named(self, name: object, setting: str) -> str:
         exact = [column for column in self.table.columns if column == str(name)]
+        if not exact and "." in str(name) and nested.add_column(self.table, str(name)):
+            return str(name)
         found = exact or self._matching([str(name)])
         require(len(found) == 1, f"{setting}: {self.table.name} has no column '{name}'. {self.listing()}")
         return found[0]
+
+    def has(self, name: str) -> bool:
+        return bool(self._matching([name])) or nested.add_column(self.table, name)
 
     def optional(self, role: str) -> str | None:
         if (name := self.mapped.get(role)) is False:
@@ -65,19 +73,39 @@ class Columns:
             if found := [column for column in self._matching(names) if column_key(column) not in taken]:
                 mend = f"Say which with {self.setting}.{role}=NAME." if self.setting else "Rename one."
                 require(len(found) == 1, f"{self.table.name}: {' or '.join(found)} could be the {role}. {mend}")
-                return found[0]
-        return None
+                return self._text_inside(found[0]) if role == "question" else found[0]
+        return self._inside(role, NAMES[role][0]) if self.setting and role in _NESTED else None
 
     def required(self, role: str) -> str:
         if column := self.optional(role):
             return column
         mend = f" Name it with {self.setting}.{role}=NAME." if self.setting else ""
+        mend += " If the file has no header, add task.header=false." * (self.setting == "task.columns")
         raise UserError(
             f"{self.table.name} has no column named {' or '.join(NAMES[role][0][:3])}. {self.listing()}{mend}"
         )
 
     def listing(self) -> str:
         return f"It has: {', '.join(column[:40] for column in self.table.columns[:40])}."
+
+    def _inside(self, role: str, names: Collection[str]) -> str | None:
+        found = nested.paths_to(self.table.records[0].fields, names)
+        mend = f"Say which with {self.setting}.{role}=PATH."
+        require(len(found) < 2, f"{self.table.name}: {' or '.join(found)} could be the {role}. {mend}")
+        return self._guessed(role, found[0]) if found else None
+
+    def _text_inside(self, column: str) -> str | None:
+        value = self.table.records[0].fields.get(column)
+        if not (self.setting and isinstance(value, dict)):
+            return column
+        inner = [name for name in ("stem", "question", "text") if isinstance(value.get(name), str)]
+        mend = f"Name the one with the question, as in {self.setting}.question={column}.NAME."
+        require(inner, f"{self.table.name}: '{column}' has the fields {', '.join(list(value)[:20])}. {mend}")
+        return self._guessed("question", f"{column}.{inner[0]}")
+
+    def _guessed(self, role: str, path: str) -> str | None:
+        self.table.notes.append(f"{self.table.name}: a nested field was read ({self.setting}.{role}={path}).")
+        return path if nested.add_column(self.table, path) else None
 
     def _matching(self, names: Collection[str]) -> list[str]:
         keys = set(map(column_key, names))
@@ -116,6 +144,8 @@ def as_answers(value: Any, column: str, separator: str | None) -> list[str]:
     if isinstance(value, dict) and ("text" in value or "aliases" in value):  # as SQuAD and TriviaQA have them
         value = [entry for key in ("text", "value", "aliases") for entry in _listed(value.get(key))]
     entries = as_list(value)
+    if entries and all(isinstance(entry, dict) and "text" in entry for entry in entries):  # as SQuAD's own files do
+        value = entries = [entry["text"] for entry in entries]
     # The text "[0, 1]" is an interval, not two answers.
     if entries is None or (isinstance(value, str) and not all(isinstance(entry, str) for entry in entries)):
         text = as_text(value, column)

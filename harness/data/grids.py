@@ -7,7 +7,7 @@ import json
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -24,6 +24,9 @@ Grid = list[tuple[int, list[str]]]  # without blank rows
 OPENING_ROWS = 50
 
 csv.field_size_limit(MAX_FILE_BYTES)
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
+_ESCAPED = re.compile(r"_x000[Dd]_(?:\n|_x000[Aa]_)?|_x00[01][0-9A-Fa-f]_")
 
 MAX_NESTING = 64
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined end to end keep their BOMs
@@ -97,8 +100,45 @@ def workbook_grids(path: Path, notes: list[str]) -> dict[str, Grid]:
     return {title: grid for title, grid in grids.items() if grid}
 
 
+class _MergedDown:
+    """A merged cell is saved as its first cell alone, though people read it beside each of its rows."""
+
+    def __init__(self, sheet: Any) -> None:
+        self.count = 0
+        self._starting: dict[int, list[tuple[int, int]]] = defaultdict(list)  # row → its column, and its last row
+        self._open: dict[int, tuple[int, str]] = {}  # column → last row, and the value
+        from openpyxl.utils import column_index_from_string
+
+        with sheet._get_source() as source:  # openpyxl offers the ranges only when it builds each of their cells
+            for letters, first, last in _MERGED.findall(source.read()):
+                self._starting[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+
+    def filled(self, number: int, cells: list[str]) -> list[str]:
+        self._open = {column: span for column, span in self._open.items() if span[0] >= number}
+        for column, (_, value) in self._open.items():
+            cells += [""] * (column + 1 - len(cells))
+            self.count += not cells[column]
+            cells[column] = cells[column] or value
+        for column, last in self._starting.get(number, ()):
+            if column < len(cells) and cells[column]:
+                self._open[column] = last, cells[column]
+        return cells
+
+
+def without_escapes(grid: Grid, name: str, notes: list[str]) -> Grid:
+    """Excel writes a control character as _x000D_, and that stays in what other programs export from it."""
+    if not (count := sum("_x00" in cell and bool(_ESCAPED.search(cell)) for _, cells in grid for cell in cells)):
+        return grid
+    notes.append(f"{name}: in {count} cells, Excel's escapes such as _x000D_ were read as line breaks or spaces.")
+
+    def meant(escape: re.Match[str]) -> str:
+        return "\n" if escape[0][2:6].upper() in ("000A", "000B", "000D") else " "
+
+    return [(number, [_ESCAPED.sub(meant, cell) for cell in cells]) for number, cells in grid]
+
+
 def _sheet_grid(values: Any, formulas: Any, name: str, notes: list[str]) -> Grid:
-    grid, dates = [], []
+    grid, dates, merged = [], [], _MergedDown(values)
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     for number, (row, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
@@ -109,7 +149,11 @@ def _sheet_grid(values: Any, formulas: Any, name: str, notes: list[str]) -> Grid
         dates += [cell for cell in row if cell.data_type == "d" and cell.value is not None]
         cells = list(map(_cell_text, row))
         if any(cell.strip() for cell in cells):
-            grid.append((number, cells))
+            grid.append((number, merged.filled(number, cells)))
+    if merged.count:
+        notes.append(
+            f"{name}: {merged.count} cells got the value of the merged cell above them. Unmerge it to stop that."
+        )
     if dates:
         notes.append(
             f"{name}: {len(dates)} cells are dates or times, as {dates[0].coordinate}, read as {_cell_text(dates[0])}. "

@@ -23,7 +23,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+(?:\+\+|#)?|[^\s_\p{{Pd}}]", regex.V1)
 _HYPHEN = regex.compile(r"(?<=\w)[-‐‑](?=\w)")
 _IGNORED = regex.compile(r"['’]s\b|['’\u00ad\u0300-\u036f]")  # possessives, apostrophes, soft hyphens and accents
-_ALTERNATIVES = regex.compile(r"\s+/\s+|\s*;\s*|\s+\(|\)$")
+_ALTERNATIVES = regex.compile(r"\s+[/|]\s+|\s*;\s*|\s+\(|\)$")
 _BRITISH = ((regex.compile(r"(?<=\w{3})is(?=(e[sd]?|ing|ations?)$)"), "iz"), (regex.compile(r"(?<=\w{3})our"), "or"))
 _PLURAL_OF_LETTERS = regex.compile(r"(?<=\b[^\Waeiouy]+[aeiouy]?)s\b")  # as in NPCs and PRs, which the stemmer leaves
 _LONGEST_ACRONYM = 4  # a longer word in capitals is unlikely to be an ordinary one too

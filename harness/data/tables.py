@@ -6,14 +6,14 @@ Values from JSON and Parquet keep their types. Cells of CSV, TSV and xlsx are te
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness import paths
-from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, json_rows, workbook_grids
+from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, json_rows, without_escapes, workbook_grids
 from harness.data.text import MAX_FILE_BYTES, check_file, check_size, read_text
 from harness.errors import UserError, require
 
@@ -23,6 +23,10 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xls
 
 PREFIX = "hf:"
 MAX_ROWS = 1_000_000
+
+
+class NoSuchSplit(UserError):
+    pass
 
 
 class Record(NamedTuple):
@@ -36,6 +40,7 @@ class Table:
     records: list[Record] = field(default_factory=list)
     unit: str = "line"  # what a record's number counts
     notes: list[str] = field(default_factory=list)  # what was skipped or guessed
+    has_header: bool = True  # if not, the columns are named 1, 2 and so on
 
     @cached_property
     def columns(self) -> list[str]:
@@ -58,8 +63,13 @@ def read_records(path: Path, expected: Collection[str] = ()) -> list[Record]:
     return table.records
 
 
-def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Table:
-    """`expected` names columns that the caller looks for, which helps to find the header and the sheet."""
+def read_table(
+    path: Path, expected: Collection[str] = (), sheet: str | None = None, headless: Callable[[Grid], bool] | None = None
+) -> Table:
+    """`expected` names columns that the caller looks for, which helps to find the header and the sheet.
+
+    `headless` says whether the rows have no header.
+    """
     check_file(path)
     table, suffix, keys = Table(paths.shown(path)), path.suffix.lower(), set(map(column_key, expected))
     require(suffix not in (".xls", ".ods", ".numbers"), f"{table.name}: save it as .xlsx or .csv.")
@@ -69,14 +79,14 @@ def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = N
         table.unit, table.records = "row", _parquet_records(path)
     elif suffix in (".xlsx", ".xlsm") or signature == b"PK\x03\x04":
         table.unit = "row"
-        _fill_from_grid(table, _chosen_sheet(table, workbook_grids(path, table.notes), keys, sheet), keys)
+        _fill_from_grid(table, _chosen_sheet(table, workbook_grids(path, table.notes), keys, sheet), keys, headless)
     else:
         text = read_text(path, table.notes)
         if "json" in suffix or re.match(r"\s*(\[\s*)?\{", text):
             _fill_from_json(table, text, keys, may_be_wrapped=suffix == ".json")
         else:
             delimiters = "\t" if suffix == ".tsv" and "\t" in text else ",;\t|"
-            _fill_from_grid(table, delimited_grid(text, table.name, delimiters), keys)
+            _fill_from_grid(table, delimited_grid(text, table.name, delimiters), keys, headless)
     return table
 
 
@@ -123,8 +133,12 @@ def _chosen_sheet(table: Table, grids: dict[str, Grid], keys: set[str], sheet: s
     return grids[fitting[0]] if fitting else []
 
 
-def _fill_from_grid(table: Table, grid: Grid, keys: set[str]) -> None:
-    if not grid:
+def _fill_from_grid(table: Table, grid: Grid, keys: set[str], headless: Callable[[Grid], bool] | None) -> None:
+    if not (grid := without_escapes(grid, table.name, table.notes)):
+        return
+    if headless and headless(filled := _without_empty_columns(grid)):
+        table.has_header = False
+        table.records = [Record(line, {str(n): cell for n, cell in enumerate(row, 1)}) for line, row in filled]
         return
     position = _named_header(grid, keys)
     if position is None:
@@ -146,6 +160,11 @@ def _fill_from_grid(table: Table, grid: Grid, keys: set[str]) -> None:
             table.notes.append(f"{table.where(record)} repeats the header, and was skipped.")
         else:
             table.records.append(record)
+
+
+def _without_empty_columns(grid: Grid) -> Grid:
+    width = max(_extent(cells) for _, cells in grid)
+    return [(line, cells[:width]) for line, cells in grid]
 
 
 def _named_header(grid: Grid, keys: set[str]) -> int | None:
@@ -185,16 +204,18 @@ def read_dataset(data: str, subset: str | None, split: str | None, revision: str
         if any((folder / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
             splits = datasets.load_from_disk(str(folder))
         else:
-            splits = datasets.load_dataset(str(folder) if folder.is_dir() else name, subset, revision=revision)
+            local = folder.is_dir()
+            splits = datasets.load_dataset(str(folder) if local else name, subset, revision=None if local else revision)
     except Exception as error:  # the library raises a dozen unrelated kinds
         raise UserError(
             f"{name} could not be loaded as a Hugging Face dataset: {str(error.__cause__ or error)[:400]}\n"
-            "Check the name and task.subset, or name a file."
+            "Check the name and task.subset, or name a file with data=."
         ) from error
     rows = splits
     if isinstance(splits, dict):
         split = split or _obvious_split(splits)
-        require(split in splits, f"{name} has the splits {', '.join(splits)}. Choose one with task.split=NAME.")
+        if split not in splits:
+            raise NoSuchSplit(f"{name} has the splits {', '.join(splits)}. Choose one with task.split=NAME.")
         rows = splits[split]
     require(len(rows) <= MAX_ROWS, f"{name} has more than the limit of {MAX_ROWS:,} rows.")
     shown = " ".join(filter(None, [name, subset, split and f"({split})"]))

@@ -2,6 +2,8 @@
 
 import re
 
+OPEN = "<think>"
+
 # What opens a thought, and what ends it.
 _MARKS = (
     (r"<(?:think|thinking|thought|reasoning|seed:think)>", r"</(?:think|thinking|thought|reasoning|seed:think)>"),

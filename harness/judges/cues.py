@@ -30,8 +30,11 @@ AFTER_MARKER = re.compile(
     r"(?:(?:clearly|probably|definitely|likely|therefore|thus|option|choice|letter|number)\s+)*[\s\"'(\[<{]*$",
     re.I,
 )
-_MARKED = re.compile(rf"{MARKER}\s*:", re.I)
-_RETRACTION = re.compile(r"\b(?:wait(?=[,.!:])|actually(?=,.{0,25}$)|on second thoughts?|correction(?=:))", re.I)
+MARKERS = re.compile(rf"(?=[avjlfcrbm答回]){MARKER}", re.I)  # its first letter rules out most places quickly
+_MARKED = re.compile(rf"{MARKERS.pattern}\s*:", re.I)
+_RETRACTION = re.compile(
+    r"(?=[waoc])\b(?:wait(?=[,.!:])|actually(?=,.{0,25}$)|on second thoughts?|correction(?=:))", re.I
+)
 _NEXT_TURN = re.compile(
     r"(?:^|\n|[.?!] +)[#* ]{0,8}(?:(?:(?:Next|New) [Qq]uestion|Question|Q|Exercise|Problem|User|Human)"
     r"(?: ?\d+)?\*{0,2} ?:|(?=The following (?:are|is a) multiple.choice))(?=\s*([^\n]{0,300}))"

@@ -64,14 +64,14 @@ class ExactJudge(Judge):
             return []
         faults: dict[str, dict[str, str]] = {}
         for item in dataset.examined:
-            for gold in item.golds:
+            for gold in filter(None, item.golds):
                 if fault := _fault(gold):
                     faults.setdefault(fault, {}).setdefault(item.id, gold)
         return [
             "Warning: "
             * (len(golds) >= _WORTH_A_WARNING * len(dataset.examined))
             + f"{len(golds):,} of {len(dataset.examined):,} questions have a gold such as "
-            f"{next(iter(golds.values()))[-40:]!r}, {fault}"
+            f"{next(iter(golds.values())).splitlines()[-1][-60:]!r}, {fault}"
             for fault, golds in faults.items()
         ]
 
@@ -85,7 +85,7 @@ class ExactJudge(Judge):
 
 def _fault(gold: str) -> str:
     if regex.search(r"####|\\boxed\{", gold):
-        return "which is a worked answer that no reply will equal. judge=number compares the final numbers."
+        return "the end of a worked answer that no reply will equal. judge=number compares the final numbers."
     if not normalised(gold):
         return "of which this judge leaves nothing, so that an empty reply matches. judge=strict keeps it."
     if regex.fullmatch(r"\s*-?\d+\.0+\s*", gold):

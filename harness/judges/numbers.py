@@ -80,7 +80,7 @@ class Number:
 def final_number(text: str, decimal_mark: DecimalMark = ".") -> Number | None:
     """The one that is boxed or called the answer, whichever comes later. Otherwise the last."""
     for pattern, replacement in _REWRITTEN:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     text = unicodedata.normalize("NFKC", text).strip()
     box, stated = last(_OPENS_A_BOX, text), last(_STATED, text)
     if box and not (stated and stated.start() > box.end() and _clause(text, stated.end())):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.data.judgments import sounds_unsure
-from harness.judges.cues import AFTER_MARKER, MARKER, REACH, answer_text, last, last_word, plain
+from harness.judges.cues import AFTER_MARKER, MARKERS, REACH, answer_text, last, last_word, plain
 from harness.judges.mentions import LABEL_TO_TEXT, Mention, mentions_in
 
 _OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
@@ -24,7 +24,7 @@ _REJECTED_AFTER = re.compile(
 _CHOSEN_BEFORE = re.compile(
     r"(?:\b(?:pick|choose|chose|select|say|go(?:ing)? (?:with|for)|so|probably|therefore,?|thus,?|hence,?|it's|it is"
     r"|(?:must|would|should|has to) be|(?:likely|plausible|best|correct|right|appropriate|closest) \w+ is"
-    r"|corresponds? to|matches|closest to|(?:closest|nearest) is|leaves):?|选择?)"
+    r"|corresponds? to|matches|closest to|(?:closest|nearest) is|leaves):?|选择?|[→⇒]|[-=]>)"
     rf" ?{_OPEN}",
     re.I,
 )
@@ -36,15 +36,15 @@ _CALLED_AN_OPTION = re.compile(
     r"(?:\b(?:option|choice|letter|answer) [\"'(\[]*|(?:^|\n|\b(?:is|be|to|:) )[(\[])$", re.I
 )
 _ENDS_A_CLAUSE = re.compile(r"[\"')\]]*(?:[.,:;!\n。]|$| ?[(-]| (?:because|since|as|rather|instead|here)\b)")
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?](?= [A-Z])|[\n。]")
+_SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z].)(?= [A-Z])|[\n。]")
 _REASON = re.compile(r"[^\d\n.]{0,20}\b(?:because|since|as)\b")
-_DIGIT = re.compile(r"\d")
-_MARKER = re.compile(MARKER, re.I)
+_DIGIT, _LAST_DIGIT = re.compile(r"\d"), re.compile(r"(?s).*\d")
 _STRAY = re.compile(
     r"[\"'(\[]*(?:[B-HJ-Z](?![\w'])|[AI](?![\w' ])|(?:about |approximately )?-?\d|(?i:none\b|not \w+ed\b))"
 )
 _NOT_OFFERED = re.compile(
-    r"\b(?:none of (?:the|these)(?: \w+)?(?<!other)(?<!remaining) (?:options|choices|answers)|none of the above"
+    r"(?=[nid])\b(?:none of (?:the|these)(?: \w+)?(?<!other)(?<!remaining) (?:options|choices|answers)"
+    r"|none of the above"
     r"|(?:not|isn't|doesn't) (?:among|in|one of|listed|match)(?: [\w']+){0,4} (?:options|choices))\b",
     re.I,
 )
@@ -69,16 +69,28 @@ def _read_option(text: str, options: dict[str, str]) -> str | None:
         return named[0]
     if (whole := re.fullmatch(r"\(?(\w+)[.):] ?(.+?)\.?", text[:1000])) and options.get(whole[1]) == whole[2]:
         return whole[1]
-    reading = _Reading(text, mentions_in(text, options))
+    reading = _Reading(text, mentions_in(text, options), any(map(_DIGIT.search, options.values())))
     if marked := reading.marked():
-        return None if reading.disowned_from() > marked.end else _only([marked])
-    return reading.unmarked()
+        if reading.disowned_from() <= marked.end:
+            return _only([marked])
+    elif picked := reading.unmarked():
+        return picked
+    return _without_its_unit(text, options)
+
+
+def _without_its_unit(text: str, options: dict[str, str]) -> str | None:
+    """A reply may end in "the answer is 15" for the option "15 kg"."""
+    number = re.search(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?=\.?$)", tail := text[-REACH:])
+    if not number or not (number.start() == 0 or AFTER_MARKER.search(tail, 0, number.start())):
+        return None
+    named = [label for label, option in options.items() if option.startswith(f"{number[0]} ")]
+    return named[0] if len(named) == 1 else None
 
 
 class _Reading:
-    def __init__(self, text: str, mentions: list[Mention]) -> None:
-        self._text, self._mentions = text, mentions
-        self._markers = [marker.start() for marker in _MARKER.finditer(text)]
+    def __init__(self, text: str, mentions: list[Mention], numeric: bool) -> None:
+        self._text, self._mentions, self._numeric = text, mentions, numeric
+        self._markers = [marker.start() for marker in MARKERS.finditer(text)]
 
     def marked(self) -> Mention | None:
         """The last option that is called the answer, unless that is only supposed and another is plainly named."""
@@ -98,7 +110,8 @@ class _Reading:
         text, starts = self._text, {mention.start for mention in self._mentions}
         for marker in reversed(self._markers):
             for stray in _STRAY.finditer(text, marker, marker + REACH):
-                if starts.isdisjoint(range(*stray.span())) and AFTER_MARKER.match(text, marker, stray.start()):
+                is_other = starts.isdisjoint(range(*stray.span())) and (self._numeric or not stray[0][-1].isdigit())
+                if is_other and AFTER_MARKER.match(text, marker, stray.start()):
                     if not _SUPPOSED.search(text, max(0, marker - REACH), marker):
                         return stray.start()
                     break
@@ -106,11 +119,14 @@ class _Reading:
 
     def unmarked(self) -> str | None:
         text, since = self._text, self.disowned_from()
+        labelled = [mention for mention in self._mentions if mention.by_label]
+        if not since and labelled and _opens_the_reply(labelled, text) and self._stands(labelled[0]):
+            return _only(labelled[:1])
         if (lacking := last(_NOT_OFFERED, text)) and not any(
             m.start <= lacking.start() < m.end for m in self._mentions
         ):
             since = max(since, lacking.end())
-        digit = last(_DIGIT, text)
+        digit = _LAST_DIGIT.match(text)
         mentions = [m for m in self._mentions if m.start >= since and not self._is_a_step(m, digit)]
         mentions = list(filter(self._stands, mentions))
         mentions = [mention for mention in mentions if not self._before(mention, _SUPPOSED)] or mentions
@@ -118,7 +134,8 @@ class _Reading:
         if labelled and _opens_the_reply(labelled, text):
             return _only(labelled[:1])
         ends = [end.end() for end in _SENTENCE_END.finditer(text)]
-        working = bool(since) or len(ends) >= _SHORT_REPLY
+        ends_in_a_result = bool(self._numeric and digit and mentions and digit.end() > mentions[-1].end and ends)
+        working = bool(since) or len(ends) >= _SHORT_REPLY or ends_in_a_result
         if chosen := [mention for mention in mentions if self._is_chosen(mention, working)]:
             return _only([mention for mention in chosen if mention.by_label] or chosen)
         if sounds_unsure(text) or not (picked := _only(labelled or mentions)):
@@ -128,14 +145,15 @@ class _Reading:
         # An answer stands in the last sentence, or closes a clause of the first.
         first, final = (ends[0], ends[-1]) if ends else (0, 0)
         placed = (m for m in labelled or mentions if m.start >= final or (m.end <= first and self._ends_a_clause(m)))
-        return picked if any(m.by_text or self._is_set_apart(m) for m in placed) else None
+        opening = (m for m in labelled if m.start == 0 or (m.by_text and text[m.start - 1] == "\n"))
+        return picked if any(opening) or any(m.by_text or self._is_set_apart(m) for m in placed) else None
 
     def _stands(self, mention: Mention) -> bool:
         return not (_REJECTED_AFTER.match(self._text, mention.end) or self._before(mention, _REJECTED_BEFORE))
 
     def _is_a_step(self, mention: Mention, last_digit: re.Match[str] | None) -> bool:
         """An option's number, from which the reply goes on to another."""
-        if mention.by_label or not last_digit or last_digit.start() < mention.end:
+        if mention.by_label or not last_digit or last_digit.end() <= mention.end:
             return False
         return bool(
             _DIGIT.search(self._text, mention.start, mention.end) and not _REASON.match(self._text, mention.end)
@@ -146,7 +164,7 @@ class _Reading:
             return True
         # "So C is the capacity" picks nothing.
         firm = not working or self._ends_a_clause(mention) or self._before(mention, _CALLED_AN_OPTION)
-        return firm and self._before(mention, _CHOSEN_BEFORE)
+        return (firm or (mention.by_label and mention.by_text)) and self._before(mention, _CHOSEN_BEFORE)
 
     def _is_set_apart(self, mention: Mention) -> bool:
         alone = self._text[mention.start - 1 : mention.start] in "\n" or self._text[: mention.start].endswith(

@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt
 from harness.data.schemas import schema_problem
 from harness.errors import require
 from harness.parts import Prompt
-from harness.records import AnswerMode, Episode, Form, Item, Message, Reply, Request, Status
+from harness.records import CHAT, AnswerMode, Episode, Form, Item, Message, Reply, Request, Status
 from harness.templating import render
 
 ABSTENTION = "I don't know"
@@ -42,12 +42,12 @@ class TemplatedPrompt(Prompt):
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
         opening = self._system(item)
         for shot in self._shots(item):
-            opening += [self._question(shot), Message(role="assistant", content=self._ideal_reply(shot))]
+            opening += [*_turns(shot), self._question(shot), Message(role="assistant", content=self._ideal_reply(shot))]
         question = self._question(item)
         if self.meaning_at == "question" and (meaning := self._meaning(item)):
             question = Message(role="user", content=f"{meaning}\n\n{question['content']}")
         return Request(
-            messages=(*opening, question),
+            messages=(*opening, *_turns(item), question),
             candidates=self._candidates(item),
             shared_messages=len(opening) if self.meaning == "none" or self.meaning_at == "question" else 0,
         )
@@ -99,12 +99,14 @@ class TemplatedPrompt(Prompt):
 
     def _system(self, item: Item) -> list[Message]:
         section, variables = self.wording[item.kind], self._with_placebo(item)
-        sources = [section.get("system", "")]
+        own = item.fields.get(CHAT, [])[: len(item.fields.get(CHAT, [])) - len(_turns(item))]
+        sources = [] if own or _is_sent_as_it_is(item) else [section.get("system", "")]
         if self.abstain:
             sources.append(section.get("abstain", 'If you are unsure, reply "{{ abstention }}".'))
         meaning = self._meaning(item) if self.meaning_at == "system" else ""
-        text = " ".join(filter(None, [meaning, *(render(source, **variables) for source in sources)]))
-        return [Message(role="system", content=text)] if text else []
+        said = [meaning, *(message["content"] for message in own), *(render(source, **variables) for source in sources)]
+        text = " ".join(filter(None, said))
+        return [Message(role=own[0]["role"] if own else "system", content=text)] if text else []
 
     def _meaning(self, item: Item) -> str:
         if self.meaning == "none":
@@ -126,6 +128,8 @@ class TemplatedPrompt(Prompt):
         return variables
 
     def _question(self, item: Item) -> Message:
+        if _is_sent_as_it_is(item):
+            return Message(role="user", content="\n\n".join(filter(None, [item.fields.get("context"), item.question])))
         source = self.wording[item.kind]["templates"][item.template]["question"]
         return Message(role="user", content=render(source, **self._variables(item)))
 
@@ -169,6 +173,17 @@ class TemplatedPrompt(Prompt):
         if self._scores_option_text(shot):
             return shot.options[shot.labels.index(shot.gold)]
         return shot.fields.get("reply", shot.gold) if self.answer == "generate" else shot.gold
+
+
+def _is_sent_as_it_is(item: Item) -> bool:
+    """A chat from the data is the user's own wording, unless its options have yet to be listed."""
+    return CHAT in item.fields and item.form is Form.OPEN
+
+
+def _turns(item: Item) -> list[Message]:
+    """The messages of the item's chat, between its system message and its question."""
+    chat = item.fields.get(CHAT, [])
+    return chat[1:] if chat and chat[0]["role"] in ("system", "developer") else chat
 
 
 def _written_shot(item: Item, shot: dict[str, Any]) -> Item:

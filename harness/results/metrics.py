@@ -11,16 +11,15 @@ from harness.audit.rules import Question, cross_fitted, question_of
 from harness.records import STATUS_COUNTS, Measure, Row, Run
 from harness.results.doubts import habits
 from harness.results.figures import metric_key, metric_name, part_prefixes
-from harness.stats.intervals import Estimate, bounded_estimate, estimate, spread_of
+from harness.stats.intervals import Estimate, estimate, spread_of
 from harness.stats.paired import bounded_contrast
-from harness.tasks.items import count_questions, rotation_of, unit_of
+from harness.tasks.items import count_questions, unit_of
 
 BASELINES = {"chance": "chance", "best_rule": "best rule"}
 _MOST_RULES_NAMED = 6
 
 LOW_LABEL_PROBABILITY = 0.25
 LOW_LABELS = "Warning: the labels hold only"
-ROTATION_MEASURES = (Measure("consistency"), Measure("right_in_all_rotations"))
 
 
 def add_metrics(run: Run) -> None:
@@ -134,27 +133,3 @@ def add_label_probability(run: Run) -> None:
             "else, and this score may not show what it knows. If it starts by thinking, turn that off, as with "
             "+model.chat_options.enable_thinking=false. Otherwise use prompt.answer=generate.",
         )
-
-
-def add_consistency(run: Run) -> None:
-    """Over the items that were scored in every rotation. A reply with no answer agrees with nothing."""
-    items: dict[str, list[tuple[Row, int]]] = defaultdict(list)
-    for row in run.rows:
-        if row.correct is not None and (rotation := rotation_of(row)):
-            items[rotation[0]].append((row, rotation[1]))
-    outcomes = []
-    for rotations in items.values():
-        first = rotations[0][0]
-        if len(rotations) == len(first.options):
-            picks = {
-                None if (index := position(row, row.answer)) is None else (index + shift) % len(row.options)
-                for row, shift in rotations
-            }
-            right = all(row.correct for row, _ in rotations)
-            outcomes.append((first, (right or (len(picks) == 1 and None not in picks), right)))
-    run.measures += ROTATION_MEASURES if outcomes else ()
-    for part, prefix in [(None, ""), *part_prefixes(run).items()]:
-        for index, measure in enumerate(ROTATION_MEASURES):
-            valued = [(row, float(values[index])) for row, values in outcomes if part in (None, row.part)]
-            if sample := spread_of(valued, measure):
-                run.metrics |= estimate_metrics(metric_key(measure.name, prefix), bounded_estimate(sample, 0, 1))

@@ -10,8 +10,9 @@ from harness.results.compare.entries import leaves
 from harness.results.compare.exports import export
 from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import as_terminal
-from harness.results.metrics import add_baselines, add_consistency, add_label_probability, warn_of_one_label
+from harness.results.metrics import add_baselines, add_label_probability, warn_of_one_label
 from harness.results.printouts import Printout, comparison_summary, summary
+from harness.results.repeats import add_consistency, add_epochs
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
 
@@ -39,6 +40,7 @@ def present_scores(run: Run) -> None:
     """Called when an evaluation's rows and metrics are final."""
     add_baselines(run)
     add_consistency(run)
+    add_epochs(run)
     warn_of_one_label(run)
     add_label_probability(run)
     present(run)

@@ -9,7 +9,7 @@ from harness.models.human import HumanModel
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models, StoredModel, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task
-from harness.records import SECOND_MODELS, Config, Form
+from harness.records import SECOND_MODELS, Config, Dataset, Form
 from harness.runner import Runner
 from harness.runs.checks import guard
 from harness.runs.spending import new_budget
@@ -80,6 +80,20 @@ def build_part(config: Config, key: str, kind: type, offered: dict[str, Any]) ->
     require(isinstance(part, kind), f"{key}._target_ must name a subclass of {kind.__module__}.{kind.__name__}.")
     guard(part, config["seed"])
     return part
+
+
+def check_epochs(parts: Parts, dataset: Dataset) -> None:
+    """Draws that must come out alike would only cost more, and pass for evidence."""
+    require(
+        type(parts.task).play is Task.play and parts.task.divisible() and isinstance(dataset.items, list),
+        "This task plays its items in a way of its own, so it takes no epochs. Sweep seed=range(3) instead.",
+    )
+    require(not parts.recorded, "Recorded replies hold one draw of each item. Leave out epochs.")
+    require(parts.prompt.answer == "generate", "A likelihood is the same in every epoch. Use prompt.answer=generate.")
+    require(
+        parts.models["model"].temperature != 0,
+        "A model at temperature 0 says the same in every epoch. Add model.temperature=0.7.",
+    )
 
 
 def _check_pairings(parts: Parts, axes: dict[str, str]) -> None:

@@ -22,13 +22,14 @@ from harness.money import joined_usage
 from harness.progress import each
 from harness.records import AXES, SECOND_MODELS, Config, Dataset, Reply, Request, Row, Run, State, Status
 from harness.results import folder
-from harness.runs.assembly import Parts, assemble, build_models
+from harness.runs.assembly import Parts, assemble, build_models, check_epochs
 from harness.runs.cache import Cache
 from harness.runs.checks import with_sound_golds
 from harness.runs.config import check_settings, compose
 from harness.runs.spending import accounted
 from harness.serial import digest
 from harness.settings import instantiate
+from harness.tasks.arranging import in_epochs
 
 if TYPE_CHECKING:
     from harness.models.embeddings import Vectors
@@ -59,6 +60,9 @@ class Context:
             dataset.notes.append(f"{type(parts.task).__name__} has no parameter named limit, so it did not get limit=.")
         if not parts.recorded:
             parts.prompt.check(dataset.examined)
+        if (epochs := self.config.get("epochs", 1)) > 1:
+            check_epochs(parts, dataset)
+            dataset.items = in_epochs(dataset.items, epochs)
         return dataset
 
     def load(self) -> Dataset:

@@ -1,12 +1,14 @@
-"""What all tasks do with their items: identify them, choose a subset, reorder options, and add placebos."""
+"""What all tasks do with their items: identify them, choose a subset, and add placebos."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from harness.records import Item, Row
 from harness.serial import digest, seeded
+
+EPOCH = "#epoch"  # and its number end the id of each draw after the first
 
 
 def subset(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
@@ -66,35 +68,24 @@ def with_any_placebos(items: Sequence[Item], seed: int) -> list[Item]:
     return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]
 
 
-def arranged(items: Iterable[Item], *, shuffle: bool, rotations: bool, seed: int) -> Iterator[Item]:
-    """Each item, shuffled if asked, and then once per rotation of its options if asked."""
-    for item in items:
-        count = len(item.options)
-        if shuffle and count:
-            item = _reordered(item, seeded(seed, "shuffle", item.id).sample(range(count), count))
-        if not (rotations and count):
-            yield item
-            continue
-        for shift in range(count):
-            yield replace(
-                _reordered(item, [(position + shift) % count for position in range(count)]),
-                id=f"{item.id}@{shift}",
-                cluster=item.cluster or item.id,
-                groups={**item.groups, "rotation": f"rotation_{shift}"},
-            )
-
-
 def rotation_of(row: Row | Item) -> tuple[str, int] | None:
     """The id of the item that this row is a rotation of, and by how many places."""
-    item, _, shift = row.id.rpartition("@")
-    return (item, int(shift)) if shift.isdecimal() and row.groups.get("rotation") == f"rotation_{shift}" else None
+    asked = without_epoch(row.id)
+    item, _, shift = asked.rpartition("@")
+    is_rotation = shift.isdecimal() and row.groups.get("rotation") == f"rotation_{shift}"
+    return (item + row.id[len(asked) :], int(shift)) if is_rotation else None
+
+
+def without_epoch(id: str) -> str:
+    item, marked, number = id.rpartition(EPOCH)
+    return item if marked and number.isdecimal() else id
 
 
 def question_id(row: Row | Item) -> str:
-    """The same for all templates, rotations and repeats of a question."""
+    """The same for all templates, rotations, epochs and repeats of a question."""
     rotation = rotation_of(row)
     marks = r"(-t\d+)?(~\d+)?$" if "template" in row.groups else r"~\d+$"
-    return re.sub(marks, "", rotation[0] if rotation else row.id)
+    return re.sub(marks, "", without_epoch(rotation[0] if rotation else row.id))
 
 
 def count_questions(rows: Iterable[Row | Item]) -> int:
@@ -109,11 +100,3 @@ def is_clustered_by_term(row: Row | Item) -> bool:
 def unit_of(row: Row | Item, fixed_terms: bool) -> str:
     """What counts as one independent draw. For a claim about just these terms, that is a question on one of them."""
     return question_id(row) if fixed_terms and is_clustered_by_term(row) else row.cluster or row.id
-
-
-def _reordered(item: Item, order: Sequence[int]) -> Item:
-    return replace(
-        item,
-        options=tuple(item.options[position] for position in order),
-        gold=item.labels[order.index(item.labels.index(item.gold))],
-    )

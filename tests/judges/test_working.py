@@ -80,6 +80,10 @@ def test_an_answer_before_its_reasoning_counts():
         ("The answer is (B). Let me check that. The answer is 25 V.", None),
         ("The answer is 22.0 volts, which matches option B.", "B"),
         ("The answer is 22 V.", "B"),
+        ("There are 2 cells. The answer is 22.", "B"),
+        ("The answer is 22 mV.", None),
+        ("B\nNone of the options is exact.", "B"),
+        ("Take one cell.\n\n**B. 22 V**\n\nThe other adds to it.\nThat is all.", "B"),
         ("It is 22 V, since each of the 2 cells gives 11.", "B"),
         ("One cell gives 11 V. There are three. Together they give 33 V.", "C"),
         ("One cell gives 11 V. There are three. Together they give 11 V × 3", None),
@@ -125,3 +129,13 @@ def test_a_run_counts_a_reply_without_an_answer_as_unparsed(cli, tmp_path):
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
     metrics = cli("task=choice", f"data={tmp_path / 'q.jsonl'}", "model=recorded").metrics
     assert (metrics["unparsed"], metrics["accuracy"]) == (2, pytest.approx(1 / 3))
+
+
+def test_a_local_model_keeps_the_special_tokens_that_mark_thoughts():
+    from transformers import AutoTokenizer
+
+    from harness.models.local.chat import decoder
+
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tokenizer.add_special_tokens({"additional_special_tokens": ["[THINK]", "[/THINK]"]})
+    assert decoder(tokenizer)(tokenizer.encode("[THINK]A?[/THINK]B<|im_end|>")) == "[THINK]A?[/THINK]B"

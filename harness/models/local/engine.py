@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from harness.data.replies import CLOSE, OPEN, stop_position
+from harness.data.replies import stop_position
+from harness.data.thoughts import OPEN, has_closed
 from harness.errors import UserError
 from harness.models.local import prefix_tree, weights
 from harness.models.local.chat import Encoded, decoder
@@ -68,7 +69,7 @@ class Writer:
 
     def reply(self) -> Reply:
         text = self._decode(self.tokens)
-        unfinished_thought = self.job.prompt.thinking and CLOSE not in text
+        unfinished_thought = self.job.prompt.thinking and not has_closed(text)
         return Reply(
             text=OPEN + text if unfinished_thought else text[: self._stop(text)],
             status=Status.OK if self._ended else Status.CUT_OFF,

@@ -14,7 +14,8 @@ from harness.errors import UserError, require
 from harness.parts import Task
 from harness.records import Dataset, Form, Item, Measure, Reply, Sense, Status
 from harness.serial import digest, file_sha256
-from harness.tasks.items import arranged, numbered_repeats, subset, term_key, with_placebos
+from harness.tasks.arranging import arranged
+from harness.tasks.items import numbered_repeats, subset, term_key, with_placebos
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import read_card
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any, Literal
+from typing import Literal
 
-from harness.data.columns import BadCell, Columns, as_list, as_text
+from harness.data.columns import BadCell, Columns, as_text
 from harness.data.tables import Record, column_key
 from harness.errors import UserError, require
 from harness.records import Dataset, Form, Item
-from harness.tasks.items import arranged
+from harness.tasks.arranging import arranged, movable
+from harness.tasks.tabular.options import options_in, without_letters
 from harness.tasks.tabular.task import TabularTask
 
 _MARKED_LETTER = re.compile(r"(?is)(?:option |choice )?[(\[]?([a-z])(?:[.):\]]\s*(.*))?")
@@ -24,6 +25,9 @@ class Posed:
     options: tuple[str, ...]
     names: tuple[str, ...]  # what the file calls them: column names, keys or labels; perhaps nothing
     gold: str
+
+
+Asked = tuple[Record, tuple[Item, Posed]]
 
 
 def _by_letter(cell: str, posed: Posed) -> int | None:
@@ -87,6 +91,7 @@ class Choice(TabularTask):
 
     gold: Literal["auto", "letter", "index0", "index1", "text"] = "auto"
     separator: str | None = None
+    strip_letters: bool | Literal["auto"] = "auto"
     shuffle: bool = False
     rotations: bool = False
 
@@ -103,12 +108,13 @@ class Choice(TabularTask):
         table, sources, column = columns.table, self._option_columns(columns), columns.required("answer")
 
         def posed(record: Record, item: Item) -> tuple[Item, Posed]:
-            options, names = self._options(record, sources)
+            options, names = options_in(record, sources, self.separator)
+            names = names if table.has_header else ()  # a column's number is no option's
             gold = record.fields.get(column)
             only = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
             return item, Posed(options, names, as_text(only, column).strip())
 
-        asked = self.each(table, rows, posed, dataset)
+        asked = self._unlettered(self.each(table, rows, posed, dataset), dataset)
         reading: str = self.gold
         if reading == "auto":
             reading = reading_of([row for _, (_, row) in asked], f"{table.name}: the column '{column}'")
@@ -133,11 +139,44 @@ class Choice(TabularTask):
             dataset.notes.append(f"'{column}' was read as {IN_WORDS[reading]} (task.gold={reading}).")
         if twins := sum(len(set(item.options)) < len(item.options) for item in items):
             dataset.notes.append(f"{twins} questions have the same option twice.")
+        if (self.shuffle or self.rotations) and (
+            tied := sum(len(movable(item.options, item.labels)) < len(item.options) for item in items)
+        ):
+            dataset.notes.append(
+                f"{tied} questions have an option that refers to others, such as 'Both A and B'. "
+                "It keeps its place, and so do those that it names."
+            )
         return items
+
+    def _unlettered(self, asked: list[Asked], dataset: Dataset) -> list[Asked]:
+        """Letters typed into the options would be shown twice, and would move with a shuffle."""
+        bare = {place: own for place, (_, (_, row)) in enumerate(asked) if (own := without_letters(row.options))}
+        if not bare or self.strip_letters is False:
+            return asked
+        first = {place: asked[place][1][1].options[0] for place in bare}
+        if self.strip_letters == "auto" and 2 * len(bare) < len(asked):
+            # Where most rows have no letters, these are initials, as in "A. baumannii" and "B. cereus".
+            kept = {place for place, option in first.items() if re.match(r"A\. ?[^\W\d]", option)}
+            bare = {place: own for place, own in bare.items() if place not in kept}
+            dataset.notes += [
+                f"In {len(kept)} of the questions, the options open with what may be their letters, as "
+                f"{first[place][:60]!r}. They were kept whole; task.strip_letters=true drops the letters."
+                for place in sorted(kept)[:1]
+            ]
+        dataset.notes += [
+            f"In {len(bare)} of the questions, the options lost their opening letters: {first[place][:60]!r} became "
+            f"{bare[place][0][:60]!r}. task.strip_letters=false keeps them."
+            for place in list(bare)[:1]
+            if self.strip_letters == "auto"
+        ]
+        return [
+            (record, (item, replace(row, options=bare.get(place, row.options))))
+            for place, (record, (item, row)) in enumerate(asked)
+        ]
 
     def _option_columns(self, columns: Columns) -> list[str]:
         """One column that holds all the options, or one column for each."""
-        if isinstance(names := self.columns.get("choices"), list):
+        if isinstance(names := columns.mapped.get("choices"), list):
             require(names, "task.columns.choices names no column.")
             return [columns.named(name, "task.columns.choices") for name in names]
         if column := columns.optional("choices"):
@@ -155,38 +194,3 @@ class Choice(TabularTask):
             f"{columns.table.name} has no column named choices or options, and no columns A, B, ... "
             f"{columns.listing()} Name them with task.columns.choices=NAME or task.columns.choices=[NAME,NAME]."
         )
-
-    def _options(self, record: Record, sources: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        if len(sources) > 1:
-            values, names = [record.fields.get(column) for column in sources], sources
-        else:
-            values, names = self._unpacked(record.fields.get(sources[0]), sources[0])
-        options = [as_text(value, sources[0]).strip() for value in values]
-        while options and not options[-1]:
-            options.pop()
-        if "" in options:
-            raise BadCell(f"option {options.index('') + 1} is empty, and a later one is not")
-        if not 2 <= len(options) <= len(ascii_uppercase):
-            raise BadCell(f"a question needs 2 to 26 options, and this has {len(options)}")
-        # Letters typed into the options would be shown twice, and would move with a shuffle.
-        lettered = [
-            re.fullmatch(rf"(?is)\(?{letter}[.):]\s+(.+)", option)
-            for letter, option in zip(ascii_lowercase, options, strict=False)
-        ]
-        bare = [match[1] for match in lettered if match]
-        return tuple(bare if len(bare) == len(options) else options), tuple(map(str, names[: len(options)]))
-
-    def _unpacked(self, cell: Any, column: str) -> tuple[list[Any], list[Any]]:
-        """The options in one cell, and their names if it gives any."""
-        if isinstance(cell, dict):
-            if isinstance(cell.get("text"), list):  # as ARC has them
-                return cell["text"], as_list(cell.get("label")) or []
-            return list(cell.values()), list(cell)
-        entries = as_list(cell)
-        if entries is None and self.separator and isinstance(cell, str):
-            entries = cell.split(self.separator)
-        if entries is None:
-            raise BadCell(f'\'{column}\' must be a list like ["yes", "no"], or text split by task.separator')
-        if entries and all(isinstance(entry, dict) and {"text", "label"} <= entry.keys() for entry in entries):
-            return [entry["text"] for entry in entries], [entry["label"] for entry in entries]
-        return entries, []

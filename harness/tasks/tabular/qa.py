@@ -21,6 +21,7 @@ class QA(TabularTask):
     measures = (Measure("accuracy"), Measure("em"), Measure("f1"))
 
     separator: str | None = SEPARATOR
+    word_scores: bool = True
 
     def default_file(self) -> Path:
         require(not self.recorded, "model=recorded scores a prediction file. Name it, as in data=NQ_DPR.jsonl.")
@@ -28,7 +29,7 @@ class QA(TabularTask):
 
     def load(self) -> Dataset:
         dataset = super().load()
-        if self.data is None:
+        if self.data is None and not self.dataset:
             dataset.description = "NQ-open, test set"
         return dataset
 
@@ -50,6 +51,8 @@ class QA(TabularTask):
         return [item for _, item in rows if item.gold]
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
+        if not self.word_scores:
+            return super().values(item, episode, verdict)
         lexical = {"em": 0.0, "f1": 0.0}
         if episode.reply.status is Status.OK and not unanswered(episode):
             answer = final_answer(episode.reply.text)

@@ -4,18 +4,20 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from harness import paths
-from harness.data import tables
-from harness.data.columns import BadCell, Columns, as_text, expected_names, is_missing
+from harness.data import nested, tables
+from harness.data.columns import NAMES, BadCell, Columns, as_text, expected_names, is_missing
+from harness.data.grids import Grid
 from harness.data.published import located
 from harness.data.tables import Record, Table, read_table
 from harness.errors import UserError, require
 from harness.parts import Task
-from harness.records import Dataset, Form, Item, Reply, Status
+from harness.records import CHAT, Dataset, Form, Item, Reply, Status
 from harness.serial import digest, file_sha256
 from harness.tasks.items import numbered_repeats, subset, with_any_placebos
+from harness.tasks.tabular.layout import as_chat, by_position, lacks_header
 
 T = TypeVar("T")
 
@@ -29,12 +31,15 @@ class TabularTask(Task):
     form: ClassVar[Form]
     kind: ClassVar[str]
 
+    header: bool | Literal["auto"] = "auto"
     columns: dict[str, Any] = field(default_factory=dict)
     breakdowns: list[str] = field(default_factory=list)
     examples: str | None = None
     examples_split: str | None = None
     skip_broken: bool = False
     sheet: str | int | None = None
+    sample: str | None = None
+    dataset: str | None = None
     subset: str | int | None = None
     split: str | None = None
     revision: str | None = None
@@ -58,7 +63,8 @@ class TabularTask(Task):
 
     def load(self) -> Dataset:
         dataset = Dataset(items=[], description="", axes={"data": self.data or "published"})
-        table = self._table(self.data, self.split, dataset)
+        data = self.data or (self.dataset and f"{tables.PREFIX}{self.dataset}")
+        table = self._table(data, self.split, dataset)
         dataset.description = "the bundled sample (model-written)" if self.data == "sample" else table.name
         if self.recorded and self.data:
             dataset.axes["model"] = Path(self.data).stem
@@ -67,10 +73,7 @@ class TabularTask(Task):
             dataset.notes.append(f"{repeats} rows repeat an earlier question or id. Each is scored.")
         chosen = subset(with_any_placebos(items, self.seed), self.limit, self.seed)
         if not self.recorded:
-            if self.examples or self.examples_split:
-                source = self._table(self.examples or self.data, self.examples_split, dataset)
-                items = self._items(source, replace(dataset, counts={}))
-            chosen = self._with_shots(chosen, items)
+            chosen = self._with_shots(chosen, self._examples(data, dataset) or items)
         dataset.items = self.arranged(chosen, examples=False)
         return dataset
 
@@ -97,36 +100,85 @@ class TabularTask(Task):
         if len(problems) > PROBLEMS_SHOWN:
             dataset.notes.append(f"Skipped {len(problems) - PROBLEMS_SHOWN} more rows.")
 
+    def _examples(self, data: str | None, dataset: Dataset) -> list[Item]:
+        """A task's own split of examples is passed over where a local copy has none."""
+        if not (self.examples or self.examples_split):
+            return []
+        if self.examples or not (self.dataset and self.data):
+            return self._items(
+                self._table(self.examples or data, self.examples_split, dataset), replace(dataset, counts={})
+            )
+        try:
+            source = self._table(data, self.examples_split, dataset) if _has_splits(data) else None
+        except tables.NoSuchSplit:
+            source = None
+        return self._items(source, replace(dataset, counts={})) if source else []
+
     def _table(self, data: str | None, split: str | None, dataset: Dataset) -> Table:
-        if data not in (None, "sample") and tables.names_a_dataset(str(data)):
+        if _has_splits(data):
             table = tables.read_dataset(str(data), _text(self.subset), split, self.revision)
             dataset.files[table.name] = digest(repr(table.records), length=64)
         else:
             part = self.subset if data == self.data else None
-            require(not (split or part), "Only a Hugging Face dataset has splits and subsets, not a file.")
-            sample = paths.DATA / "samples" / self.kind / "questions.jsonl"
+            # A file that stands in for a task's own dataset is one split of it.
+            require(
+                self.dataset or not (split or part), "Only a Hugging Face dataset has splits and subsets, not a file."
+            )
+            sample = paths.DATA / "samples" / (self.sample or self.kind) / "questions.jsonl"
             path = self.default_file() if data is None else sample if data == "sample" else located(data)
-            table = read_table(path, expected_names(self.columns), _text(self.sheet))
+            table = read_table(path, expected_names(self.columns), _text(self.sheet), self._lacks_header)
             dataset.files[path.name] = file_sha256(path)
         require(table.records, f"{table.name} holds no rows.")
-        dataset.notes += table.notes
         return table
 
+    def _lacks_header(self, grid: Grid) -> bool:
+        if self.header == "auto":
+            return lacks_header(grid, expected_names(self.columns), self.form is Form.CHOICE)
+        return not self.header
+
+    def _columns(self, table: Table) -> Columns:
+        if not table.has_header:
+            return Columns(table, by_position(table, self.columns, self.form is Form.CHOICE), "task.columns")
+        asked = [self.columns.get("question") or "question", *NAMES["question"][1]]
+        if not {tables.column_key(str(name)) for name in asked} & set(map(tables.column_key, table.columns)):
+            nested.unfold(table)
+        return Columns(table, self.columns, "task.columns")
+
     def _items(self, table: Table, dataset: Dataset) -> list[Item]:
-        columns = Columns(table, self.columns, "task.columns")
+        columns, first_note = self._columns(table), len(dataset.notes)
         roles = {"question": columns.required("question")} | {
             role: column
             for role in ("context", "id", "cluster", "term", "meaning")
             if (column := columns.optional(role))
         }
         prediction = columns.required("prediction") if self.recorded else None
-        groups = [columns.named(name, "task.breakdowns") for name in self.breakdowns]
+        # A local copy of a task's own dataset may lack a column, as MMLU's files for single subjects do.
+        wanted = [name for name in self.breakdowns if not self.dataset or columns.has(name)]
+        table.notes += [
+            f"{table.name} has no column '{name}' to break the score down by."
+            for name in self.breakdowns
+            if name not in wanted
+        ]
+        groups = [columns.named(name, "task.breakdowns") for name in wanted]
 
         def begun(record: Record, _: None) -> Item:
-            cells = {role: as_text(record.fields.get(column), column).strip() for role, column in roles.items()}
-            if not cells["question"]:
+            values = {role: record.fields.get(column) for role, column in roles.items()}
+            chat = as_chat(values["question"], roles["question"])
+            cells = {
+                role: as_text(value, roles[role]).strip()
+                for role, value in values.items()
+                if not (chat and role == "question")
+            }
+            if chat and chat[-1]["role"] != "user":
+                raise BadCell(
+                    f"'{roles['question']}' must end with a message of the user, and the gold have a field of its own"
+                )
+            if chat:
+                cells["question"] = chat[-1]["content"]
+            if not cells["question"].strip():
                 raise BadCell(f"'{roles['question']}' is empty")
-            known = {role: cells[role] for role in ("term", "meaning") if cells.get(role)}
+            known: dict[str, Any] = {role: cells[role] for role in ("term", "meaning") if cells.get(role)}
+            known |= {CHAT: chat[:-1]} if chat else {}
             return Item(
                 id=cells.get("id", ""),
                 form=self.form,
@@ -141,6 +193,7 @@ class TabularTask(Task):
 
         rows = self.each(table, ((record, None) for record in table.records), begun, dataset)
         items = self.completed(columns, rows, dataset)
+        dataset.notes[first_note:first_note] = dict.fromkeys(table.notes)
         for name in groups:
             count = len({item.groups[name] for item in items})
             require(count <= MAX_GROUPS, f"task.breakdowns: '{name}' has {count} values; the limit is {MAX_GROUPS}.")
@@ -168,7 +221,12 @@ class TabularTask(Task):
 def _key(item: Item) -> str:
     """The same for two copies of a question, whatever their case, spacing and order of options."""
     asked = " ".join(item.question.casefold().split()).rstrip("? ")
-    return digest(asked, item.fields["context"], item.fields.get("term"), sorted(item.options), length=12)
+    chat = [item.fields[CHAT]] if item.fields.get(CHAT) else []
+    return digest(asked, item.fields["context"], item.fields.get("term"), sorted(item.options), *chat, length=12)
+
+
+def _has_splits(data: str | None) -> bool:
+    return data not in (None, "sample") and tables.names_a_dataset(str(data))
 
 
 def _recorded(record: Record, column: str, table: Table) -> Reply:

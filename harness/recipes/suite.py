@@ -1,0 +1,130 @@
+"""recipe=suite: several tasks in one run, with their mean."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import yaml
+
+from harness import paths
+from harness.data.text import read_text
+from harness.errors import UserError, require
+from harness.models.versions import mixed_in
+from harness.money import joined_usage
+from harness.records import Config, Measure, Row, Run, State
+from harness.results import folder
+from harness.results.metrics import add_metrics
+from harness.results.present import present_scores
+from harness.runs import config as configs
+from harness.runs.context import Context
+from harness.runs.evaluation import finish_group
+
+MAX_TASKS, MAX_CHARACTERS = 200, 100_000
+_OF_THE_SUITE = ("recipe", "suite", "out", "gate", "hydra", "shards")
+_OF_THE_COMMAND = (*_OF_THE_SUITE, "budget", "dry_run", "tracking", "epochs", "experiment")
+_ACCURACY = Measure("accuracy")
+
+
+def suite(ctx: Context, typed: list[str]) -> None:
+    run, named = ctx.run, ctx.config["suite"]
+    members = {name: _config(name, own, typed) for name, own in _members(named).items()}
+    for name, config in members.items():  # a mistake in the last is found before the first is paid for
+        _check(name, Context(run, ctx, config))
+    run.axes["task"] = "+".join(members) if isinstance(named, list) else paths.user_path(named).stem
+    runs = {
+        name: ctx.child(folder.folder_name(name), {}, base=config, position=position)
+        for position, (name, config) in enumerate(members.items())
+    }
+    if ctx.config["dry_run"] or not all(own.metrics.get("n") for own in runs.values()):
+        finish_group(run)  # a mean over the others would pass for the suite's
+        return
+    _pool(run, runs)
+    present_scores(run)
+
+
+def _members(named: object) -> dict[str, list[str]]:
+    """Each task's name in the table, and its settings as they would be typed."""
+    if isinstance(named, list):
+        require(named, "suite= names no task.")
+        return {str(task): [f"task={task}"] for task in named}
+    text = read_text(paths.user_path(str(named)))
+    require(len(text) <= MAX_CHARACTERS, f"{named} has more than the limit of {MAX_CHARACTERS:,} characters.")
+    example = "Write one line for each task, as in\n  wards: task=choice data=wards.csv"
+    members: dict[str, list[str]] = {}
+    try:
+        tree = yaml.compose(text, yaml.BaseLoader)
+        if not (isinstance(tree, yaml.MappingNode) and tree.value):
+            raise UserError(f"{named} lists no tasks. {example}")
+        for key, node in tree.value:
+            parts = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            where = f"{named}, line {key.start_mark.line + 1}"
+            require(all(isinstance(part.value, str) for part in [key, *parts]), f"{where} is nested. {example}")
+            require(key.value not in members, f"{where}: two tasks are named {key.value}. Rename one.")
+            words = [part.value for part in parts] if parts != [node] else shlex.split(node.value.replace("\\", "\\\\"))
+            members[key.value] = words
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UserError(f"{named} cannot be read: {error}") from error
+    require(len(members) <= MAX_TASKS, f"{named} has more than the limit of {MAX_TASKS} tasks.")
+    return members
+
+
+def _config(name: str, own: Sequence[str], typed: Sequence[str]) -> Config:
+    """What the command sets holds for every task."""
+    own = configs.prepared(own, sweep=False)
+    keys, given = ([configs.key_of(override) for override in overrides] for overrides in (own, typed))
+    require("task" not in given, "A suite names its own tasks. Leave out task=.")
+    require("task" in keys, f"The suite's task {name} needs a setting task=NAME.")
+    for key in keys:
+        shared = key in ("model", "model.name") or key.partition(".")[0] in _OF_THE_COMMAND
+        require(not shared, f"The suite's task {name} sets {key}, which belongs to the whole command.")
+    kept = [
+        override
+        for key, override in zip(given, typed, strict=True)
+        if key.replace("/", ".").partition(".")[0] not in _OF_THE_SUITE
+    ]
+    tree = configs.compose_tree(
+        [*(override for key, override in zip(keys, own, strict=True) if key not in given), *kept]
+    )
+    return configs.resolved(tree, tree.hydra)
+
+
+def _check(name: str, ctx: Context) -> None:
+    try:
+        task = ctx.parts.task
+        require(task.divisible(), "it stops early, so its rows give no fair mean. Leave it out.")
+        require(not task.separate_runs(), "its data holds several runs. Choose one with task.results=NAME.")
+        require(task.measures[0].bounds == (0, 1), "its score is no rate, so it cannot be averaged with the others.")
+        require(ctx.dataset, "it has no items.")
+    except UserError as error:
+        raise UserError(f"The suite's task {name}: {error}") from error
+
+
+def _pool(run: Run, runs: Mapping[str, Run]) -> None:
+    """Each task is a part of the score. Clusters stay as they are, so tasks on the same terms are not independent."""
+    require(not (problem := mixed_in((own.models for own in runs.values()), run.config)), problem)
+    with (run.folder / folder.SAMPLES).open("wb") as samples:
+        for name, own in runs.items():
+            several = len({row.part for row in own.rows}) > 1
+            for row in folder.read_rows(own.folder):
+                folder.append_row(run, samples, _pooled(row, name, f"{name} {row.part}" if several else name, own))
+    for name, own in runs.items():
+        run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
+        run.notes += [f"{note} ({name})" for note in own.notes]
+        if own.state is not State.COMPLETE:
+            run.fall_short(f"{name} is {own.state}: {own.problem}")
+    for role in {role for own in runs.values() for role in own.models}:
+        run.models[role] = joined_usage([own.models[role] for own in runs.values() if role in own.models])
+        for name, value in (metric for own in runs.values() for metric in own.metrics.items()):
+            if name.startswith(f"{role}/"):  # tokens and cost
+                run.metrics[name] = run.metrics.get(name, 0) + value
+    run.data = "; ".join(f"{name}: {own.data}" for name, own in runs.items())
+    run.fixed_terms = all(own.fixed_terms for own in runs.values())
+    scores = [measure.bounds for own in runs.values() for measure in own.measures if measure.name == "score"]
+    run.measures = [_ACCURACY, Measure("score", (min(bounds[0] for bounds in scores if bounds), 1.0))]
+    add_metrics(run)
+
+
+def _pooled(row: Row, name: str, part: str, own: Run) -> Row:
+    value = own.measures[0].of(row)
+    values = {} if value is None else {_ACCURACY.name: value}
+    return replace(row, id=f"{name}/{row.id}", part=part, groups={"task": part}, values=values)
