@@ -62,9 +62,9 @@ def measured(count, place):
 
     with folder.running(compose(["task=choice"]), place) as run:
         run.measures, run.parent = [Measure("accuracy")], "silent"
-        with (place / folder.SAMPLES).open("wb") as samples:
+        with folder.adding_rows(run) as add:
             for row in rows(count):
-                folder.append_row(run, samples, row)
+                add(row)
         with timed("metrics, rules and page, CPU s", process_time):
             add_metrics(run)
             present_scores(run)

@@ -16,6 +16,7 @@ from harness.cli.command import Command
 from harness.errors import UserError, require
 from harness.models.stopping import interrupt_calls
 from harness.records import Run, State
+from harness.redaction import hiding_output
 from harness.results import folder
 
 __all__ = ["GateFailed", "Incomplete", "Result", "UserError", "load", "run", "sweep"]
@@ -89,7 +90,8 @@ def load(place: str | Path) -> Result:
 def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path | None) -> Result:
     require(all(isinstance(override, str) for override in overrides), 'Give each override as text: "task=coma", ...')
     own = paths.user_path(config_dir) if config_dir else None
-    result = Result(_outside_any_loop(lambda: Command(overrides, multirun, own).run()))
+    with hiding_output():
+        result = Result(_outside_any_loop(lambda: Command(overrides, multirun, own).run()))
     if not result.complete:
         raise Incomplete(result)
     if result.metrics.get("gate/passed") == 0:

@@ -1,5 +1,6 @@
 """The failures that are reported as a message, without a traceback, and the checks that raise them."""
 
+import errno
 import json
 from importlib import metadata
 from importlib.util import find_spec
@@ -28,6 +29,11 @@ class Outage(Halt):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise UserError(message)
+
+
+def file_problem(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return f"{error.filename}: {error.strerror}." + " Free some space, and repeat the command." * full
 
 
 def require_readable(stored: object, version: int, latest: int) -> None:

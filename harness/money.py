@@ -181,6 +181,7 @@ class Meter:
         self.paid = Usage()  # by this command, failed attempts included
         self.used = Usage()  # behind this run's results, whenever it was paid
         self.guard: Callable[[], AbstractContextManager[object]] = nullcontext  # surrounds each attempt
+        self.shortest_limit = 0  # the tokens that a model may write although only its first is read
         self._max_tokens = max_tokens
         self._used_keys: set[str] = set()
 
@@ -190,7 +191,8 @@ class Meter:
             self.used.add(reply, self.prices)
 
     def longest_reply(self, request: Request) -> int:
-        return sum(len(candidate.encode("utf-8", "replace")) for candidate in request.candidates) or self._max_tokens
+        scored = sum(len(candidate.encode("utf-8", "replace")) for candidate in request.candidates)
+        return max(scored, self.shortest_limit) if scored else self._max_tokens
 
     def most(self, request: Request) -> Amount:
         if not self.budget.capped:

@@ -268,6 +268,7 @@ class Run:
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
     vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
     # What a command says of its run.
+    row_count = _Extra[int]("rows", int)  # in samples.jsonl, so that a file that has lost some is noticed
     swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
     cells = _Extra[int]("cells", int)  # of a sweep
     jobs = _Extra[int]("jobs", int)  # how many of them have a process of their own

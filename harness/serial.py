@@ -5,14 +5,18 @@ import inspect
 import json
 import random
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from harness.redaction import hidden
+
 
 def utf8(text: str) -> bytes:
+    """All text that is saved or sent to MLflow passes through here, and loses any secret that it holds."""
     # A lone surrogate becomes \ud83e, which inside a JSON string is its own escape.
-    return text.encode("utf-8", "backslashreplace")
+    return hidden(text).encode("utf-8", "backslashreplace")
 
 
 def json_line(value: Any) -> bytes:
@@ -22,8 +26,24 @@ def json_line(value: Any) -> bytes:
 def write_whole(path: Path, content: bytes) -> None:
     """Write so that a reader, or a run after a kill, finds the old file or the new, never a part."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-    partial.write_bytes(content)
-    partial.replace(path)
+    try:
+        with naming(path):
+            partial.write_bytes(content)
+            partial.replace(path)
+    except OSError:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """The error for a full disk does not say which file was being written."""
+    try:
+        yield
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None
+        raise
 
 
 def write_json(path: Path, value: Any) -> None:

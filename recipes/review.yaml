@@ -7,7 +7,8 @@ recipe:
   axes: [model]
   dry_run: true  # dry_run=true estimates the translations
   host: 127.0.0.1  # on any other address, such as 0.0.0.0, reviewers need an access token
-  port: 8765  # 0 takes any free one
+  port: 8765  # 0 takes the last one if it is free, and else any
+  overlap: 0.0  # the share of a reviewer's questions that another has too, so that agreement can be measured
   url: null  # the address that reviewers type, if a proxy stands in front; then they need the token too
   language: null  # such as German: model= translates the items, and the translations show under the originals
   prompts:

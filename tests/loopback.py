@@ -4,7 +4,7 @@
         cli("data=sample", *server.arguments())
         assert server.calls[0].prompt
 
-The script returns a reply's text, or one of Say, Fail, Raw, DROP and HANG.
+The script returns a reply's text, or one of Say, Fail, Raw, Endless, DROP and HANG.
 """
 
 import asyncio
@@ -33,6 +33,7 @@ class Call:
     status: int = 0  # 0 until it is answered
     tokens: tuple[int, int] = (0, 0)
     version: str | None = ""
+    headers: dict = field(default_factory=dict)
 
     @property
     def messages(self):
@@ -66,6 +67,11 @@ class Fail:
 @dataclass
 class Raw:
     body: str | dict
+    status: int = 200
+
+
+@dataclass
+class Endless:
     status: int = 200
 
 
@@ -110,6 +116,9 @@ class Loopback:
         self.batches_end = True  # False keeps them in progress
         self.submissions_to_drop = 0  # accepted, and the answer lost
         self.files = {}
+        self.orders = []  # the fields of each upload and submission
+        self.queue = None  # the most requests that a batch may have
+        self.refuses_at_once = False  # a larger one, and not by letting it fail
         self.version = ""  # the model that replies name; by default the one asked for, and under None none
 
     def __enter__(self):
@@ -158,7 +167,7 @@ class Loopback:
     def _record(self, request, body):
         protocol = "anthropic" if "/messages" in request.path else "openai"
         self.calls.append(Call(protocol, _key(request), body, len(self.calls), dict(request.query)))
-        self.calls[-1].version = self.version
+        self.calls[-1].version, self.calls[-1].headers = self.version, request.headers
         return self.calls[-1]
 
     def _unknown(self, key):
@@ -183,6 +192,11 @@ class Loopback:
                 self.in_flight -= 1
         if outcome is DROP:
             return _dropped(request)
+        if isinstance(outcome, Endless):
+            await (response := web.StreamResponse(status=outcome.status)).prepare(request)
+            while True:
+                await response.write(b" " * 2**16)
+                await asyncio.sleep(0)
         body = _body(call, outcome)
         headers |= getattr(outcome, "headers", {})
         if isinstance(body, str):
@@ -197,7 +211,8 @@ class Loopback:
 
     async def _upload(self, request):
         name = f"file-{len(self.files)}"
-        self.files[name] = (await request.post())["file"].file.read().decode()
+        self.orders.append(await request.post())
+        self.files[name] = self.orders[-1]["file"].file.read().decode()
         return web.json_response({"id": name})
 
     async def _download(self, request):
@@ -206,6 +221,13 @@ class Loopback:
     async def _submit(self, request):
         asked, name = await request.json(), f"batch-{len(self.batches)}"
         lines = asked.get("requests") or list(map(json.loads, self.files[asked["input_file_id"]].splitlines()))
+        self.orders.append(asked)
+        if self.queue is not None and len(lines) > self.queue:
+            error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached."}
+            if self.refuses_at_once:
+                return web.json_response({"error": error}, status=400)
+            self.batches[name] = _key(request), {"id": name, "errors": {"data": [error]}}
+            return web.json_response({"id": name})
         results = []
         for line in reversed(lines):
             call = self._record(request, line.get("params") or line["body"])
@@ -235,6 +257,8 @@ class Loopback:
         key, batch = self.batches.get(request.match_info["id"], (None, None))
         if key != _key(request):
             return web.json_response({"error": {"message": "No such batch."}}, status=404)
+        if "errors" in batch:
+            return web.json_response(batch | {"status": "failed"})
         ended = {"status": "completed", "processing_status": "ended", "output_file_id": batch["id"]}
         waiting = {"status": "in_progress", "processing_status": "in_progress"}
         return web.json_response(batch | (ended if self.batches_end else waiting))

@@ -101,11 +101,12 @@ class BrowserReviewer:
         field = self.page.get_by_label("Number of questions")
         field.fill(str(min(count, int(field.get_attribute("max")))))
         self.page.get_by_role("button", name="Start").click()
-        self.page.wait_for_selector(".item")
+        self.page.wait_for_selector("#work:not(.turning) .item")
         return self
 
     def items(self):
-        """The question and options of each item on this page."""
+        """The question and options of each item on this page, once it takes input."""
+        self.page.wait_for_selector("#work:not(.turning)")
         return self.page.locator(".item").evaluate_all(
             """items => items.map(item => [
                 item.querySelector(".question .original").textContent,

@@ -7,3 +7,4 @@ defaults:
 base_url: ???
 key_env: AZURE_OPENAI_API_KEY
 max_tokens_name: max_completion_tokens
+batch_style: azure  # its own endpoint, and files that expire after 30 days

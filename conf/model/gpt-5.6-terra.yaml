@@ -8,3 +8,5 @@ temperature: null
 max_tokens: 4096  # hidden reasoning counts too
 max_tokens_name: max_completion_tokens
 prompt_cache: breakpoint
+prices:
+  cache_write_factor: 1.25

@@ -97,13 +97,22 @@ def add_search_service(models: Models, frequency: Frequency, config: Config) -> 
 async def searched_counts(terms: Sequence[str], writer: ItemWriter) -> dict[str, int | None]:
     until = f"cdr:1,cd_min:01/01/1900,cd_max:{writer.settings.frequency.last_day:%m/%d/%Y}"
 
-    def request(term: str) -> Request:
+    def request(term: str, **options: str) -> Request:
         phrase = spellings(term)[0].replace('"', " ")
         # nfpr stops the engine from searching for a known word in place of the new one.
-        query = urlencode({"engine": "google", "q": f'"{phrase}"', "tbs": until, "nfpr": 1}, errors="replace")
+        query = urlencode(
+            {"engine": "google", "q": f'"{phrase}"', "tbs": until, "nfpr": 1, **options}, errors="replace"
+        )
         return Request(messages=(Message(role="user", content=query),), item_id=term)
 
     replies = await writer.replies("searching", [(SEARCH, request(term)) for term in terms])
+    # A valid search at times comes back empty, and the service then repeats that from its cache.
+    zeros = [place for place, reply in enumerate(replies) if reply.text == "0"]
+    again = await writer.replies(
+        "confirming zeros", [(SEARCH, request(terms[place], no_cache="true")) for place in zeros]
+    )
+    for place, reply in zip(zeros, again, strict=True):
+        replies[place] = reply
     if dates := sorted(reply.details["date"] for reply in replies if reply.details):
         writer.ledger.notes.append(f"Counts are a search engine's, asked for from {dates[0]} to {dates[-1]}.")
     return {term: int(reply.text) if reply.text else None for term, reply in zip(terms, replies, strict=True)}

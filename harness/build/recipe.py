@@ -161,7 +161,7 @@ def dry_run_caveats(settings: Settings, searches: int) -> list[str]:
     price = settings.frequency.price
     cost = "" if price is None else f", which cost {shown(searches * price)}"
     return [
-        *([f"Searches to make: {searches:,}{cost}."] if searches else []),
+        *([f"Searches to make: {searches:,}{cost}. Each that finds nothing is made once more."] if searches else []),
         "This assumes that every reply is usable and every candidate is kept. "
         f"An unusable reply is asked for again, {settings.attempts} times in all at most.",
         "Embeddings and perplexities are not counted.",

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import paths
-from harness.errors import UserError
+from harness.errors import UserError, file_problem
 from harness.records import State
+from harness.redaction import hiding_output
 
 EXAMPLES = """\
 Does a language model understand what it was never taught, and how sure is that number?
@@ -75,6 +76,11 @@ def main(arguments: Sequence[str]) -> int:
         print(usage(flags.config_dir))
         return 0
 
+    with hiding_output():
+        return _status_of(flags)
+
+
+def _status_of(flags: argparse.Namespace) -> int:
     from harness.cli.command import Command
 
     try:
@@ -93,7 +99,7 @@ def main(arguments: Sequence[str]) -> int:
     except OSError as error:
         if error.filename is None:
             raise
-        print(f"Error: {error.filename}: {error.strerror}.", file=sys.stderr)
+        print(f"Error: {file_problem(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted. All replies so far are kept: the same command goes on from here.", file=sys.stderr)

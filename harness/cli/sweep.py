@@ -6,16 +6,18 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import hydra
 from filelock import BaseFileLock, FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from harness import paths
+from harness import paths, redaction
 from harness.errors import UserError
 from harness.records import SECOND_MODELS, Config, Run
 from harness.results import folder
@@ -35,20 +37,25 @@ class Cell:
 
     def run(self, tree: DictConfig) -> None:
         job = HydraConfig.get()
+        with redaction.hiding_output():
+            self.run_as(tree, job, job.job.num)
+
+    def run_as(self, tree: DictConfig, job: Any, number: int) -> None:
+        redaction.remember_variables()
         if self.group.jobs:  # perhaps in another process, which must know the user's classes and remedies too
             configs.register_configs(self.config_dir)
         values = dict(override.lstrip("+").partition("=")[::2] for override in job.overrides.task)
         name = folder.folder_name(*(values[key].strip("'\"") for key in self.group.swept))
         try:
             config = configs.resolved(tree, job)
-            if job.runtime.choices["hydra/launcher"] == "gpus":
+            if self.group.jobs and job.runtime.choices["hydra/launcher"] == "gpus":
                 _claim_gpu(self.group.id)
         except UserError as error:
             print(f"{name} could not start: {error}", file=sys.stderr)
             return
         if config["shard"] is not None:
             name = f"{name}_shard{config['shard']}".lstrip("_")
-        place = run_inside(self.group, config, name, run_recipe, job.job.num)
+        place = run_inside(self.group, config, name, run_recipe, number)
         if self.on_end:
             self.on_end(place)
 
@@ -92,6 +99,13 @@ class Sweep:
         fixed = {axis: value for axis, value in group.axes.items() if axis not in self._swept}
         group.recipe, group.axes = "sweep", fixed | self._swept
         group.swept, group.cells = list(self._swept), self._cells
+        if self._as_jobs and group.config["dry_run"]:  # an estimate needs no GPU, and is not worth a queue
+            folder.save(group)
+            for number, overrides in enumerate(product(*map(configs.choices, self._overrides))):
+                tree = configs.compose_tree(overrides)
+                Cell(group, self._config_dir, None).run_as(tree, tree.hydra, number)
+            gather_sweep(group)
+            return
         if self._as_jobs:
             group.jobs = self._cells
             again = f"python -m harness recipe=gather runs=[{paths.shown(group.folder)}]"
@@ -99,7 +113,9 @@ class Sweep:
         folder.save(group)
         try:
             # Jobs write only files of their own; MLflow hears of them from this process.
-            self._launch(Cell(group, self._config_dir, None if self._as_jobs else on_cell), group.folder)
+            # A launcher may save the cell, with the sweep's config in it.
+            saved = replace(group, config=redaction.hidden_in(group.config), axes=redaction.hidden_in(group.axes))
+            self._launch(Cell(saved, self._config_dir, None if self._as_jobs else on_cell), group.folder)
         except Exception as error:
             if not self._as_jobs or isinstance(error, UserError):
                 raise

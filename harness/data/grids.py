@@ -22,6 +22,8 @@ Grid = list[tuple[int, list[str]]]  # without blank rows
 
 # How many rows are examined to find the delimiter and the header.
 OPENING_ROWS = 50
+MAX_COLUMNS, MAX_CELLS = 4096, 20_000_000
+_MOST_DELIMITERS = 1_000_000  # in a line, which is refused before it is split; inside quotes they are no columns
 
 csv.field_size_limit(MAX_FILE_BYTES)
 
@@ -38,14 +40,29 @@ def delimited_grid(text: str, name: str, delimiters: str) -> Grid:
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own hint
         text, delimiters = text[declared.end() - 1 :], declared[1]
     lines = io.StringIO(text).readlines()
+    for number, line in enumerate(lines, 1):
+        if len(line) > _MOST_DELIMITERS and max(map(line.count, delimiters)) > _MOST_DELIMITERS:
+            raise _too_wide(f"{name}, line {number}")
     delimiter = max(delimiters, key=lambda candidate: _regularity(lines, candidate))
     grid = []
     for first, last, cells in _rows(lines, delimiter):
         # Tab-separated files seldom escape their quotes, which does no harm until one swallows a line end.
         if delimiter != "\t" or last > first or last == len(lines):
             _check_quotes(lines[first - 1 : last], delimiter, f"{name}, line {first}")
-        grid.append((first, cells))
+        grid.append((first, _within_width(cells, f"{name}, line {first}")))
     return grid
+
+
+def _within_width(cells: list[str], where: str) -> list[str]:
+    if len(cells) <= MAX_COLUMNS:
+        return cells
+    if "".join(cells[MAX_COLUMNS:]).strip():
+        raise _too_wide(where)
+    return cells[:MAX_COLUMNS]
+
+
+def _too_wide(where: str) -> UserError:
+    return UserError(f"{where} goes beyond the limit of {MAX_COLUMNS:,} columns. Delete those that are not needed.")
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -139,9 +156,17 @@ def without_escapes(grid: Grid, name: str, notes: list[str]) -> Grid:
 
 def _sheet_grid(values: Any, formulas: Any, name: str, notes: list[str]) -> Grid:
     grid, dates, merged = [], [], _MergedDown(values)
+    seen, too_many = 0, f"{name}: sheet {values.title} has more than the limit of {MAX_CELLS:,} cells. Split it."
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     for number, (row, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        # Formatting alone makes a row as wide as the sheet, and such cells take time too.
+        seen += len(row)
+        require(seen <= MAX_CELLS, too_many)
+        end = next((place for place in range(len(row), 0, -1) if written[place - 1].value is not None), 0)
+        if end > MAX_COLUMNS:
+            raise _too_wide(f"{name}, cell {values.title}!{written[end - 1].coordinate}")
+        row, written = row[:end], written[:end]
         for cell, source in zip(row, written, strict=True):
             if cell.data_type == "e" or (source.data_type == "f" and cell.value is None and cell.data_type == "n"):
                 problem = cell.value or "a formula that was never calculated"
@@ -160,7 +185,7 @@ def _sheet_grid(values: Any, formulas: Any, name: str, notes: list[str]) -> Grid
             "Format a cell as text to keep what was typed."
         )
     width = max((len(cells) for _, cells in grid), default=0)
-    require(width * len(grid) <= MAX_FILE_BYTES // 8, f"{name}: sheet {values.title} has too many cells. Split it.")
+    require(width * len(grid) <= MAX_CELLS, too_many)
     return [(number, cells + [""] * (width - len(cells))) for number, cells in grid]
 
 

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from harness import paths
 from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, json_rows, without_escapes, workbook_grids
-from harness.data.text import MAX_FILE_BYTES, check_file, check_size, read_text
+from harness.data.parquet import parquet_rows
+from harness.data.text import MAX_FILE_BYTES, check_file, read_text
 from harness.errors import UserError, require
 
 __all__ = ["MAX_FILE_BYTES", "SUFFIXES", "Record", "Table", "column_key", "read_records", "read_table", "read_text"]
@@ -76,7 +77,7 @@ def read_table(
     with path.open("rb") as file:
         signature = file.read(4)
     if suffix == ".parquet" or signature == b"PAR1":
-        table.unit, table.records = "row", _parquet_records(path)
+        table.unit, table.records = "row", [Record(*row) for row in enumerate(parquet_rows(path), 1)]
     elif suffix in (".xlsx", ".xlsm") or signature == b"PK\x03\x04":
         table.unit = "row"
         _fill_from_grid(table, _chosen_sheet(table, workbook_grids(path, table.notes), keys, sheet), keys, headless)
@@ -103,19 +104,6 @@ def _fill_from_json(table: Table, text: str, keys: set[str], may_be_wrapped: boo
     if lists and not keys & {column_key(name) for name in whole if name not in lists}:  # as in {"data": [...]}
         require(len(lists) == 1, f"{table.name} holds several lists: {', '.join(lists)}. Save one to its own file.")
         table.unit, table.records = "entry", [Record(*entry) for entry in enumerate(whole[lists[0]], 1)]
-
-
-def _parquet_records(path: Path) -> list[Record]:
-    import pyarrow
-    from pyarrow import parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            groups = (file.metadata.row_group(number) for number in range(file.num_row_groups))
-            check_size(path, max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * 64))
-            return [Record(*row) for row in enumerate(file.read().to_pylist(), 1)]
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise UserError(f"{paths.shown(path)} cannot be read as Parquet ({error}).") from error
 
 
 def _chosen_sheet(table: Table, grids: dict[str, Grid], keys: set[str], sheet: str | None) -> Grid:

@@ -114,6 +114,8 @@ def _hosted(name: str, texts: Sequence[str], call: Call, role: str, prices: Conf
             store.put(digest(text), Reply(text=vector))
 
     async def fetch_all(_: Models) -> None:
+        if missing:
+            store.open()
         starts = range(0, len(missing), TEXTS_PER_CALL)
         await asyncio.gather(*(fetch(missing[start : start + TEXTS_PER_CALL]) for start in starts))
         require(

@@ -10,13 +10,14 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from itertools import islice, product
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from harness import paths
+from harness.errors import UserError
 from harness.records import Reply, Status
 from harness.serial import digest, json_line, write_json
 
@@ -24,6 +25,10 @@ FORMAT_VERSION = 1
 _KEY_START = b'{"key": "'
 _KEY_LENGTH = 32
 _MOST_SPELLINGS = 1024
+
+
+class StoreFailure(UserError):
+    pass
 
 
 def store_root() -> Path:
@@ -73,19 +78,41 @@ class ReplyStore:
         except (ValueError, KeyError, TypeError):  # a damaged line costs one call, not the run
             return None
 
-    def put(self, key: str, reply: Reply) -> None:
+    def open(self) -> BinaryIO:
+        """Called before anything is paid for, so that a store that cannot be written costs nothing."""
         if self._own is None:
-            self._write_identity()
-            self._own = (self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl").open("ab")
-            self._own_path = Path(self._own.name)
-        self._index[key], self.newest = (self._own_path, self._own.tell()), key
-        self._own.write(json_line({"key": key, "reply": saved_form(reply)}))
-        self._own.flush()
+            with self._writing():
+                self._write_identity()
+                self._own_path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl"
+                self._own = self._own_path.open("ab")
+        return self._own
+
+    def put(self, key: str, reply: Reply) -> None:
+        file = self.open()
+        with self._writing():
+            offset = file.tell()
+            file.write(json_line({"key": key, "reply": saved_form(reply)}))
+            file.flush()
+        self._index[key], self.newest = (self._own_path, offset), key
 
     def close(self) -> None:
-        if self._own is not None:
-            self._own.close()
-            self._own = None
+        file, self._own = self._own, None
+        if file is not None:
+            with suppress(OSError):  # each reply was flushed, or has been reported as lost
+                file.close()
+                if not self._own_path.stat().st_size:
+                    self._own_path.unlink()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.close()  # a later reply must not be joined to half a line
+            raise StoreFailure(
+                f"Replies cannot be stored in {paths.shown(self.folder)}: {error.strerror}. "
+                "Mend that, or set HARNESS_HOME to another folder."
+            ) from error
 
     def _write_identity(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

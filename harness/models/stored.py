@@ -8,9 +8,9 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
-from harness.errors import UserError
+from harness.errors import Halt, UserError
 from harness.models.stopping import StopSignal
-from harness.models.store import ReplyStore
+from harness.models.store import ReplyStore, StoreFailure
 from harness.models.versions import Versions, mixed, version_of
 from harness.money import Meter, Prices, Usage
 from harness.parts import Model
@@ -119,8 +119,14 @@ class StoredModel(Model):
         if reply.status is not Status.ERROR:
             self.meter.use(key, reply)
             if self.model.storable:
-                self.store.put(key, reply)
+                with _halting_on_failure():
+                    self.store.put(key, reply)
                 self._fresh.add(key)
+
+    def check_store(self) -> None:
+        if self.model.storable:
+            with _halting_on_failure():
+                self.store.open()
 
     def answer_modes(self) -> frozenset[AnswerMode]:
         return self.model.answer_modes()
@@ -157,6 +163,7 @@ class StoredModel(Model):
 
     async def _call(self, key: str, request: Request) -> Reply:
         with self._stop.halting(), self._failing_once():
+            self.check_store()
             if self.meters_itself:
                 reply = await self.model.reply(request)
             else:
@@ -189,6 +196,15 @@ class Models(dict[str, StoredModel]):
     def add(self, role: str, model: Model, settings: Config, *, seed: int = 0, resume: bool = True) -> StoredModel:
         self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume, role=role)
         return self[role]
+
+
+@contextmanager
+def _halting_on_failure() -> Iterator[None]:
+    """No further call is sent. Those that are being paid for may yet find room."""
+    try:
+        yield
+    except StoreFailure as failure:
+        raise Halt(str(failure)) from failure
 
 
 def _sources(model: Model, fingerprint: dict[str, Any]) -> dict[str, Any]:

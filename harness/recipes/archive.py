@@ -20,6 +20,7 @@ from harness.data.schemas import schema_problem
 from harness.errors import UserError, require
 from harness.models import store
 from harness.records import Reply, Run
+from harness.redaction import HIDDEN
 from harness.results import folder
 from harness.serial import digest, json_line
 
@@ -102,6 +103,11 @@ def _identities(run_folders: Sequence[str]) -> list[Identity]:
                 f"The store in {paths.shown(paths.home())} lacks a model of these runs ({name}). "
                 "Set HARNESS_HOME to the folder that they were made with."
             ) from error
+        require(
+            HIDDEN.encode() not in json_line(identities[-1]),
+            f"A setting of the model {identities[-1].get('name')} holds a key, so others cannot replay its replies. "
+            "Send keys through headers_env.",
+        )
     return identities
 
 

@@ -102,11 +102,11 @@ def _check(name: str, ctx: Context) -> None:
 def _pool(run: Run, runs: Mapping[str, Run]) -> None:
     """Each task is a part of the score. Clusters stay as they are, so tasks on the same terms are not independent."""
     require(not (problem := mixed_in((own.models for own in runs.values()), run.config)), problem)
-    with (run.folder / folder.SAMPLES).open("wb") as samples:
+    with folder.adding_rows(run) as add:
         for name, own in runs.items():
             several = len({row.part for row in own.rows}) > 1
             for row in folder.read_rows(own.folder):
-                folder.append_row(run, samples, _pooled(row, name, f"{name} {row.part}" if several else name, own))
+                add(_pooled(row, name, f"{name} {row.part}" if several else name, own))
     for name, own in runs.items():
         run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
         run.notes += [f"{note} ({name})" for note in own.notes]

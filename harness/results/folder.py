@@ -1,11 +1,13 @@
 """Run folders: naming, writing and reading them. The format is described in docs/formats.md."""
 
 import copy
+import errno
 import json
 import platform
 import re
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
@@ -13,17 +15,20 @@ from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from time import monotonic
-from typing import Any, BinaryIO
+from typing import Any
 
 import yaml
+from filelock import FileLock, Timeout
 
 from harness import __version__, paths
 from harness.errors import UserError, require_readable
 from harness.records import EARLIER, Config, Measure, Row, Run, State, Status
-from harness.serial import json_line, utf8, write_json, write_whole
+from harness.redaction import hidden, hidden_in
+from harness.serial import json_line, naming, utf8, write_json, write_whole
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SAMPLES, METRICS = "run.json", "config.yaml", "samples.jsonl", "metrics.json"
+LOCK = ".run.lock"
 USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")
 _KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
 _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
@@ -31,7 +36,7 @@ _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-cor
 
 def folder_name(*words: object) -> str:
     """Free of `=` and `,`, so that the folder can be named in an override."""
-    steps = (re.sub(r"[^A-Za-z0-9_.-]+", "-", Path(str(word)).name).strip("-.")[:40] for word in words)
+    steps = (re.sub(r"[^A-Za-z0-9_.-]+", "-", Path(hidden(str(word))).name).strip("-.")[:40] for word in words)
     return "_".join(filter(None, steps))[:150]
 
 
@@ -61,12 +66,45 @@ def running(config: Config, folder: Path, parent: Run | None = None, position: i
         axes=dict(config["axes"]),
         libraries={"harness": __version__, "python": platform.python_version()} | versions_of(_LIBRARIES),
     )
-    earlier = _make_room(folder)
+    with _alone_in(folder), _recorded(run):
+        yield run
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """The system's own lock, which ends with the process however that ends, and holds across NFS."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(
+            f"Another run is writing to {paths.shown(folder)}. Wait for it, or choose another out=."
+        ) from None
+    except (NotImplementedError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+        print(
+            f"Warning: the disk of {paths.shown(folder)} has no locks, so give no other run this out=.", file=sys.stderr
+        )
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            (folder / LOCK).unlink()
+        lock.release()
+        with suppress(OSError):  # a mistake leaves no empty folder
+            folder.rmdir()
+
+
+@contextmanager
+def _recorded(run: Run) -> Iterator[None]:
+    earlier = _make_room(run.folder)
     save(run)
-    write_whole(folder / CONFIG, utf8(yaml.safe_dump(config, allow_unicode=True, sort_keys=False)))
+    write_whole(run.folder / CONFIG, utf8(yaml.safe_dump(hidden_in(run.config), allow_unicode=True, sort_keys=False)))
     start = monotonic()
     try:
-        yield run
+        yield
         if run.state is State.RUNNING:
             run.state = State.COMPLETE
     except BaseException as error:
@@ -76,7 +114,7 @@ def running(config: Config, folder: Path, parent: Run | None = None, position: i
     finally:
         run.seconds = round(monotonic() - start, 2)
         save(run)
-        if run.state is State.FAILED and parent is None and not _has_results(run):
+        if run.state is State.FAILED and not run.parent and not _has_results(run):
             _undo(run, earlier)
 
 
@@ -88,9 +126,23 @@ def save(run: Run) -> None:
     write_json(run.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 
 
-def append_row(run: Run, samples: BinaryIO, row: Row) -> None:
-    samples.write(json_line({field.name: getattr(row, field.name) for field in fields(row)}))
-    run.rows.append(replace(row, messages=()))
+@contextmanager
+def adding_rows(run: Run) -> Iterator[Callable[[Row], None]]:
+    """Gives the function that adds a row to the run and to its file."""
+    path = run.folder / SAMPLES
+
+    def add(row: Row) -> None:
+        with naming(path):
+            samples.write(json_line({field.name: getattr(row, field.name) for field in fields(row)}))
+        run.rows.append(replace(row, messages=()))
+
+    samples = path.open("wb")
+    try:
+        yield add
+    finally:
+        with naming(path):
+            samples.close()
+    run.row_count = len(run.rows)
 
 
 def load(folder: Path, rows: bool = True) -> Run:
@@ -112,7 +164,20 @@ def load(folder: Path, rows: bool = True) -> Run:
         ) from error
     if rows:
         run.rows = [replace(row, messages=()) for row in read_rows(folder)]
+        _check_count(run)
     return run
+
+
+def _check_count(run: Run) -> None:
+    """Version 0.1 did not record its rows, but it counted the scored ones and the errors."""
+    if run.state not in (State.COMPLETE, State.INCOMPLETE) or not run.measures:
+        return
+    expected = run.row_count or int(run.metrics.get("n", 0) + run.metrics.get("errors", 0))
+    if len(run.rows) < expected or (run.row_count and len(run.rows) > expected):
+        raise UserError(
+            f"{run.folder / SAMPLES} has {len(run.rows):,} rows, and its run wrote {expected:,}. "
+            "Copy the folder again, or repeat that run; stored replies are reused."
+        )
 
 
 def named_runs(config: Config) -> list[str]:
@@ -160,7 +225,6 @@ def _parsed(config: bytes) -> Config:
 
 def _make_room(folder: Path) -> Path | None:
     """An earlier run in this folder is set aside, never overwritten. Other folders must be free of our names."""
-    folder.mkdir(parents=True, exist_ok=True)
     ours = [folder / name for name in USUAL_FILES]
     if not (taken := [path for path in ours if path.exists()]):
         return None
@@ -168,7 +232,9 @@ def _make_room(folder: Path) -> Path | None:
         record = json.loads((folder / RECORD).read_bytes())
         name = folder_name(record["started"][:19], record["id"][:6])
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{folder} holds a {taken[0].name} that is not from a run. Choose another out=.") from error
+        if not _has_our_config(folder):
+            raise UserError(f"{folder} holds a {taken[0].name} that is not from a run. Choose another out=.") from error
+        record, name = {}, f"damaged_{uuid.uuid4().hex[:6]}"
     aside = folder / EARLIER / name
     aside.mkdir(parents=True, exist_ok=True)
     # The record goes last, so that a kill in between leaves a folder that is still known as a run's.
@@ -177,6 +243,13 @@ def _make_room(folder: Path) -> Path | None:
         if path.exists():
             path.replace(aside / path.name)
     return aside
+
+
+def _has_our_config(folder: Path) -> bool:
+    try:
+        return {"recipe", "axes"} <= _parsed((folder / CONFIG).read_bytes()).keys()
+    except (OSError, AttributeError, yaml.YAMLError):
+        return False
 
 
 def _has_results(run: Run) -> bool:
@@ -192,7 +265,7 @@ def _undo(run: Run, earlier: Path | None) -> None:
         (run.folder / name).unlink(missing_ok=True)
     for path in earlier.iterdir() if earlier else ():
         path.replace(run.folder / path.name)
-    for emptied in (earlier, earlier.parent) if earlier else (run.folder,):
+    for emptied in (earlier, earlier.parent) if earlier else ():
         with suppress(OSError):
             emptied.rmdir()
 

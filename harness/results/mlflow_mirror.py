@@ -16,10 +16,12 @@ from filelock import FileLock
 
 from harness import paths
 from harness.records import Run, State
+from harness.redaction import remember_variables
 from harness.results import folder, tracking
 from harness.serial import flattened, utf8
 
 MAX_VALUE_LENGTH = 6000
+SILENT_SECONDS = 10
 _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
 
 
@@ -92,10 +94,9 @@ class Mirror:
 
 
 def open_client() -> Any:
-    # MLflow's defaults would wait minutes for a server that is down.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+    # MLflow's defaults would wait minutes for a server that is down. recipe=track tries again.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", str(SILENT_SECONDS))
     from mlflow import MlflowClient
 
     return MlflowClient(os.environ.get("MLFLOW_TRACKING_URI") or _embedded_database())
@@ -106,7 +107,7 @@ def without_credentials(error: Exception) -> str:
 
 
 def _embedded_database() -> str:
-    from mlflow import MlflowClient
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     def uri(path: Path) -> str:
         return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
@@ -117,7 +118,8 @@ def _embedded_database() -> str:
         partial = database.with_suffix(".partial")
         for leftover in database.parent.glob(f"{partial.name}*"):
             leftover.unlink()
-        MlflowClient(uri(partial)).search_experiments(max_results=1)
+        store = SqlAlchemyStore(uri(partial), (paths.home() / "mlartifacts").as_uri())
+        store.engine.dispose()  # Windows cannot rename a file that is open
         partial.replace(database)
     return uri(database)
 
@@ -142,12 +144,18 @@ def _milliseconds(run: Run) -> int:
 
 
 def main(experiment: str) -> int:
+    remember_variables()
     try:
         mirror = Mirror(experiment)
         for line in sys.stdin:
             mirror.mirror(folder.load(Path(json.loads(line)), rows=False))
     except Exception as error:
-        print(without_credentials(error).encode("ascii", "backslashreplace").decode())
+        silent = f"its server did not answer within {os.environ.get('MLFLOW_HTTP_REQUEST_TIMEOUT')} s"
+        print(
+            (silent if "timed out" in str(error) else without_credentials(error))
+            .encode("ascii", "backslashreplace")
+            .decode()
+        )
         return 1
     return 0
 

@@ -1,5 +1,7 @@
-"""Writing `*_clean.jsonl`: for every task of the benchmark, or for none."""
+"""Writing `*_clean.jsonl`: for every task that was reviewed, or for none."""
 
+import dataclasses
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -22,6 +24,7 @@ class Export:
     counts: dict[str, int]
     notes: list[str]
     tally: Tally
+    command: str  # that evaluates what was reviewed
 
 
 def has_answers(benchmark: Benchmark) -> bool:
@@ -43,17 +46,27 @@ def export(benchmark: Benchmark, rule: Rule = "published", unreviewed: bool = Fa
         f"{counts['rejected']:,}, and {counts['unreviewed']:,} that nobody reviewed are "
         f"{'included' if unreviewed else 'left out'}."
     ]
+    if skipped := [task for task in found.by_task() if task not in kept]:
+        notes.append(
+            f"Nobody reviewed {' or '.join(map(str.upper, skipped))}, so there is no clean file for that, "
+            "and an evaluation of it reads all its items."
+        )
     if len({item.entry.gold for item in kept.get("csj", [])}) == 1:
         notes.append(f"Every CSJ item kept is {kept['csj'][0].entry.gold.lower()}, so always saying so scores 100%.")
     contents = {
         f"{task.upper()}_clean.jsonl": b"".join(json_line(item.entry.row) for item in items)
         for task, items in kept.items()
     }
+    about: dict[str, object] = {"rule": rule, "with_unreviewed": unreviewed, **counts}
+    about |= {"answers": found.fingerprint, "unreviewed_tasks": skipped}
     benchmark.place.mkdir(parents=True, exist_ok=True)
     locks = paths.home() / "locks"
     with FileLock(locks / f"export_{digest(str(benchmark.place))}.lock"):  # the site and a command may export at once
-        notes += _write(benchmark, contents, {"rule": rule, "with_unreviewed": unreviewed, **counts}, replace)
-    return Export(folder=benchmark.place, counts=counts, notes=notes, tally=found)
+        notes += _write(benchmark, contents, about, replace)
+    tasks = f" task.subtasks=[{','.join(kept)}]" * bool(skipped)
+    command = f"python -m harness task=newterm {shlex.join([*tasks.split(), f'data={paths.shown(benchmark.place)}'])}"
+    fresh = dataclasses.replace(found, exported=about)
+    return Export(folder=benchmark.place, counts=counts, notes=notes, tally=fresh, command=command)
 
 
 def _kept(benchmark: Benchmark, found: Tally, rule: Rule, unreviewed: bool) -> dict[str, list[Reviewed]]:
@@ -65,8 +78,9 @@ def _kept(benchmark: Benchmark, found: Tally, rule: Rule, unreviewed: bool) -> d
     )
     kept = {}
     for task, items in found.by_task().items():
+        if not (reviewed := sum(bool(item.answers) for item in items)) and not unreviewed:
+            continue
         kept[task] = [item for item in items if (item.passes(rule) if item.answers else unreviewed)]
-        reviewed = sum(bool(item.answers) for item in items)
         mends = ["review more of them"]
         mends += ["use the majority rule (recipe.rule=majority)"] * any(item.passes("majority") for item in items)
         mends += ["keep the unreviewed items (recipe.unreviewed=true)"] * (reviewed < len(items))

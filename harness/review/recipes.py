@@ -11,19 +11,22 @@ from harness.models.stored import StoredModel
 from harness.parts import release_models
 from harness.progress import each
 from harness.records import Config, Request, Run, Status
+from harness.review.assignments import Assignments, Translations
 from harness.review.benchmark import ANSWERS, Benchmark, Question, load_benchmark
 from harness.review.export import export
 from harness.review.site import access_to, create_site, listen, serve
-from harness.review.store import Assignments, Store, Translations
-from harness.review.tally import Overview, Rule, evaluation_command, present_review, tally
+from harness.review.store import Store
+from harness.review.tally import Overview, Rule, present_review, tally
 from harness.runs.context import Context
 from harness.runs.first_pass import Estimate, estimating, present_plan
 from harness.serial import digest, write_whole
-from harness.settings import check_type, instantiate
+from harness.settings import Share, check_type, instantiate
 from harness.templating import render
 
 
-def review(run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str]) -> None:
+def review(
+    run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str], overlap: Share = 0.0
+) -> None:
     benchmark = _described(run)
     questions = _offered(benchmark, run.config)
     translator = Translator(questions.values(), language, prompts) if language else None
@@ -33,11 +36,14 @@ def review(run: Run, host: str, port: int, url: str | None, language: str | None
     elif run.config["dry_run"]:
         translator.estimate(run)
         return
-    with listen(host, port) as listener:
+    with listen(host, port, benchmark.place) as listener:
         access = access_to(listener, url, benchmark.place)
         with closing(_opened(benchmark)) as store:
             assignments = Assignments(
-                store=store, questions=questions, translations=translator.translate(run) if translator else {}
+                store=store,
+                questions=questions,
+                translations=translator.translate(run) if translator else {},
+                overlap=overlap,
             )
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
             serve(create_site(assignments, partial(_load, run.config), access, run.config["seed"]), listener, access)
@@ -52,7 +58,7 @@ def review_export(run: Run, rule: Rule, unreviewed: bool, replace: bool) -> None
     done = export(benchmark, rule, unreviewed, replace)
     run.metrics |= done.counts
     run.clean_folder = str(done.folder)
-    present_review(run, Overview(done.tally, seed), done.notes, f"To evaluate them: {evaluation_command(done.folder)}")
+    present_review(run, Overview(done.tally, seed), done.notes, f"To evaluate them: {done.command}")
 
 
 def _load(config: Config) -> Benchmark:
@@ -114,7 +120,9 @@ class Translator:
         present_plan(run, Context(run).call(count))
 
     def translate(self, run: Run) -> Translations:
-        replies = Context(run).ask("model", self._requests, self._label)
+        replies = Context(run).call(lambda models: each(self._label, models["model"].reply, self._requests))
+        failed = [reply.error for reply in replies if reply.status is Status.ERROR]
+        require(len(failed) < len(replies), f"No text could be translated. {''.join(failed[:1])}")
         release_models()  # the site may run for days
         translations = {}
         for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):
@@ -128,6 +136,7 @@ class Translator:
             run.notes.append(
                 f"{missing:,} of {len(replies):,} texts have no translation: "
                 "the reply was empty, refused or cut off (see model.max_tokens), or it lost the blank."
+                + "".join(f" Calls that failed: {len(failed):,}, as with: {error}" for error in failed[:1])
             )
         return translations
 

@@ -29,11 +29,12 @@ from harness import paths
 from harness.data.schemas import schema_problem
 from harness.errors import UserError, require
 from harness.results.folder import folder_name
+from harness.review.assignments import Assignments, now
 from harness.review.benchmark import Benchmark
 from harness.review.export import export
-from harness.review.store import Assignments, Reviewer, Store, StoreFailure
-from harness.review.tally import Overview, evaluation_command, tally
-from harness.serial import digest, utf8
+from harness.review.store import Reviewer, StoreFailure
+from harness.review.tally import Overview, tally
+from harness.serial import digest, utf8, write_whole
 
 MAX_REQUEST_BYTES = 16 * 2**10
 _HEADERS = {
@@ -79,11 +80,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def _kept(place: Path, kind: str) -> Path:
+    folder = paths.home() / kind / folder_name(place, digest(str(place), length=8))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
 def kept_token(place: Path, name: str) -> Token:
     """The same at every start, so that links stay valid, and kept away from the folder that travels."""
-    folder = paths.home() / "review_tokens" / folder_name(place, digest(str(place), length=8))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = folder / name
+    file = _kept(place, "review_tokens") / name
     with suppress(FileExistsError), open(file, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
         print(secrets.token_hex(16), file=new)
     value = file.read_text(encoding="utf-8-sig", errors="replace").strip()
@@ -99,7 +104,7 @@ def create_site(assignments: Assignments, load: Callable[[], Benchmark], access:
     site = Flask(__name__)
     site.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     site.register_blueprint(_for_reviewers(assignments, access), url_prefix="/api")
-    site.register_blueprint(_for_the_owner(assignments.store, load, access, seed), url_prefix="/api/owner")
+    site.register_blueprint(_for_the_owner(assignments, load, access, seed), url_prefix="/api/owner")
 
     @site.before_request
     def refuse_other_sites() -> None:
@@ -110,7 +115,7 @@ def create_site(assignments: Assignments, load: Callable[[], Benchmark], access:
 
     @site.after_request
     def protect(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        response.headers.update(_HEADERS | {"X-Now": str(now())})
         return response
 
     @site.get("/")
@@ -178,15 +183,15 @@ def _for_reviewers(assignments: Assignments, access: Access) -> Blueprint:
 
     @api.put("/answers/<item>")
     def answer(item: str) -> Json:
-        if not assignments.answer(signed_in(), item, _body("answer")):
-            abort(404, "This item is not among your questions. It may have been changed; reload the page.")
-        return {"saved": True}
+        return assignments.answer(signed_in(), item, _body("answer")) or abort(
+            404, "This item is not among your questions. It may have been changed; reload the page."
+        )
 
     return api
 
 
-def _for_the_owner(store: Store, load: Callable[[], Benchmark], access: Access, seed: int) -> Blueprint:
-    api = Blueprint("owner", __name__)
+def _for_the_owner(assignments: Assignments, load: Callable[[], Benchmark], access: Access, seed: int) -> Blueprint:
+    api, store = Blueprint("owner", __name__), assignments.store
     one_reviewer = "/reviewers/<int(max=1000000000):reviewer>"
 
     @api.before_request
@@ -199,12 +204,20 @@ def _for_the_owner(store: Store, load: Callable[[], Benchmark], access: Access, 
         benchmark = load()
         found = Overview(tally(benchmark), seed)
         invitation = f"{access.url}#access={access.joining.value}" if access.joining else access.url
-        return {"html": render_template("overview.html", overview=found, benchmark=benchmark, invitation=invitation)}
+        shown = {"overview": found, "benchmark": benchmark, "invitation": invitation, "overlap": assignments.overlap}
+        return {"html": render_template("overview.html", **shown)}
+
+    @api.put("/overlap")
+    def overlap() -> Json:
+        share = _body("overlap")["share"]
+        require(0 <= share <= 1, "The overlap must be from 0% to 100%.")
+        assignments.overlap = share
+        return {"saved": True}
 
     @api.post("/export")
     def write_clean_files() -> Json:
         done = export(load(), **_body("export"))
-        return {"notes": done.notes, "command": evaluation_command(done.folder)}
+        return {"notes": done.notes, "command": done.command}
 
     @api.put(one_reviewer)
     def count(reviewer: int) -> Json:
@@ -233,7 +246,18 @@ def _body(schema: str) -> Json:
     return sent
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, place: Path) -> socket.socket:
+    """Port 0 is the last one where that is free, since links and unsent answers belong to an address."""
+    last = _kept(place, "review_ports") / "port"
+    if port == 0:
+        with suppress(OSError, ValueError, UserError):
+            return _listener(host, int(last.read_bytes()))
+    listener = _listener(host, port)
+    write_whole(last, b"%d" % listener.getsockname()[1])
+    return listener
+
+
+def _listener(host: str, port: int) -> socket.socket:
     require(0 <= port <= 65535, "recipe.port must be from 0 to 65535.")
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -9,15 +9,13 @@ import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from itertools import groupby
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from harness import paths
 from harness.errors import UserError, require, require_readable
-from harness.review.benchmark import TASKS, Question
-from harness.serial import digest, seeded
+from harness.serial import digest
 
 FORMAT_VERSION = 1
 _TABLES = (
@@ -30,11 +28,9 @@ _TABLES = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)  # times are saved in UTC
+
 Demand = Mapping[str, tuple[int, int]]  # item → its answers, and the reviewers who were given it
-
-PAGE_SIZE = 10
-
-Translations = Mapping[tuple[str, str], str]  # (question's key, one of its texts) → that text in another language
 
 
 class StoreFailure(UserError):
@@ -63,6 +59,7 @@ class Given:
     item: str
     batch: int  # one for each time that the reviewer asked for questions
     answer: Answer | None
+    answered: int = 0  # when, in milliseconds since 1970; 0 if never
 
 
 class Store:
@@ -126,11 +123,13 @@ class Store:
                 [(reviewer, item, batch) for item in chosen],
             )
 
-    def save(self, reviewer: int, item: str, answer: Answer | None) -> bool:
-        """None takes an answer back. False if the reviewer was not given this item."""
+    def save(self, reviewer: int, item: str, answer: Answer | None, at: int) -> bool:
+        """None takes an answer back. False if the reviewer was not given this item, or has answered it after `at`."""
         return self._update(
-            "UPDATE questions SET answer = ?, answered = datetime() WHERE reviewer = ? AND item = ?",
+            "UPDATE questions SET answer = ?1, answered = ?2 "
+            "WHERE reviewer = ?3 AND item = ?4 AND coalesce(answered, '') <= ?2",
             answer and json.dumps(asdict(answer)),
+            (_EPOCH + at * _MILLISECOND).isoformat(" ", "milliseconds"),
             reviewer,
             item,
         )
@@ -138,10 +137,11 @@ class Store:
     def given(self, reviewer: int | None = None) -> list[Given]:
         """In the order in which they were given, to one reviewer or to all."""
         rows = self._rows(
-            "SELECT reviewer, item, batch, answer FROM questions WHERE reviewer = coalesce(?, reviewer) ORDER BY id",
+            "SELECT reviewer, item, batch, answer, answered FROM questions "
+            "WHERE reviewer = coalesce(?, reviewer) ORDER BY id",
             reviewer,
         )
-        return [Given(who, item, batch, saved and _answer(saved)) for who, item, batch, saved in rows]
+        return [Given(who, item, batch, saved and _answer(saved), _time(at)) for who, item, batch, saved, at in rows]
 
     def _rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self._lock, self._explained():
@@ -165,90 +165,10 @@ class Store:
             raise StoreFailure(f"{paths.shown(self.path)} cannot be used: {error}.") from error
 
 
+def _time(saved: str | None) -> int:
+    return (datetime.fromisoformat(saved) - _EPOCH) // _MILLISECOND if saved else 0
+
+
 def _answer(saved: str) -> Answer:
     fields = json.loads(saved)
     return Answer(fields["kind"], tuple(fields["options"]), fields["comment"])
-
-
-@dataclass(kw_only=True)
-class Assignments:
-    store: Store
-    questions: Mapping[str, Question]  # by key
-    translations: Translations = field(default_factory=dict)
-
-    def give(self, reviewer: Reviewer, total: int) -> None:
-        """Tops the reviewer's questions up to this many, or to all there are."""
-
-        def choose(own: set[str], demand: Demand) -> list[str]:
-            wanted = max(0, total - len(own & self.questions.keys()))
-            # Among equally answered items, those that fewer others are working on: a crowd spreads out.
-            ranked = sorted(self._mixed(reviewer, own), key=lambda key: demand.get(key, (0, 0)))
-            return sorted(ranked[:wanted], key=lambda key: TASKS.index(self.questions[key].task))
-
-        self.store.assign(reviewer.id, choose)
-
-    def session(self, reviewer: Reviewer) -> dict[str, Any]:
-        given = [one for one in self.store.given(reviewer.id) if one.item in self.questions]
-        pages = []
-        for (_, task), group in groupby(given, lambda one: (one.batch, self.questions[one.item].task)):
-            items = [self._shown(reviewer, one) for one in group]
-            pages += [{"task": task, "items": items[at : at + PAGE_SIZE]} for at in range(0, len(items), PAGE_SIZE)]
-        return {"id": reviewer.id, "name": reviewer.name, "pages": pages, "available": len(self.questions) - len(given)}
-
-    def answer(self, reviewer: Reviewer, key: str, sent: Mapping[str, Any]) -> bool:
-        """False if this is none of the reviewer's questions."""
-        if key not in self.questions:
-            return False
-        question, choice = self.questions[key], sent["choice"]
-        options = self._options(reviewer, question)
-        require(question.task != "csj" or choice in (0, 1, None), "This item takes True or False.")
-        answer = None
-        if choice == "other":
-            fitting = sorted({options[int(position)] for position in sent.get("fitting", [])})
-            answer = Answer("other", tuple(fitting), sent.get("comment", ""))
-        elif choice == "none":
-            answer = Answer("none")
-        elif choice is not None:
-            answer = Answer("option", (options[int(choice)],))
-        return self.store.save(reviewer.id, key, answer)
-
-    def _mixed(self, reviewer: Reviewer, own: set[str]) -> list[str]:
-        """The other items at random, with each task spread evenly so that a short review meets them all."""
-        rng = seeded(self.store.id, reviewer.id, len(own))
-        places: dict[str, float] = {}
-        for task in TASKS:
-            keys = sorted(key for key, question in self.questions.items() if question.task == task and key not in own)
-            rng.shuffle(keys)
-            places |= {key: (rank + rng.random()) / len(keys) for rank, key in enumerate(keys)}
-        return sorted(places, key=places.__getitem__)
-
-    def _options(self, reviewer: Reviewer, question: Question) -> Sequence[str]:
-        if question.task == "csj":
-            return question.options
-        return seeded(self.store.id, reviewer.id, question.key).sample(question.options, len(question.options))
-
-    def _shown(self, reviewer: Reviewer, given: Given) -> dict[str, Any]:
-        question = self.questions[given.item]
-        options = self._options(reviewer, question)
-
-        def text(original: str) -> dict[str, str]:
-            return {"text": original, "translation": self.translations.get((question.key, original), "")}
-
-        return {
-            "id": question.key,
-            "term": question.term,
-            "meaning": text(question.meaning),
-            "question": text(question.text),
-            "split": question.split,
-            "options": list(map(text, options)),
-            "answer": _as_sent(given.answer, options),
-        }
-
-
-def _as_sent(answer: Answer | None, options: Sequence[str]) -> dict[str, Any]:
-    if answer is None:
-        return {"choice": None}
-    positions = sorted(map(options.index, answer.options))
-    if answer.kind == "other":
-        return {"choice": "other", "fitting": positions, "comment": answer.comment}
-    return {"choice": positions[0] if positions else "none"}

@@ -1,15 +1,15 @@
 """The answers set against the gold: which items each rule keeps, how far reviewers agree, and the tables of both."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from harness import paths
 from harness.data.spreadsheet import write_csv
+from harness.errors import UserError
 from harness.records import Run
 from harness.report import Report, Table
 from harness.results.figures import metric_key, prose
@@ -17,8 +17,10 @@ from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.review.benchmark import Benchmark, Entry
 from harness.review.store import Answer, Given, Reviewer, Store
+from harness.serial import digest
 from harness.stats.agreement import rater_agreement
 from harness.stats.intervals import bounded_estimate, spread
+from harness.tasks.newterm.files import read_record
 
 Rule = Literal["published", "majority"]
 
@@ -32,6 +34,7 @@ _PROGRESS = {
 }
 _ANSWERS = {"answers": "answers", "answers_wrong": "another option", "answers_none": "None", "answers_other": "Other"}
 _UNDEFINED = "–"
+STALE = "The exported clean files are stale: the answers have changed since. Export again."
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,22 @@ class Tally:
     reviewers: list[Reviewer]
     given: list[Given]  # to all reviewers, of the items that the files now hold
     outdated: int  # answers to items that were since changed or removed
+    exported: Mapping[str, Any] | None = None  # what the last export says of itself
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that decides what an export keeps."""
+        return digest(sorted((item.entry.question.key, sorted(item.outcomes)) for item in self.items))
+
+    @property
+    def export_is_stale(self) -> bool:
+        if not self.exported:
+            return False
+        if "answers" in self.exported:
+            return self.exported["answers"] != self.fingerprint
+        # Version 0.1 recorded only the second in which it exported.
+        latest = datetime.fromtimestamp(max((one.answered for one in self.given), default=0) // 1000, UTC)
+        return latest.isoformat() > str(self.exported.get("exported"))
 
     def by_task(self) -> dict[str, list[Reviewed]]:
         tasks = defaultdict(list)
@@ -94,7 +113,14 @@ def tally(benchmark: Benchmark) -> Tally:
         reviewers=reviewers,
         given=given,
         outdated=sum(1 for one in everything if one.answer and one.item not in answers),
+        exported=_about_the_export(benchmark),
     )
+
+
+def _about_the_export(benchmark: Benchmark) -> Mapping[str, Any] | None:
+    with suppress(UserError):  # an export or an evaluation names a damaged record
+        return record.about if (record := read_record(benchmark.place)) else None
+    return None
 
 
 def figures(items: Sequence[Reviewed], seed: int) -> dict[str, float]:
@@ -146,7 +172,12 @@ class Overview:
         return f"Reviewed: {whole['reviewed']:,} of {whole['items']:,} items. Disputed: {whole['disputed']:,}."
 
     def notes(self) -> list[str]:
-        notes = []
+        notes, whole = [STALE] * self.tally.export_is_stale, self.figures[""]
+        if whole["answers"] and not whole["reviewed_twice"]:
+            notes.append(
+                "There are no figures for agreement, because no item has answers from two reviewers. Items without "
+                "an answer are given out first, unless you ask for overlap on the owner's page or with recipe.overlap."
+            )
         if self.tally.outdated:
             notes.append(f"Answers left out because their item was since changed or removed: {self.tally.outdated:,}.")
         if left_out := [reviewer.name for reviewer in self.tally.reviewers if not reviewer.counted]:
@@ -216,10 +247,6 @@ def present_review(run: Run, overview: Overview, finding: Sequence[str] = (), co
     run.report += Report(finding=[*finding, overview.finding()], tables=tables + details)
     _write_answers(run.output("answers.csv"), overview.tally.items)
     present(run, printout=[*tables, prose(*run.notes, overview.finding(), *finding), command])
-
-
-def evaluation_command(folder: Path) -> str:
-    return f"python -m harness task=newterm {shlex.quote(f'data={paths.shown(folder)}')}"
 
 
 def _interval(found: Mapping[str, float], name: str, scale: int, digits: int) -> str:

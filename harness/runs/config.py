@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from harness import paths
+from harness import paths, redaction
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.records import AXES, SECOND_MODELS, Config
@@ -32,9 +32,12 @@ _TEXT_KEYS = re.compile(
 SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
 SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
 _SECRET_ENTRY = re.compile(r"(?i)[{,]\s*[\w-]*(api[_-]?key|authorization)\s*:")
+_HEADERS, _VARIABLE = "headers_env", r"[A-Z_][A-Z0-9_]*"
+_KEY_FILE_CHARACTERS = 2**16
 NO_SECRETS = (
     "Keys are not taken from the command line or a config, since both are saved with the run. "
-    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or HF_TOKEN, or name a file with model.key_file."
+    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or HF_TOKEN, or name a file with model.key_file. "
+    "A header of your own goes as +model.headers_env.HEADER=VARIABLE."
 )
 
 MAX_EPOCHS = 1000
@@ -69,11 +72,23 @@ def quoted(text: str) -> str:
 
 
 def prepared(arguments: Sequence[str], sweep: bool) -> list[str]:
+    redaction.remember_variables()
     for argument in arguments:
+        if _HEADERS in key_of(argument).split("."):  # its entries name variables, which `resolved` checks
+            continue
         if SECRET_KEY.fullmatch(key_of(argument)) or SECRET_URL.search(argument) or _SECRET_ENTRY.search(argument):
             raise UserError(NO_SECRETS)
         _refuse_misplaced_key(argument, sweep)
-    return [_prepared(argument, sweep) for argument in arguments]
+    return [_by_reference(_prepared(argument, sweep)) for argument in arguments]
+
+
+def _by_reference(override: str) -> str:
+    """Hydra and its launchers save a command as it was typed, so a secret in it gives way to its variable's name."""
+    for name, value in os.environ.items() if redaction.hidden(override) != override else ():
+        if redaction.hidden(value) == redaction.HIDDEN:
+            override = override.replace(value, f"${{oc.env:{name}}}")
+    require(redaction.hidden(override) == override, NO_SECRETS)
+    return override
 
 
 def choices(override: str) -> list[str]:
@@ -97,7 +112,7 @@ def _refuse_misplaced_key(argument: str, sweep: bool) -> None:
     for given in (part.strip("'\"") for part in (value.split(",") if sweep else [value]) if part != "null"):
         if key.endswith(".key_file") and not os.path.exists(paths.user_path(given)):  # noqa: PTH110 (never raises)
             raise UserError(f"{key} names no file. It takes the path of a file that holds keys.")
-        if key.endswith(".key_env") and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", given):
+        if key.endswith(".key_env") and not re.fullmatch(_VARIABLE, given):
             raise UserError(f"{key} takes the name of an environment variable, in capitals.")
 
 
@@ -213,7 +228,10 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
             else node
             for key, node in nodes.items()
         }
-    _refuse_secrets({role: config[role] for role in ("model", *SECOND_MODELS)})
+    for role in ("model", *SECOND_MODELS):
+        if isinstance(model := config[role], dict):
+            _remember_secrets(model, role)
+            _refuse_secrets({key: value for key, value in model.items() if key != _HEADERS})
     check_settings(config)
     if "typed" in config["recipe"]:  # for a recipe that composes variants of the command
         config["recipe"]["typed"] = list(hydra_tree.overrides.task)
@@ -268,6 +286,23 @@ def _cause(error: Exception) -> str:
     if (paths.ROOT / "recipes" / f"{role}.yaml").is_file() and (paths.CONF / role).is_dir():
         return f"There is no setting {key} here. See recipe={role} --cfg job for that recipe's settings."
     return f"There is no setting {key} here. Add --cfg job to the rest of the command to list the settings."
+
+
+def _remember_secrets(model: Config, role: str) -> None:
+    """Before anything is saved, and so before the model reads them."""
+    headers = model.get(_HEADERS, {})
+    require(isinstance(headers, dict), f"Give a header as +{role}.{_HEADERS}.HEADER=VARIABLE.")
+    for variable in headers.values():
+        require(
+            re.fullmatch(_VARIABLE, str(variable)),
+            f"{role}.{_HEADERS} takes, for each header, the name of an environment variable, in capitals.",
+        )
+    keys = [variable, f"{variable}S"] if isinstance(variable := model.get("key_env"), str) else []
+    redaction.remember_variables([*keys, *headers.values()])
+    if isinstance(name := model.get("key_file"), str):
+        with suppress(UserError, OSError):  # the model says what is wrong with the file
+            lines = re.sub(r"(?m)(^|\s)#.*", "", read_text(paths.user_path(name), [])[:_KEY_FILE_CHARACTERS])
+            redaction.remember(redaction.words_of(lines))
 
 
 def _refuse_secrets(node: Any) -> None:

@@ -214,7 +214,9 @@ def run_inside(
             recipe(Context(run, parent))
     except UserError as error:
         print(f"{place.name} failed: {error}", file=sys.stderr)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:  # the other runs would fare no better
+            raise
         traceback.print_exc()
     return place
 

@@ -127,11 +127,11 @@ async def _play(run: Run, parts: Parts, dataset: Dataset, preparation: Preparati
     await fetch_batches(parts, dataset)
     with (
         progress(label, len(dataset.items), unit="item", smoothing=0.02) as bar,
-        (run.folder / folder.SAMPLES).open("wb") as samples,
+        folder.adding_rows(run) as add,
     ):
         async with aclosing(parts.task.conduct(dataset.items, parts.runner(bar.update).rows)) as rows:
             async for row in rows:
-                folder.append_row(run, samples, row)
+                add(row)
 
 
 def _account_for_failures(run: Run, parts: Parts) -> None:

@@ -58,9 +58,9 @@ def merge(shards: Sequence[Run], ctx: Context) -> None:
     require(not (problem := mixed_in((shard.models for shard in shards), run.config)), problem)
     for role in shards[0].models:
         run.models[role] = joined_usage([shard.models[role] for shard in shards])
-    with (run.folder / folder.SAMPLES).open("wb") as samples:
+    with folder.adding_rows(run) as add:
         for row in merged_rows(dataset.items, shards):
-            folder.append_row(run, samples, row)
+            add(row)
     spent: Counter[str] = Counter()
     for shard in shards:
         spent.update(shard.metrics)

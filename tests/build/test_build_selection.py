@@ -79,6 +79,7 @@ def search_service(answers):
         def do_GET(self):
             asked.append(query := dict(parse_qsl(urlsplit(self.path).query)))
             answer = answers[query["q"].strip('"')]
+            answer = answer["no_cache" in query] if isinstance(answer, list) else answer
             self.send_response(200 if answer else 500)
             self.end_headers()
             self.wfile.write(json.dumps({"search_information": answer, "echo": self.path}).encode())
@@ -111,9 +112,20 @@ def test_dated_counts_are_budgeted_and_stored_and_keep_the_key_out(select, tmp_p
         assert "dax: the search failed: HTTP 500" in failed and KEY not in failed
         answers["dax"] = {"total_results": 0}
         built = select(*command)
-    assert counts(built) == {"florp": "0", "wug": "4000", "blick": "", "dax": ""} and len(asked) == 5
+    assert counts(built) == {"florp": "0", "wug": "4000", "blick": "", "dax": ""} and len(asked) == 6
     assert asked[0]["api_key"] == KEY and asked[0]["tbs"].endswith("cd_max:03/31/2023")
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_search_that_comes_back_empty_is_made_again_past_the_cache(select, monkeypatch):
+    monkeypatch.setenv("SERPAPI_API_KEY", KEY)
+    empty = {"organic_results_state": "Fully empty"}
+    with search_service({"florp": empty, "table": [empty, {"total_results": 9000}]}) as (url, _):
+        settings = [f"build.frequency.{s}" for s in ("source=search", f"base_url={url}", "cutoff=2023-03-31")]
+        assert counts(select(listing("florp", "table"), "build.categories=[new]", *settings)) == {
+            "florp": "0",
+            "table": "9000",
+        }
 
 
 def test_deducibility_goes_by_the_embedding_of_a_guess(select, monkeypatch):

@@ -111,6 +111,22 @@ def test_each_joblib_worker_gets_a_gpu_of_its_own(cli, tmp_path):
     assert len(pairs) == len({worker for worker, _ in pairs}) == len({gpu for _, gpu in pairs})
 
 
+@pytest.mark.parametrize("launcher", ["slurm", "gpus"])
+def test_a_dry_run_submits_no_job(cli, launcher):
+    grid = (
+        "-m",
+        "task=coma",
+        "prompt=BASE,GOLD",
+        "data=sample",
+        "limit=2",
+        "dry_run=true",
+        *Script(by_length).arguments(),
+    )
+    outcome = cli(*grid, f"hydra/launcher={launcher}")
+    assert outcome.record["extras"]["dry_run"] == cli(*grid).record["extras"]["dry_run"]
+    assert "jobs" not in outcome.stdout and not list(outcome.folder.rglob("*.sh"))
+
+
 def test_the_slurm_config_asks_for_one_gpu_and_requeue():
     configs.register_configs(None)
     launcher = configs.compose_tree(["hydra/launcher=slurm"]).hydra.launcher

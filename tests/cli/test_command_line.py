@@ -22,7 +22,7 @@ from tests.scripted import Script
 FEW = ("task=cost", "data=sample", "limit=4")
 # Files further down are shared parts, which these include.
 CONFIGS = [
-    f"{path.parent.name.removesuffix('s')}={path.stem}"
+    f"{path.parent.name.replace('remedy', 'recipe').removesuffix('s')}={path.stem}"
     for path in sorted([*paths.CONF.glob("*/*.yaml"), *(paths.ROOT / "recipes").rglob("*.yaml")])
     if path.parent.name != "editing"  # parts of rome and memit
 ]
@@ -76,7 +76,7 @@ def test_no_arguments_is_the_quick_start_and_any_argument_is_not(monkeypatch):
 
     def run(command):
         commands.append((command.config["data"], bool(command.sweep)))
-        return SimpleNamespace(state="complete")
+        return SimpleNamespace(state="complete", gate="")
 
     monkeypatch.setattr(Command, "run", run)
     main([])

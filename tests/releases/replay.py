@@ -36,7 +36,8 @@ if __name__ == "__main__":
     manifest = json.loads(Path(MANIFEST).read_bytes())
     os.environ |= manifest["environment"]
     for name, arguments in manifest["commands"].items():
-        # A later version may try more remedies by default, and those need replies of their own.
+        # A later version may try more remedies and controls by default, and those need replies of their own.
+        arguments += ["held_back=0"]
         arguments += ["recipe.remedies=[lora,rome,memit,rag]"] * (name == "remedies")
         try:
             run([*arguments, "budget.tokens=0"], f"replayed/{name}")

@@ -63,7 +63,8 @@ class Release:
         ]
         for then, now in pairs:
             earlier, later = (sorted(folder.children(run), key=lambda own: own.folder.name) for run in (then, now))
-            pairs += zip(earlier, later, strict=True)
+            lines = {own.axes.get("remedy") for own in earlier}  # a later version may add some
+            pairs += zip(earlier, [own for own in later if own.axes.get("remedy") in lines], strict=True)
         return pairs
 
 

@@ -41,7 +41,7 @@ def mlflow_ui(database):
 
 @pytest.mark.usefixtures("mlflow_ready")
 def test_a_sweep_in_mlflow_compares_by_id_and_in_the_ui(cli, home):
-    model = Script(lambda request: "ABCD"[len(request.messages[0]["content"]) % 4])
+    model = Script(lambda request: "ABCD"[len(str(request.messages)) % 4])
     sweep = cli("-m", "task=coma", "data=sample", "limit=9", "prompt=BASE,GOLD", *model.arguments(), "tracking=true")
     database = f"sqlite:///{home / 'mlflow.db'}"
     client = MlflowClient(database)

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from harness.review.assignments import Assignments
 from harness.review.benchmark import ANSWERS, load_benchmark
 from harness.review.site import Access, create_site, kept_token
-from harness.review.store import Assignments, Store
+from harness.review.store import Store
 from tests.newterm_files import sample_rows, write_rows
 from tests.reviewing import ApiReviewer, gold_of
 

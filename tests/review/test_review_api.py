@@ -43,7 +43,8 @@ def test_a_returning_reviewer_changes_answers_and_gets_as_many_more_as_asked(fol
     assert items[1] == second
 
 
-def test_what_a_reviewer_receives_does_not_depend_on_the_gold(make_folder, application):
+def test_what_a_reviewer_receives_does_not_depend_on_the_gold(monkeypatch, make_folder, application):
+    monkeypatch.setattr("harness.review.assignments.time", lambda: 1e9)
     one, other = make_folder("one"), make_folder("other")
     for name in ("COMA.jsonl", "COST.jsonl"):
         rows = one.rows(name)[::-1]
@@ -84,7 +85,7 @@ def test_every_route_of_the_owner_needs_the_owners_token(folder, application):
     site = application(folder)
     ada = site.join("Ada")
     rules = [rule for rule in site.client.application.url_map.iter_rules() if rule.endpoint.startswith("owner.")]
-    assert len(rules) == 4
+    assert len(rules) == 5
     for rule in rules:
         (method,) = rule.methods - {"HEAD", "OPTIONS"}
         for secret in ("", ada.key, "é"):

@@ -78,13 +78,18 @@ def test_answers_follow_their_items_content(cli, folder, reviewed):
     assert [run.metrics[name] for name in ("outdated_answers", "cost/unreviewed", "cost/disputed")] == [3, 1, 1]
 
 
-def test_no_task_is_left_empty_or_unfiltered(cli, folder, application):
+def test_a_task_that_nobody_reviewed_gets_no_clean_file_and_none_is_left_empty(cli, folder, application):
     assert "no answer" in cli.refused("recipe=review_export", f"data={folder}", "recipe.unreviewed=true")
     site = application(folder)
     ada = site.join("Ada")
     assert not exporting.has_answers(site.benchmark)
     ada.answer_all(lambda question, options: None if "True" in options else site.gold(question, options))
     assert exporting.has_answers(site.benchmark)
+    assert "Nobody reviewed CSJ" in cli("recipe=review_export", f"data={folder}").stdout
+    assert sorted(path.name for path in folder.path.glob("*_clean*")) == ["COMA_clean.jsonl", "COST_clean.jsonl"]
+    assert cli("task=coma", f"data={folder}", *Script(lambda request: "A").arguments()).metrics["questions"] == 4
+    ada.answer_all(lambda question, options: str(site.gold(question, options) != "True") if "True" in options else None)
+    assert "stale" in cli("recipe=review_export", f"data={folder}", "dry_run=true").stdout
     before = folder.contents()
     assert "No CSJ item would be left" in cli.refused("recipe=review_export", f"data={folder}")
     assert folder.contents() == before

@@ -11,7 +11,7 @@ from itertools import count
 
 import pytest
 
-from tests.loopback import Loopback, Say
+from tests.loopback import Fail, Loopback, Say
 from tests.reviewing import ApiReviewer, Site, send, served
 
 REVIEWERS, ANSWERS_BEFORE_THE_KILL = 50, 400
@@ -85,8 +85,12 @@ def test_a_port_in_use_and_a_bad_address_are_named(cli):
 def test_translations_keep_the_blank_and_the_term(cli, folder):
     filled, cut = folder.rows("COST.jsonl")[0]["question"], folder.rows("CSJ.jsonl")[0]["question"]
 
+    rejected = folder.rows("COMA.jsonl")[0]["question"]
+
     def translator(call):
         text = call.prompt.rpartition("\n")[2]
+        if text == rejected:
+            return Fail(400, "Not this one.")
         return Say("Die", finish="length") if text == cut else "Gefüllt." if text == filled else f"DE {text}"
 
     with Loopback(translator) as model:
@@ -97,7 +101,7 @@ def test_translations_keep_the_blank_and_the_term(cli, folder):
             items = ApiReviewer(partial(send, site.port), "Ada", 12).items
     assert len(model.calls) == planned
     for item in items:
-        as_they_are = (filled, cut, item["term"].capitalize(), "True", "False")
+        as_they_are = (filled, cut, rejected, item["term"].capitalize(), "True", "False")
         for shown in (item["meaning"], item["question"], *item["options"]):
             assert shown["translation"] == ("" if shown["text"] in as_they_are else f"DE {shown['text']}")
-    assert all("German" in call.prompt for call in model.calls) and "2 of " in site.output
+    assert all("German" in call.prompt for call in model.calls) and "3 of " in site.output

@@ -16,6 +16,7 @@ one_version: true  # stop if the replies of one score name different versions
 verify: false  # true asks 20 stored prompts again, and stops if the replies have changed; or give a number
 
 key_file: null
+headers_env: {}  # for a gateway: +model.headers_env.X-Team-Token=TEAM_TOKEN sends that variable's value
 concurrency: 16  # requests in flight, over all keys
 requests_per_minute: null  # per key, for a server that sends no rate-limit headers
 tokens_per_minute: null

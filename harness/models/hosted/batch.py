@@ -11,11 +11,12 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.errors import Halt, UserError, require_readable
-from harness.models.hosted.batch_apis import Ended, Outcome
+from harness.models.hosted.batch_apis import QUEUE_IS_FULL, Ended, Outcome
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
 from harness.models.hosted.retry import Fault, Headers, Kind, fault_of
@@ -44,6 +45,10 @@ class Order:
         return f"{self.name}-{key}"
 
 
+class _QueueIsFull(Exception):
+    pass
+
+
 def warn_of_unread(role: str, stored: StoredModel) -> None:
     if stored.store.glob(f"{FOLDER}/*.json"):
         say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
@@ -59,17 +64,24 @@ class Orders:
         self._paths: dict[str, Path] = {}  # of the orders that were found
         self._held: dict[str, Amount] = {}
         self._of_others: set[str] = set()
+        self._part_size: int | None = None  # once the account's queue has proved too short: requests in a round
+        self._concessions = 0  # the model's, when this round began
 
     async def fetch(self, requests: Mapping[str, Request]) -> None:
         """One round: picks up earlier orders, submits what else the budget allows, and stores the results."""
+        self._stored.check_store()
+        self._concessions = self._model.concessions
         orders = [order for order in self._orders() if any(key in requests for key in order.keys)]
         ordered = {key for order in orders for key in order.keys}
         for order in orders:
             await self._pick_up(order)
         try:
             try:
-                for bodies in self._chunks({key: requests[key] for key in requests if key not in ordered}):
+                wanted = islice((key for key in requests if key not in ordered), self._part_size)
+                for bodies in self._chunks({key: requests[key] for key in wanted}):
                     orders.append(await self._submit(bodies))
+            except _QueueIsFull:
+                pass
             except Halt:
                 if not orders:  # else the next round meets the same halt, with these results stored
                     raise
@@ -130,6 +142,9 @@ class Orders:
                 if key.retired:
                     return None
                 self._release(order.keys, Charge(free=True))
+                if QUEUE_IS_FULL.search(_words(problem)):
+                    self._halve(order, _words(problem))
+                    raise _QueueIsFull from None
             raise Halt(f"The batch could not be submitted. {_words(problem)}") from None
         self._save(order)
         return order
@@ -147,6 +162,11 @@ class Orders:
     async def _collect(self, order: Order, requests: Mapping[str, Request]) -> None:
         for batch_id in order.batch_ids:
             ended = await self._ended(order, batch_id)
+            if ended.queue_is_full:
+                self._release(order.keys, Charge(free=True))
+                self._path(order).unlink(missing_ok=True)
+                self._halve(order, self._model.retrier.shown(ended.problem))
+                return
             outcomes = {outcome.custom_id: outcome for outcome in ended.outcomes}
             if outcomes and not any(custom_id.startswith(order.name) for custom_id in outcomes):
                 self._of_others.add(batch_id)
@@ -161,6 +181,13 @@ class Orders:
         self._release(order.keys, Charge(free=True))
         self._path(order).unlink(missing_ok=True)
 
+    def _halve(self, order: Order, words: str) -> None:
+        """The next rounds send one smaller part each, and wait for it."""
+        if len(order.keys) == 1:
+            raise Halt(f"The account's batch queue has no room for one request. {words} Try again when it is empty.")
+        self._part_size = min((len(order.keys) + 1) // 2, self._part_size or len(order.keys))
+        say(f"{self._model.name}: the batch queue is too short. Sending {self._part_size:,} requests at a time.")
+
     async def _ended(self, order: Order, batch_id: str) -> Ended:
         said = False
         while not (ended := await self._ask(order, lambda client: self._api.results(client, batch_id))):
@@ -171,19 +198,22 @@ class Orders:
         return ended
 
     def _keep(self, order: Order, key: str, request: Request, outcome: Outcome | None, problem: str) -> None:
-        billed = None
+        billed, unknown_cost = None, False
         try:
             if outcome is None:
                 raise Fault(Kind.TRANSIENT, problem)
             if outcome.status != 200:
-                raise fault_of(outcome.status, json.dumps(outcome.body), {})
+                raise fault_of(outcome.status, json.dumps(outcome.body), self._model.body(request))
             reply = billed = _discounted(self._model.finished(outcome.body, request))
         except Fault as fault:
+            if self._model.concede(fault, request, self._concessions):  # the next round asks again
+                return
             fault.text = self._model.retrier.shown(fault.text)
+            unknown_cost = fault.kind is Kind.CUT_OFF
             reply, billed = self._model.reply_for(fault), fault.billed and _discounted(fault.billed)
         self._key_of(order).count(billed)
         if key in self._held:
-            self._release([key], Charge(billed, free=billed is None))
+            self._release([key], Charge(billed, free=billed is None and not unknown_cost))
         elif billed:  # under the budget of the command that submitted it
             self._meter.paid.add(billed, self._meter.prices)
         self._stored.keep(key, reply)
@@ -197,7 +227,9 @@ class Orders:
 
     async def _use(self, action: Callable[[Any], Awaitable[T]], key: Key, headers: Headers) -> T:
         try:
-            return await self._model.connection.use(key, action, headers, timeout=TRANSFER_SECONDS)
+            return await self._model.connection.use(
+                key, lambda client: action(self._api.client_for(client)), headers, timeout=TRANSFER_SECONDS
+            )
         except (AttributeError, LookupError, TypeError, ValueError):  # the SDKs pass on whatever came
             raise Fault(Kind.LOST, "The server's answer is not in the batch API's form") from None
 

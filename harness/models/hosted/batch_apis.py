@@ -1,13 +1,16 @@
 """The two providers' batch APIs behind one interface. Each method takes the SDK's client."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from harness.models.hosted.retry import Fault, Kind, parsed
 
 _CLOCK_SKEW = 300
+_FILES_KEPT = {"anchor": "created_at", "seconds": 30 * 86400}
+QUEUE_IS_FULL = re.compile(r"(?i)token_limit_exceeded|enqueued token")
 
 
 class Outcome(NamedTuple):
@@ -21,11 +24,15 @@ class Outcome(NamedTuple):
 class Ended(NamedTuple):
     outcomes: list[Outcome]
     problem: str  # why a request may have no outcome
+    queue_is_full: bool = False  # the batch was turned away whole, for its size
 
 
 class BatchApi(ABC):
     max_requests: int
     max_bytes: int
+
+    def client_for(self, client: Any) -> Any:
+        return client
 
     @abstractmethod
     async def submit(self, client: Any, name: str, bodies: Mapping[str, Any]) -> str:
@@ -44,13 +51,19 @@ class OpenAIBatches(BatchApi):
     max_requests = 50_000
     max_bytes = 190_000_000
     _URL = "/v1/chat/completions"
+    _for_the_file: ClassVar[dict[str, Any]] = {}
+    _for_the_batch: ClassVar[dict[str, Any]] = {}
 
     async def submit(self, client: Any, name: str, bodies: Mapping[str, Any]) -> str:
         lines = ({"custom_id": id_, "method": "POST", "url": self._URL, "body": body} for id_, body in bodies.items())
         content = "".join(json.dumps(line) + "\n" for line in lines).encode()
-        file = await client.files.create(file=(f"{name}.jsonl", content), purpose="batch")
+        file = await client.files.create(file=(f"{name}.jsonl", content), purpose="batch", **self._for_the_file)
         batch = await client.batches.create(
-            input_file_id=file.id, endpoint=self._URL, completion_window="24h", metadata={"harness": name}
+            input_file_id=file.id,
+            endpoint=self._URL,
+            completion_window="24h",
+            metadata={"harness": name},
+            **self._for_the_batch,
         )
         return batch.id
 
@@ -71,8 +84,23 @@ class OpenAIBatches(BatchApi):
             for line in _lines((await client.files.content(file_id)).content):
                 response = line.get("response") or {"status_code": 500, "body": line}
                 outcomes.append(Outcome(line["custom_id"], response["status_code"], response["body"]))
-        errors = [str(error.message) for error in (batch.errors and batch.errors.data) or ()]
-        return Ended(outcomes, " ".join([f"The batch ended as {batch.status}.", *errors[:1]]))
+        errors = (batch.errors and batch.errors.data) or []
+        full = not outcomes and any(QUEUE_IS_FULL.search(f"{error.code} {error.message}") for error in errors)
+        return Ended(
+            outcomes, " ".join([f"The batch ended as {batch.status}.", *(str(e.message) for e in errors[:1])]), full
+        )
+
+
+class AzureBatches(OpenAIBatches):
+    """Azure keeps at most 500 files that never expire."""
+
+    _URL = "/chat/completions"
+    _for_the_file: ClassVar[dict[str, Any]] = {"expires_after": _FILES_KEPT}
+    _for_the_batch: ClassVar[dict[str, Any]] = {"output_expires_after": _FILES_KEPT}
+
+    def client_for(self, client: Any) -> Any:
+        """In the dated API, batches and files belong to the resource and not to a deployment."""
+        return client.with_options(base_url=re.sub(r"/deployments/[^/]+/?$", "/", str(client.base_url)))
 
 
 class AnthropicBatches(BatchApi):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import yaml
@@ -10,13 +10,12 @@ import yaml
 from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError, require
+from harness.redaction import HIDDEN, hidden, remember
 
 MAX_FILE_BYTES = 64 * 2**10
-HIDDEN = "[key]"
 _KEY = re.compile(r"[\w.~+/:@$%!*|-]+=*", re.ASCII)
 _FORMS = 'Write one key a line, or a list such as ["k1", ["k2", "k3"]].'
 _PIECE = 8  # a word that shares so many characters with a key gives part of it away
-_REAL_KEY = 12  # a shorter key is a placeholder such as EMPTY, which a reply may well contain
 
 
 def read_chains(variable: str | None, key_file: str | None) -> list[list[str]]:
@@ -69,16 +68,27 @@ def _checked(key: object, where: str) -> str:
     return key.strip()
 
 
+def read_headers(variables: Mapping[str, object]) -> dict[str, str]:
+    """Each header's value, from the variable that is named for it."""
+    headers = {}
+    for header, variable in variables.items():
+        require(
+            re.fullmatch(r"[\w-]+", header, re.ASCII), "headers_env: a header's name has letters, digits and hyphens."
+        )
+        headers[header] = os.environ.get(str(variable), "").strip()
+        sound = headers[header] and headers[header].isascii() and headers[header].isprintable()
+        require(sound, f"headers_env.{header}: set the variable {variable} to one line of ASCII text.")
+    return headers
+
+
 class Redactor:
     def __init__(self, keys: Iterable[str]) -> None:
         self._keys = sorted(filter(None, keys), key=len, reverse=True)
         self._pieces = {piece for key in self._keys for piece in _pieces(key)}
+        remember(self._keys)
 
     def reply(self, text: str) -> str:
-        for key in self._keys:
-            if len(key) >= _REAL_KEY:
-                text = text.replace(key, HIDDEN)
-        return text
+        return hidden(text)
 
     def error(self, text: str) -> str:
         """Also hides the cut and starred forms in which providers quote a key."""

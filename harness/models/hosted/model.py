@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from harness.data import replies
 from harness.errors import Halt, UserError, require
-from harness.models.hosted.keys import Redactor, read_chains
+from harness.models.hosted.keys import Redactor, read_chains, read_headers
 from harness.models.hosted.pool import Key, KeyPool, labelled
 from harness.models.hosted.retry import Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
 from harness.money import Meter, likely_tokens
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from harness.models.hosted.batch_apis import BatchApi
 
 Body = dict[str, Any]
+_STATUSES = {Kind.FILTERED: Status.REFUSED, Kind.CUT_OFF: Status.CUT_OFF}
 _OWN_FIELDS = {"model", "messages", "system", "stream", "n", "temperature", "max_tokens", "max_completion_tokens"}
 
 
@@ -33,7 +34,7 @@ class HostedModel(Model):
     operational = frozenset(
         {"base_url", "key_env", "key_file", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout"}
         | {"retries", "patience", "max_wait", "window", "prices", "prompt_cache", "batch", "poll_seconds"}
-        | {"max_tokens_name", "logprobs", "one_version", "verify"}
+        | {"max_tokens_name", "logprobs", "one_version", "verify", "headers_env", "batch_style"}
     )
     sdk: ClassVar[str]
     official_url: ClassVar[str]
@@ -50,6 +51,7 @@ class HostedModel(Model):
     window: PositiveInt | None = None
     key_env: str | None = None
     key_file: str | None = None
+    headers_env: dict[str, str] = field(default_factory=dict)
     concurrency: PositiveInt = 16
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveFloat | None = None
@@ -71,6 +73,7 @@ class HostedModel(Model):
         prices = instantiate({**self.prices, "_target_": "harness.money.Prices"}, "prices", {})
         self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
+        self.concessions = 0  # how often `concede` has changed what is sent
 
     @abstractmethod
     def body(self, request: Request) -> Body:
@@ -87,14 +90,21 @@ class HostedModel(Model):
         """Stop sending a rejected parameter in this form, if that cannot change a reply."""
         return False
 
+    def concede(self, fault: Fault, request: Request, since: int) -> bool:
+        """Whether the request is worth sending again, in a form that has changed since so many concessions."""
+        return False
+
     def client_options(self, secret: str) -> dict[str, Any]:
-        return {}
+        return {"default_headers": read_headers(self.headers_env)}
 
     async def reply(self, request: Request) -> Reply:
         require(not self.batch, f"{self.name}: batch=true serves the model or grader of an evaluation, not this use.")
+        since = self.concessions
         try:
             return await self.ask(request, self.retrier)
         except Fault as fault:
+            if self.concede(fault, request, since):
+                return await self.reply(request)
             if fault.kind is not Kind.SETTING:
                 return self.reply_for(fault)
             if self.adapt(fault.parameter):
@@ -110,7 +120,7 @@ class HostedModel(Model):
         return None
 
     def reply_for(self, fault: Fault) -> Reply:
-        return Reply(status=Status.REFUSED if fault.kind is Kind.FILTERED else Status.ERROR, error=fault.text)
+        return Reply(status=_STATUSES.get(fault.kind, Status.ERROR), error=fault.text)
 
     def finished(self, answer: Any, request: Request) -> Reply:
         """The reply in a response with status 200. Raises a Fault if it holds none."""
@@ -161,6 +171,7 @@ class HostedModel(Model):
 
     @cached_property
     def connection(self) -> Connection:
+        read_headers(self.headers_env)  # a missing variable is named before the first call
         return Connection(self.sdk, self.endpoint, self.timeout, self.client_options)
 
     @cached_property
@@ -205,7 +216,7 @@ class HostedModel(Model):
                     charge.reply = self.finished(content if answer is None else answer, request)
                     return charge.reply
                 except Fault as fault:
-                    charge.reply, charge.free = fault.billed, fault.kind is not Kind.LOST
+                    charge.reply, charge.free = fault.billed, fault.kind not in (Kind.LOST, Kind.CUT_OFF)
                     raise
                 finally:
                     key.count(charge.reply)

@@ -1,20 +1,25 @@
 """OpenAI's chat completions, as OpenAI, Azure and compatible servers speak them."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from harness.errors import Halt
-from harness.models.hosted.batch_apis import OpenAIBatches
+from harness.models.hosted.batch_apis import AzureBatches, OpenAIBatches
 from harness.models.hosted.model import Body, HostedModel, token_count
 from harness.models.hosted.pool import say
+from harness.models.hosted.retry import Fault, Kind
 from harness.records import AnswerMode, Reply, Request, Status
 from harness.serial import digest
 
-TOP_TOKENS = 20
+TOP_TOKENS, FEWEST_TOP_TOKENS = 20, 5
+SHORTEST_LIMIT = 16  # that every model takes
 UNLISTED = -9999.0  # the log-probability of a label that is not among the top tokens
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
-_FINISHES = {"length": Status.CUT_OFF, "content_filter": Status.REFUSED, "error": Status.ERROR, "abort": Status.ERROR}
+_FINISHES = {"length": Status.CUT_OFF, "content_filter": Status.REFUSED}
+_FINISHES |= dict.fromkeys(("error", "abort", "insufficient_system_resource"), Status.ERROR)
+_UNKNOWN_NAME = re.compile(r"(?i)unsupported parameter|unknown|unrecogni[sz]ed|not permitted|use '?max_")
 
 
 @dataclass(kw_only=True)
@@ -28,6 +33,7 @@ class OpenAIModel(HostedModel):
     logprobs: bool = False
     prompt_cache: Literal["key", "breakpoint", "none"] = "key"
     api_version: str | None = None
+    batch_style: Literal["openai", "azure"] = "openai"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,17 +41,20 @@ class OpenAIModel(HostedModel):
         automatic = _LIMIT_NAMES[self.endpoint == self.official_url]
         self._limit_name = automatic if self.max_tokens_name == "auto" else self.max_tokens_name
         self._rejected: set[str] = set()
+        self._scoring = {"limit": 1, "top": TOP_TOKENS}
 
     def answer_modes(self) -> frozenset[AnswerMode]:
         return frozenset({"generate", "letter"} if self.logprobs else {"generate"})
 
     def client_options(self, secret: str) -> dict[str, Any]:
+        options = super().client_options(secret)
         if self.api_version is None:
-            return {}
-        return {"default_query": {"api-version": self.api_version}, "default_headers": {"api-key": secret}}
+            return options
+        headers = {"api-key": secret} | options["default_headers"]
+        return {"default_query": {"api-version": self.api_version}, "default_headers": headers}
 
     def batch_api(self) -> OpenAIBatches:
-        return OpenAIBatches()
+        return AzureBatches() if self.batch_style == "azure" or self.api_version else OpenAIBatches()
 
     def body(self, request: Request) -> Body:
         messages: list[Any] = list(request.messages)
@@ -53,7 +62,7 @@ class OpenAIModel(HostedModel):
         if self.reasoning_effort:
             body["reasoning_effort"] = self.reasoning_effort
         if request.candidates:
-            body |= {self._limit_name: 1, "logprobs": True, "top_logprobs": TOP_TOKENS}
+            body |= {self._limit_name: self._scoring["limit"], "logprobs": True, "top_logprobs": self._scoring["top"]}
         shared = request.shared_messages
         if shared > 1 and self.prompt_cache != "none" and "prompt_cache_key" not in self._rejected:
             body["prompt_cache_key"] = digest(messages[:shared])
@@ -62,6 +71,24 @@ class OpenAIModel(HostedModel):
                 block = {"type": "text", "text": last["content"], "prompt_cache_breakpoint": {"mode": "explicit"}}
                 messages[shared - 1] = {**last, "content": [block]}
         return body
+
+    def concede(self, fault: Fault, request: Request, since: int) -> bool:
+        """Newer models list fewer of the likeliest tokens, and will not stop after one. Only the first is read."""
+        too_short = fault.kind is Kind.CUT_OFF or (
+            fault.parameter in _LIMIT_NAMES and not _UNKNOWN_NAME.search(fault.text)
+        )
+        too_many = fault.kind is Kind.SETTING and "top_logprobs" in f"{fault.parameter} {fault.text}"
+        if not (request.candidates and (too_short or too_many)):
+            return False
+        if too_short and self._scoring["limit"] < SHORTEST_LIMIT:
+            self._scoring["limit"] = self.meter.shortest_limit = SHORTEST_LIMIT
+            self.concessions += 1
+            say(f"{self.name} rejects a limit of 1 token; allowing {SHORTEST_LIMIT}, of which the first is read.")
+        if too_many and self._scoring["top"] > FEWEST_TOP_TOKENS:
+            self._scoring["top"] = FEWEST_TOP_TOKENS
+            self.concessions += 1
+            say(f"{self.name} rejects top_logprobs={TOP_TOKENS}; reading the {FEWEST_TOP_TOKENS} likeliest tokens.")
+        return self.concessions > since
 
     def adapt(self, parameter: str) -> bool:
         if parameter == self._limit_name and self._rejected.isdisjoint(_LIMIT_NAMES):

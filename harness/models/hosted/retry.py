@@ -9,7 +9,7 @@ import itertools
 import json
 import random
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from time import monotonic
@@ -31,6 +31,7 @@ OUTAGE_REQUESTS = 8  # fewer failing requests than this say more about them than
 MOST_REJECTIONS = 50  # with no answer at all
 _SHOWN_LENGTH = 400
 CONNECT_SECONDS = 5
+MAX_REPLY_BYTES, MAX_DOWNLOAD_BYTES = 16 * 2**20, 2 * 2**30  # of one reply; of a batch's results, or of embeddings
 _UNLIMITED = 2**20  # the key pool bounds the connections
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 # The SDKs insist on a key, and would look for credentials of their own without one.
@@ -44,6 +45,7 @@ class Kind(Enum):
     RATE_LIMIT = auto()  # pause the key
     DEAD_KEY = auto()  # retire the key
     FILTERED = auto()  # the provider declines the prompt: a refusal
+    CUT_OFF = auto()  # the reply reached its limit, and was paid for
     TOO_LONG = auto()  # an error of this request
     REJECTED = auto()  # an error of this request, or of all
     SETTING = auto()  # an error of all requests
@@ -59,7 +61,10 @@ class Fault(Exception):
 
 
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|(spend|usage) limit")
-_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|account_deactivated")
+_BAD_KEY = re.compile(
+    r"invalid_api_key|authentication_error|api key not valid|account_deactivated|organization_on_hold"
+)
+_CUT_OFF = re.compile(r"output limit was reached")
 _FILTERED = re.compile(r"content[ _](filter|policy|management policy)|invalid_prompt|was flagged")
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt is too long|request[ _]too[ _]large")
 _NOT_PARAMETERS = ("model", "messages", "system")
@@ -78,13 +83,15 @@ def fault_of(status: int, content: str, sent: dict[str, Any]) -> Fault:
     error = _error(content)
     message = str(error.get("message") or error.get("detail") or content)[:_LONGEST_TEXT]
     text = f"HTTP {status}: {message}"
-    signs = f"{error.get('code')} {error.get('type')} {message}".lower()
+    signs = f"{error.get('code')} {error.get('type')} {error.get('details')!s:.200} {message}".lower()
     if status == 200:  # some gateways put the real status in the body
         status = code if isinstance(code := error.get("code"), int) else 400 if "invalid_request" in signs else 200
     if status >= 500 or status in (408, 409, 425):
         return Fault(Kind.TRANSIENT, text)
     if status in (401, 402) or _NO_CREDIT.search(signs) or _BAD_KEY.search(signs):
         return Fault(Kind.DEAD_KEY, text)
+    if _CUT_OFF.search(signs):
+        return Fault(Kind.CUT_OFF, text)
     if status == 413 or _TOO_LONG.search(signs):
         return Fault(Kind.TOO_LONG, text)
     if status == 429 or "rate_limit" in signs:
@@ -205,6 +212,21 @@ class Retrier:
         )
 
 
+async def _limit_body(response: Any) -> None:
+    """Counts the bytes as they are unpacked. The SDKs would read a body whole, however long it goes on."""
+    unlimited, url = response.aiter_bytes, response.request.url
+    most = MAX_REPLY_BYTES if url.path.endswith(("/completions", "/messages")) else MAX_DOWNLOAD_BYTES
+
+    async def limited(*arguments: Any) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in unlimited(*arguments):
+            if (size := size + len(piece)) > most:
+                raise Outage(f"{url.host} sent a response beyond the limit of {most >> 20:,} MiB. Check the base_url.")
+            yield piece
+
+    response.aiter_bytes = limited
+
+
 class Connection:
     def __init__(self, sdk: str, url: str, timeout: float, options: Callable[[str], dict[str, Any]]) -> None:
         self._sdk = importlib.import_module(sdk)
@@ -250,6 +272,8 @@ class Connection:
             cause: BaseException = error
             while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
                 cause = cause.__cause__
+            if isinstance(cause, Halt):  # from _limit_body
+                raise cause from None
             if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 raise Fault(Kind.UNREACHABLE, str(cause)) from None
             raise Fault(Kind.LOST, f"The connection was dropped: {cause}") from None
@@ -266,7 +290,9 @@ class Connection:
             # The default transport scans all its connections for each request, and this one does not.
             # A redirect is not followed, since it would take the key along.
             self._http = self._http or self._sdk.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=_UNLIMITED), follow_redirects=False
+                limits=httpx2.Limits(max_connections=_UNLIMITED),
+                follow_redirects=False,
+                event_hooks={"response": [_limit_body]},
             )
             self._clients[key] = getattr(self._sdk, _CLIENTS[self._sdk.__name__])(
                 api_key=key.secret or _NO_KEY,

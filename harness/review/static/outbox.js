@@ -1,5 +1,5 @@
-// Answers on their way to the server. They go one at a time, so the last one given is the one that stays,
-// and wait in the browser's storage until acknowledged, so an outage or a closed tab loses none.
+// Answers on their way to the server. Each bears the time when it was given, so the latest stays, whichever tab
+// sends first. They wait in the browser's storage until acknowledged, so an outage or a closed tab loses none.
 
 import { call, complain, kept } from "./shared.js";
 
@@ -25,12 +25,12 @@ export class Outbox {
     while (this.waiting.size) {
       const [[id, answer]] = this.waiting;
       try {
-        await call("PUT", `answers/${id}`, this.key, answer);
-        this.settle(id, answer);
+        const { saved, ...newer } = await call("PUT", `answers/${id}`, this.key, answer);
+        this.settle(id, answer, !saved && newer);
       } catch (error) {
         if (error.status) complain(`An answer was not saved. ${error.message}`);
         if ([400, 404].includes(error.status)) {
-          this.settle(id, answer, true);
+          this.settle(id, answer, { answer: { choice: null }, at: 0 });
         } else {
           this.failing = true;
           this.onChange();
@@ -41,12 +41,13 @@ export class Outbox {
     this.sending = false;
   }
 
-  settle(id, answer, refused = false) {
+  // `instead` is what the server has, if that is not this answer.
+  settle(id, answer, instead) {
     if (this.waiting.get(id) === answer) this.waiting.delete(id);
     this.store((stored) => JSON.stringify(stored.get(id)) === JSON.stringify(answer) && stored.delete(id));
-    if (this.failing && !refused) complain("");
+    if (this.failing && instead.at !== 0) complain("");
     this.failing = false;
-    this.onChange(refused && id);
+    this.onChange(instead && !this.waiting.has(id) && { id, ...instead });
   }
 
   stored() {

@@ -4,6 +4,7 @@ import { $, attempt, call, element, fromLink, kept, onSubmit, pasted } from "./s
 
 const token = kept(sessionStorage, "owner");
 const ask = (method, path, body) => call(method, `owner/${path}`, token.get(), body);
+const chosen = kept(sessionStorage, "export");
 
 async function show() {
   try {
@@ -16,21 +17,39 @@ async function show() {
   $("#welcome").hidden = true;
   $("#refresh").onclick = () => attempt(show);
   onSubmit("#export", exportClean);
+  onSubmit("#overlap", askForOverlap);
+  keepChoices($("#export"));
   for (const row of document.querySelectorAll("[data-reviewer]")) {
-    row.querySelector("input").onchange = ({ target }) => attempt(() => count(row.dataset, target.checked));
+    row.querySelector("input").onchange = ({ target }) => attempt(() => count(row.dataset, target));
     row.querySelector("button").onclick = () => attempt(() => issueLink(row.dataset));
   }
+}
+
+function keepChoices(form) {
+  const { rule, unreviewed } = form.elements;
+  if (chosen.get()) [rule.value, unreviewed.checked] = JSON.parse(chosen.get());
+  form.onchange = () => chosen.set(JSON.stringify([rule.value, unreviewed.checked]));
+}
+
+async function askForOverlap({ share }) {
+  await ask("PUT", "overlap", { share: share.valueAsNumber / 100 });
+  $("#overlapping").textContent = "This holds for the questions that are given out from now on, until the site stops.";
 }
 
 async function exportClean({ rule, unreviewed, replace }) {
   $("#exported").replaceChildren();
   const done = await ask("POST", "export", { rule: rule.value, unreviewed: unreviewed.checked, replace: replace.checked });
   const lines = [...done.notes, "To evaluate them:"].map((note) => element("p", {}, note));
+  await show();
   $("#exported").replaceChildren(...lines, element("code", {}, done.command));
 }
 
-async function count({ reviewer }, counted) {
+// The tick shows what the server has, so it moves only once the server has agreed.
+async function count({ reviewer }, box) {
+  const counted = box.checked;
+  box.checked = !counted;
   await ask("PUT", `reviewers/${reviewer}`, { counted });
+  box.checked = counted;
   await show();
 }
 

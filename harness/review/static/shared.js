@@ -28,6 +28,10 @@ export function fromLink(name) {
 // People paste either the secret or the whole link.
 export const pasted = (text) => text.trim().split("=").pop();
 
+// Answers go by the server's clock, since a device's own may be wrong.
+let clockError = 0;
+export const now = () => Date.now() + clockError;
+
 // An error's `status` is unset if the server was not reached.
 export async function call(method, path, secret, body) {
   let response;
@@ -38,6 +42,7 @@ export async function call(method, path, secret, body) {
       body: JSON.stringify(body),
       signal: AbortSignal.timeout?.(30000),
     });
+    if (response.headers.has("X-Now")) clockError = response.headers.get("X-Now") - Date.now();
     if (response.ok) return await response.json();
   } catch {
     throw new Error("The server cannot be reached. Try again in a moment.");

@@ -94,7 +94,8 @@ def check_export(folder: Path) -> None:
     require(record.complete, f"The export of the clean files in {paths.shown(folder)} was cut short.\n{mend}")
     present = {path.name.lower(): path for path in folder.iterdir()}
     for name in CLEAN_NAMES:
-        if source := present.get(name.replace("_clean", "")):
+        was_reviewed = name in present or name.partition("_")[0] not in record.about.get("unreviewed_tasks", ())
+        if was_reviewed and (source := present.get(name.replace("_clean", ""))):
             require(
                 fingerprint(source) == record.sources.get(source.name),
                 f"{paths.shown(source)} has changed since the clean files were exported.\n{mend}",

@@ -1,6 +1,7 @@
 """recipe=rome and recipe=memit from the command line, on tiny random models."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -27,7 +28,7 @@ def logprobs(run):
 
 
 def arm(study, name):
-    [found] = [cell for cell in study.cells if cell.record["axes"]["remedy"] == name]
+    [found] = [cell for cell in study.cells if cell.folder.name.startswith(f"{name}_")]
     return found
 
 
@@ -90,7 +91,7 @@ def test_memit_measures_definitions_and_retention_and_resumes(cli, tmp_path, mon
 
     monkeypatch.delattr(editor, "search")
     again = cli(*command)
-    assert again.metrics == study.metrics
+    assert again.metrics == study.metrics | {"bill/model/calls": 0, "bill/model/from_store": ANY}
     assert arm(again, "MEMIT").record["models"]["model"]["calls"] == 0
 
 

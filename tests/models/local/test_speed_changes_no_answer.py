@@ -1,5 +1,6 @@
 """Every way of batching, against one prompt at a time through the bare network."""
 
+import copy
 import random
 from functools import cache, partial
 
@@ -114,6 +115,7 @@ def test_each_distinct_prefix_is_computed_once_across_batches(tmp_path):
 def test_an_architecture_that_silently_ignores_positions_fails_the_trial(tmp_path):
     network = weights.network(LocalModel(name=str(save_tiny_model(tmp_path, "smollm3"))).weights)
     assert prefix_tree.supports(network)
+    network = copy.deepcopy(network)  # each network is tried once
     network.register_forward_pre_hook(lambda _, ids, options: (ids, options | {"position_ids": None}), with_kwargs=True)
     assert not prefix_tree.supports(network)
 

@@ -88,7 +88,7 @@ def test_a_sweep_ends_as_a_comparison_of_its_folder_does(cli):
     assert table == again.stdout.partition("Results:")[0]
     assert max(map(len, table.splitlines())) <= 100
     assert "BASE: limit=40 - limit=30" in table and "limit=30: GOLD - BASE" in table
-    assert " score " not in table
+    assert not any(" score " in line for line in table.splitlines() if "accuracy" in line)
     assert [len(main_rows(compared(cli, sweep, more=[f"recipe.pairs={how}"]))) for how in ("all", "first")] == [6, 3]
     assert len(main_rows(sweep)) == 4
 
