@@ -39,6 +39,7 @@ gate:  # for CI: the command exits with status 3 unless the 95% interval shows t
 shards: 1  # split each run into this many cells, and merge them afterwards
 shard: null  # set for each of those cells
 tracking: true
+tracking_traces: false  # true also gives MLflow each run's calls and dialogues as traces, which takes longer
 mlflow_experiment: harness
 
 grader: null

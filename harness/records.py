@@ -270,6 +270,9 @@ class Run:
     # What a command says of its run.
     row_count = _Extra[int]("rows", int)  # in samples.jsonl, so that a file that has lost some is noticed
     swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
+    cell = _Extra[Mapping[str, str]]("cell", dict)  # their values for this run, as they were typed
+    said = _Extra[Sequence[str]]("said", list)  # the finding of its report
+    best = _Extra[Mapping[str, float]]("best", dict)  # the figures of a comparison's highest run
     cells = _Extra[int]("cells", int)  # of a sweep
     jobs = _Extra[int]("jobs", int)  # how many of them have a process of their own
     merged_from = _Extra[Sequence[str]]("shards", list)  # the ids of its shards

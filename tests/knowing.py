@@ -21,3 +21,9 @@ def knowing(known, rows):
         return "YES" if row["gold"] == right else "NO"
 
     return reply
+
+
+def needing_meanings():
+    """For a Script: right only where it is told the meaning, and otherwise wrong."""
+    reply = knowing((), sample_rows())
+    return lambda request: reply("\n".join(message["content"] for message in request.messages))

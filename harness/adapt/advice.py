@@ -3,7 +3,7 @@
 from harness.adapt.choice import Choice
 from harness.adapt.comparison import BASE, GOLD, Arm, RemedyComparison
 from harness.money import shown as money
-from harness.results.figures import RATE, extent, number, with_interval
+from harness.results.figures import RATE, counted, extent, number, with_interval
 from harness.results.findings import by_probability, why_unclear
 from harness.stats.intervals import Estimate
 
@@ -84,7 +84,7 @@ def _net(compared: RemedyComparison, arm: Arm) -> list[str]:
     if not (arm.untaught and (net := compared.net_gain(arm))):
         return []
     sentence = (
-        f"On {arm.untaught.terms} terms that it was not taught, {arm.name} gains "
+        f"On {counted(arm.untaught.terms, 'term')} that it was not taught, {arm.name} gains "
         f"{number(arm.untaught.gain.value, RATE, True)} points. Net of that it gains "
         f"{with_interval(net, RATE, signed=True)}"
     )

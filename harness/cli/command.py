@@ -49,9 +49,12 @@ class Command:
 
     def run(self) -> Run:
         tracked = self.config["tracking"] and not self.config.get("dry_run")
-        tracker = tracking.Tracker(self.config["mlflow_experiment"]) if tracked else None
+        tracker = (
+            tracking.Tracker(self.config["mlflow_experiment"], self.config["tracking_traces"]) if tracked else None
+        )
+        place = None
         try:
-            with folder.running(self.config, self._folder()) as run:
+            with folder.running(self.config, place := self._folder()) as run:
                 if self.sweep:
                     self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
                 else:
@@ -62,7 +65,7 @@ class Command:
                     apply_gate(self._gate, run)
         except BaseException:
             if tracker:
-                tracker.abandon()
+                tracker.abandon(place)
             raise
         finally:
             release_models()
@@ -107,10 +110,16 @@ class Command:
             if run.tracked_instead:
                 run.fall_short("Nothing was mirrored.")
                 folder.save(run)
-        elif not os.environ.get("MLFLOW_TRACKING_URI"):
-            print(
-                f"MLflow:  mlflow ui --backend-store-uri {shlex.quote(f'sqlite:///{paths.shown(tracking.database())}')}"
-            )
+            return
+        lines = []
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
+            store = shlex.quote(f"sqlite:///{paths.shown(tracking.database())}")
+            lines.append(f"mlflow ui --backend-store-uri {store}")
+        lines += [link] if (link := tracking.link(tracker.address)) else []
+        if tracker.experiment != (asked := self.config["mlflow_experiment"]):
+            lines.append(f"The experiment '{asked}' was deleted, so this is in '{tracker.experiment}'.")
+        if lines:
+            print("MLflow:  " + "\n         ".join(lines))
 
 
 def _first_cell(overrides: Sequence[str]) -> list[str]:

@@ -22,7 +22,7 @@ from harness.errors import UserError
 from harness.records import SECOND_MODELS, Config, Run
 from harness.results import folder
 from harness.runs import config as configs
-from harness.runs.context import run_inside, run_recipe
+from harness.runs.context import Context, run_inside, run_recipe
 from harness.runs.shards import gather_sweep
 from harness.settings import target_of
 
@@ -55,7 +55,12 @@ class Cell:
             return
         if config["shard"] is not None:
             name = f"{name}_shard{config['shard']}".lstrip("_")
-        place = run_inside(self.group, config, name, run_recipe, number)
+
+        def run_cell(ctx: Context) -> None:
+            ctx.run.cell = {key: values[key].strip("'\"") for key in self.group.swept}
+            run_recipe(ctx)
+
+        place = run_inside(self.group, config, name, run_cell, number)
         if self.on_end:
             self.on_end(place)
 

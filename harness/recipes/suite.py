@@ -21,7 +21,7 @@ from harness.runs.evaluation import finish_group
 
 MAX_TASKS, MAX_CHARACTERS = 200, 100_000
 _OF_THE_SUITE = ("recipe", "suite", "out", "gate", "hydra", "shards")
-_OF_THE_COMMAND = (*_OF_THE_SUITE, "budget", "dry_run", "tracking", "epochs", "experiment")
+_OF_THE_COMMAND = (*_OF_THE_SUITE, "budget", "dry_run", "tracking", "tracking_traces", "epochs", "experiment")
 _ACCURACY = Measure("accuracy")
 
 

@@ -104,13 +104,15 @@ def count(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}"
 
 
+def counted(number: float, noun: str) -> str:
+    return f"{count(number)} {noun}{'s' * (number != 1)}"
+
+
 def extent(run: Run) -> str:
     """Templates and rotations of a question are further answers, not further questions."""
     answers = run.metrics.get("n", len(run.rows))
     questions = run.metrics.get("questions", answers)
-    return f"{count(questions)} question{'s' * (questions != 1)}" + f", {count(answers)} answers" * (
-        questions != answers
-    )
+    return counted(questions, "question") + f", {counted(answers, 'answer')}" * (questions != answers)
 
 
 def fits_terminal(table: Table) -> bool:

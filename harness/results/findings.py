@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from harness.records import UNREADABLE, Measure, Run, State
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
-from harness.results.compare.leaderboard import Board, boards, seed_spread, version_warnings
+from harness.results.compare.leaderboard import (
+    WITHOUT_MEANING,
+    Board,
+    boards,
+    meaning_gaps,
+    seed_spread,
+    version_warnings,
+)
 from harness.results.doubts import doubt_about, unreadable_replies
 from harness.results.figures import (
     RATE,
@@ -100,10 +107,28 @@ def _standings(comparison: Comparison) -> list[str]:
         higher = only.b if only.contrast.difference >= 0 else only.a
         return [*_one_difference(only), *by_probability(comparison, only), *_against_rule(higher.run, higher.label)]
     sentences = [sentence for board in ranked if (sentence := _leader(board, comparison.main))]
+    gaps = _what_meanings_bring(comparison)
     if len(sentences) == 1 == len(ranked):
-        return sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
+        return gaps + sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
     clear = sum(difference.clear for difference in comparison.main)
-    return [*sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
+    return [*gaps, *sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
+
+
+def _what_meanings_bring(comparison: Comparison) -> list[str]:
+    """A sweep that tells and does not tell the meaning asks this, rather than which run is highest."""
+    gaps = next(filter(None, (meaning_gaps(comparison.main, told) for told in WITHOUT_MEANING)), {})
+    ranked = sorted(gaps.items(), key=lambda gap: -gap[1][1] * gap[1][0].contrast.difference)
+    clauses = []
+    for verb, way in (("lifts", 1), ("lowers", -1)):
+        moved = [
+            f"{name} by {_gap(own)}"
+            for name, (own, sign) in ranked
+            if own.clear and way * sign * own.contrast.difference > 0
+        ]
+        clauses += [f"{verb} {_listed(moved)}"] if moved else []
+    if unclear := [name for name, (own, _) in ranked if not own.clear]:
+        clauses.append(f"makes no clear difference to {_listed(unclear)}")
+    return [f"Being told the meaning {', and '.join(clauses)}."] if clauses else []
 
 
 def _one_difference(found: Difference) -> list[str]:

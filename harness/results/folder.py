@@ -97,6 +97,17 @@ def _alone_in(folder: Path) -> Iterator[None]:
             folder.rmdir()
 
 
+def is_in_use(folder: Path) -> bool:
+    """Whether a living process is writing a run there."""
+    try:
+        if (folder / LOCK).exists():
+            with FileLock(folder / LOCK, blocking=False):
+                pass
+    except (OSError, NotImplementedError):  # it is held, or that cannot be told
+        return True
+    return False
+
+
 @contextmanager
 def _recorded(run: Run) -> Iterator[None]:
     earlier = _make_room(run.folder)

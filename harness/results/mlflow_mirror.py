@@ -1,13 +1,17 @@
 """The tracker's helper process: reads run folders' paths from standard input and logs them to MLflow."""
 
 import gc
+import io
 import json
 import os
+import platform
 import re
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,79 +22,141 @@ from harness import paths
 from harness.records import Run, State
 from harness.redaction import remember_variables
 from harness.results import folder, tracking
-from harness.serial import flattened, utf8
+from harness.results import mlflow_content as content
+from harness.results.figures import markdown_text
+from harness.results.mlflow_traces import log_traces
+from harness.serial import digest, flattened, utf8
 
 MAX_VALUE_LENGTH = 6000
 SILENT_SECONDS = 10
+_TABLE = "eval_results_table.json"  # the name that MLflow opens by itself
+_CLASSIC = "workflowType=machine_learning"  # its other mode hides the runs
 _STATUSES = {State.COMPLETE: "FINISHED", State.RUNNING: "RUNNING"}
 
 
 class Mirror:
-    def __init__(self, experiment: str) -> None:
-        uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-        artifacts = None if uri.startswith(("http", "databricks")) else (paths.home() / "mlartifacts").as_uri()
+    def __init__(self, experiment: str, traces: bool = False) -> None:
+        self._traces = traces
         paths.home().mkdir(parents=True, exist_ok=True)
         # Processes that create the database or the experiment together would crash each other.
         with FileLock(paths.home() / "mlflow.lock"):
             self._client = open_client()
-            found = self._client.get_experiment_by_name(experiment)
-            self._experiment = found.experiment_id if found else self._client.create_experiment(experiment, artifacts)
+            self.name, self._experiment = self._living(experiment)
         self._ids: dict[str, str] = {}
         self._done: set[str] = set()
 
-    def mirror(self, run: Run) -> None:
-        """Safe to repeat: a run is found again by its id."""
+    def mirror(self, run: Run) -> list[Run]:
+        """Safe to repeat: a run is found again by its id. Returns it and the runs inside it."""
         if run.id not in self._done:
-            self._log(run, self._mlflow_id(run))
+            lineage = folder.lineage(run)
+            self._log(lineage, self._mlflow_id(lineage))
             self._done.add(run.id)
-        for child in folder.children(run, rows=False):
-            self.mirror(child)
+        return [run, *(inner for child in folder.children(run, rows=False) for inner in self.mirror(child))]
 
-    def _mlflow_id(self, run: Run) -> str:
-        if run.id not in self._ids:
+    def address_of(self, command: Run, inside: Sequence[Run]) -> str:
+        """Within MLflow's site: a single run's page, or a saved view of the runs inside it."""
+        runs = f"#/experiments/{self._experiment}/runs"
+        if not inside or command.parent:
+            return f"{runs}/{self._ids[command.id]}?{_CLASSIC}"
+        view = content.view_of(command, inside)
+        view["selectedColumns"] = [
+            re.sub("`(.*)`", lambda name: f"`{_key(name[1])}`", c) for c in view["selectedColumns"]
+        ]
+        self._client.set_experiment_tag(self._experiment, f"mlflow.sharedViewState.{command.id[:12]}", json.dumps(view))
+        return f"{runs}?viewStateShareKey={command.id[:12]}&{_CLASSIC}"
+
+    def close_killed(self) -> None:
+        """Those of this machine whose command is gone: this one's, or an earlier one that died with its helper."""
+        running = f"attributes.status = 'RUNNING' and tags.`harness.host` = '{_host()}'"
+        for logged in self._client.search_runs([self._experiment], running):
+            if not folder.is_in_use(Path(logged.data.tags["harness.folder"])):
+                self._client.set_terminated(logged.info.run_id, "KILLED")
+
+    def _living(self, name: str) -> tuple[str, str]:
+        """A deleted experiment keeps its name, and restoring it would bring back what the user threw away."""
+        remote = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
+        for own in chain([name], (f"{name} ({number})" for number in count(2))):
+            if not (found := self._client.get_experiment_by_name(own)):
+                break
+            if found.lifecycle_stage == "active":
+                return own, found.experiment_id
+        artifacts = None if remote else (paths.home() / "mlartifacts").as_uri()
+        return own, self._client.create_experiment(
+            own, artifacts, {"mlflow.experimentKind": "custom_model_development"}
+        )
+
+    def _mlflow_id(self, lineage: Sequence[Run]) -> str:
+        if (run := lineage[-1]).id not in self._ids:
             found = self._client.search_runs([self._experiment], f"tags.`harness.id` = '{run.id}'")
-            self._ids[run.id] = (found[0] if found else self._create(run)).info.run_id
+            self._ids[run.id] = (found[0] if found else self._create(lineage)).info.run_id
         return self._ids[run.id]
 
-    def _create(self, run: Run) -> Any:
-        tags = {"harness.id": run.id}
-        if run.parent and (run.folder.parent / folder.RECORD).is_file():
-            parent = folder.load(run.folder.parent, rows=False)
-            if parent.id == run.parent:
-                tags["mlflow.parentRunId"] = self._mlflow_id(parent)
-        words = [run.axes[axis] for axis in ("task", "prompt", "model", "remedy") if axis in run.axes]
-        name = " ".join(dict.fromkeys(words if run.recipe == "evaluate" else [run.recipe, *words]))
+    def _create(self, lineage: Sequence[Run]) -> Any:
+        run = lineage[-1]
+        tags = {"harness.id": run.id, "harness.folder": _value(run.folder), "harness.host": _host()}
+        tags |= {"mlflow.parentRunId": self._mlflow_id(lineage[:-1])} if lineage[:-1] else {}
+        name = _value(content.name_of(lineage))
         return self._client.create_run(self._experiment, _milliseconds(run), tags, run_name=name)
 
-    def _log(self, run: Run, run_id: str) -> None:
+    def _log(self, lineage: Sequence[Run], run_id: str) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
-        # A sweep's config is only that of its first cell, and the wording is too long to read as parameters.
-        hidden = run.config if run.recipe == "sweep" else ("wording", "axes", "out")
-        settings = {name: value for name, value in run.config.items() if name not in hidden}
-        params = flattened(settings) | run.axes | {"recipe": run.recipe}
-        if run.state is State.RUNNING:  # its axes may yet change, and MLflow's parameters cannot
-            params = {}
+        run, now = lineage[-1], int(time.time() * 1000)
+        earlier = self._client.get_run(run_id).data
+        # A running run's axes may yet change, and MLflow's parameters cannot.
+        params = {} if run.state is State.RUNNING else content.parameters(lineage)
         tags = {"harness.folder": str(run.folder), "harness.state": run.state, "harness.data": run.data}
-        tags |= flattened(run.models, "harness.") | {"harness.problem": run.problem}
-        series: dict[str, Sequence[Sequence[float]]] = {name: [(0, value)] for name, value in run.metrics.items()}
+        tags |= flattened(run.models, "harness.") | {"harness.problem": run.problem, content.COMMAND: lineage[0].id}
+        if "mlflow.note.content" not in earlier.tags:  # the user may have rewritten it
+            tags["mlflow.note.content"] = markdown_text(" ".join(run.said))
+        metrics = run.metrics or run.best
+        series: dict[str, Sequence[Sequence[float]]] = {name: [(0, value)] for name, value in metrics.items()}
         for curves in run.report.curves:
             series |= curves.series
         self._client.log_batch(
             run_id,
             metrics=[Metric(_key(name), y, now, int(x)) for name, points in series.items() for x, y in points],
-            params=[Param(_key(name), _value(value)) for name, value in params.items() if value is not None],
+            params=[
+                Param(key, _value(value))
+                for key, value in {_key(name): value for name, value in params.items()}.items()
+                if value is not None and key not in earlier.params
+            ],
             tags=[RunTag(_key(name), _value(value)) for name, value in tags.items() if value not in ("", None)],
         )
+        self._log_files(run, run_id)
+        if run.measures and run.state in (State.COMPLETE, State.INCOMPLETE) and not run.is_shard:
+            self._log_samples(run, run_id, traced="harness.traced" in earlier.tags)
+        status = _STATUSES.get(run.state, "FAILED")
+        status = "KILLED" if status == "RUNNING" and not folder.is_in_use(run.folder) else status
+        self._client.set_terminated(run_id, status, _milliseconds(run) + int(run.seconds * 1000))
+
+    def _log_files(self, run: Run, run_id: str) -> None:
         for name in dict.fromkeys([*folder.USUAL_FILES, *run.outputs]):
-            if (path := run.folder / name).is_dir():
+            if not (path := run.folder / name).is_dir():
+                if path.is_file():
+                    self._client.log_artifact(run_id, str(path))
+            elif all(_is_shared(file) for file in path.rglob("*") if file.is_file()):
+                self._client.log_artifacts(run_id, str(path), name)
+            else:
                 for file in filter(_is_shared, path.rglob("*")):
                     self._client.log_artifact(run_id, str(file), file.parent.relative_to(run.folder).as_posix())
-            elif path.is_file():
-                self._client.log_artifact(run_id, str(path))
-        ended = _milliseconds(run) + int(run.seconds * 1000)
-        self._client.set_terminated(run_id, _STATUSES.get(run.state, "FAILED"), ended)
+
+    def _log_samples(self, run: Run, run_id: str, traced: bool) -> None:
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        source = json.dumps({"tags": run.data_hashes})
+        data = Dataset(_value(run.data)[:500] or "data", digest(run.data_hashes, length=16), "code", source[:60_000])
+        self._client.log_inputs(run_id, [DatasetInput(data, [InputTag("mlflow.data.context", "eval")])])
+        # MLflow's own log_table would add the rows again at each repeat.
+        self._client.log_text(run_id, json.dumps(content.samples_table(run)), _TABLE)
+        self._client.set_tag(run_id, "mlflow.loggedArtifacts", json.dumps([{"path": _TABLE, "type": "table"}]))
+        if self._traces and not traced:
+            log_traces(self._client, self._experiment, run_id, run)
+            self._client.set_tag(run_id, "harness.traced", "true")
+
+
+def _host() -> str:
+    return _key(platform.node())
 
 
 def open_client() -> Any:
@@ -143,25 +209,23 @@ def _milliseconds(run: Run) -> int:
     return int(datetime.fromisoformat(run.started).timestamp() * 1000)
 
 
-def main(experiment: str) -> int:
+def main(experiment: str, traces: bool) -> dict[str, str]:
+    """Returns what the command is to say: a problem, or where to look."""
     remember_variables()
     try:
-        mirror = Mirror(experiment)
+        mirror, runs = Mirror(experiment, traces), []
         for line in sys.stdin:
-            mirror.mirror(folder.load(Path(json.loads(line)), rows=False))
+            runs = mirror.mirror(folder.load(Path(json.loads(line)), rows=False))
+        mirror.close_killed()
+        return {"experiment": mirror.name, "address": mirror.address_of(runs[0], runs[1:]) if runs else ""}
     except Exception as error:
         silent = f"its server did not answer within {os.environ.get('MLFLOW_HTTP_REQUEST_TIMEOUT')} s"
-        print(
-            (silent if "timed out" in str(error) else without_credentials(error))
-            .encode("ascii", "backslashreplace")
-            .decode()
-        )
-        return 1
-    return 0
+        return {"problem": silent if "timed out" in str(error) else without_credentials(error)}
 
 
 if __name__ == "__main__":
     gc.set_threshold(50_000)  # importing MLflow makes many objects and little garbage
-    status = main(sys.argv[1])
-    sys.stdout.flush()
-    os._exit(status)  # everything is committed, and unloading MLflow would keep the user waiting
+    with redirect_stdout(io.StringIO()):  # against a server, MLflow prints a line for each run
+        outcome = main(sys.argv[1], "--traces" in sys.argv[2:])
+    print(json.dumps(outcome), flush=True)
+    os._exit(0)  # everything is committed, and unloading MLflow would keep the user waiting

@@ -8,9 +8,10 @@ from harness.results import folder
 from harness.results.compare.differences import Comparison, compare
 from harness.results.compare.entries import leaves
 from harness.results.compare.exports import export
+from harness.results.compare.leaderboard import boards
 from harness.results.compare.seeds import pooled_entries
-from harness.results.figures import as_terminal
-from harness.results.metrics import add_baselines, add_label_probability, warn_of_one_label
+from harness.results.figures import as_terminal, figure, metric_name
+from harness.results.metrics import add_baselines, add_label_probability, estimate_metrics, warn_of_one_label
 from harness.results.printouts import Printout, comparison_summary, summary
 from harness.results.repeats import add_consistency, add_epochs
 from harness.results.report.comparison_page import comparison_page
@@ -30,7 +31,8 @@ def present(
     By default both show `run.report`. `tables` narrows what is printed, and `printout` and `page` replace the
     usual layouts. `in_sweeps` prints a sweep's cell too, for runs that have no scores for the sweep to show.
     """
-    (page or page_of(run)).write(run)
+    (page := page or page_of(run)).write(run)
+    run.said = [*page.warnings, *page.finding]
     if not run.parent or (in_sweeps and folder.lineage(run)[-2].recipe == "sweep"):
         texts = (as_terminal(each) if isinstance(each, Table) else each for each in printout or summary(run, tables))
         print("\n" * bool(printout) + "\n\n".join(filter(None, texts)))
@@ -55,4 +57,9 @@ def present_group(group: Run) -> None:
 def present_comparison(group: Run, comparison: Comparison, own: Sequence[Table] = ()) -> None:
     """`own` are a recipe's tables, which are printed in place of the usual ones."""
     export(group, comparison, own)
+    if len(ranked := boards(comparison)) == 1 and (top := figure(ranked[0].entries[0].run, ranked[0].headline)):
+        group.best = estimate_metrics(f"best/{metric_name(ranked[0].headline.name)}", top)
+    if not group.metrics:
+        clear = sum(found.clear for found in comparison.main)
+        group.best = {**group.best, "runs": len(comparison.entries), "clear_differences": clear}
     present(group, printout=comparison_summary(group, comparison, own), page=comparison_page(group, comparison))

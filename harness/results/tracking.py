@@ -6,6 +6,7 @@ the run, and no fault of it can touch a result.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -13,19 +14,25 @@ from pathlib import Path
 
 from harness import paths
 
+USUAL_SITE = "http://127.0.0.1:5000"  # of `mlflow ui`
+
 
 def database() -> Path:
     return paths.home() / "mlflow.db"
 
 
 class Tracker:
-    def __init__(self, experiment: str) -> None:
+    def __init__(self, experiment: str, traces: bool = False) -> None:
+        self.address = ""  # of what was mirrored last, within MLflow's site
+        self.experiment = experiment  # another, if that one was deleted
+        self._has_begun = False
         self._helper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "harness.results.mlflow_mirror", experiment],
+            [sys.executable, "-P", "-m", "harness.results.mlflow_mirror", experiment, *["--traces"] * traces],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             encoding="ascii",
+            errors="replace",
             env={
                 **os.environ,
                 "PYTHONPATH": os.pathsep.join(filter(None, [_package_parent(), os.getenv("PYTHONPATH")])),
@@ -36,19 +43,33 @@ class Tracker:
     def mirror(self, folder: Path) -> None:
         """Mirror this run and those inside it, without waiting."""
         assert self._helper.stdin
+        self._has_begun = True
         with suppress(OSError):  # a helper that has died is reported by finish()
             print(json.dumps(str(folder)), file=self._helper.stdin, flush=True)
 
     def finish(self) -> str | None:
         """Wait for the helper. Returns what went wrong, if anything did."""
         output, _ = self._helper.communicate()
-        if self._helper.returncode == 0:
-            return None
-        return output.strip().rpartition("\n")[2] or f"its process ended with status {self._helper.returncode}"
+        try:
+            outcome = json.loads(output.strip().rpartition("\n")[2])
+        except ValueError:
+            return f"its process ended with status {self._helper.returncode}"
+        self.address, self.experiment = outcome.get("address", ""), outcome.get("experiment", self.experiment)
+        return outcome.get("problem")
 
-    def abandon(self) -> None:
-        self._helper.kill()
+    def abandon(self, folder: Path | None = None) -> None:
+        """Where cells have been mirrored already, the helper stays to record how their sweep ended."""
+        if self._has_begun and folder:
+            self.mirror(folder)
+        else:
+            self._helper.kill()
         self._helper.communicate()
+
+
+def link(address: str) -> str:
+    """Empty if the store has no site that is known."""
+    site = os.environ.get("MLFLOW_TRACKING_URI") or USUAL_SITE
+    return f"{re.sub(r'://[^/]*@', '://', site).rstrip('/')}/{address}" if site.startswith("http") and address else ""
 
 
 def _package_parent() -> str:

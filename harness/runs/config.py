@@ -50,6 +50,7 @@ _SETTINGS = {
     "resume": bool,
     "dry_run": bool,
     "tracking": bool,
+    "tracking_traces": bool,
     "out": str | None,
     "mlflow_experiment": str,
     "shards": int,

@@ -46,6 +46,7 @@ def _merge_alike(shards: Sequence[Run], ctx: Context) -> None:
             len({shard.models[role].get("store") for shard in shards} - {None}) <= 1,
             f"The shards ran the {role} in different revisions or precisions. Fix {role}.revision and {role}.dtype.",
         )
+    ctx.run.cell = shards[0].cell
     merge(shards, ctx)
 
 

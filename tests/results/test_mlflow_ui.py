@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import socket
@@ -12,19 +13,21 @@ import pytest
 from mlflow import MlflowClient
 from playwright.sync_api import expect
 
+from harness.results.tracking import USUAL_SITE
 from tests.browser import chromium
+from tests.knowing import needing_meanings
 from tests.scripted import Script
 
 PATIENCE = 120  # seconds
 
 
 @contextmanager
-def mlflow_ui(database):
+def mlflow_server(database, artifacts):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     options = ["--backend-store-uri", database, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", "ui", *options],
+        [sys.executable, "-m", "mlflow", "server", *options, "--artifacts-destination", str(artifacts)],
         env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
         start_new_session=True,
     )
@@ -39,45 +42,67 @@ def mlflow_ui(database):
         server.wait()
 
 
-@pytest.mark.usefixtures("mlflow_ready")
-def test_a_sweep_in_mlflow_compares_by_id_and_in_the_ui(cli, home):
-    model = Script(lambda request: "ABCD"[len(str(request.messages)) % 4])
-    sweep = cli("-m", "task=coma", "data=sample", "limit=9", "prompt=BASE,GOLD", *model.arguments(), "tracking=true")
-    database = f"sqlite:///{home / 'mlflow.db'}"
-    client = MlflowClient(database)
-    experiment = client.get_experiment_by_name("harness").experiment_id
-    ids = {run.data.params["prompt"]: run.info.run_id for run in client.search_runs([experiment])}
-    scores = [cell.metrics["accuracy"] for cell in sweep.cells]
+def by_level(request):
+    """Right on every question only under GOLD with the other system text."""
+    system = request.messages[0]["content"]
+    return needing_meanings()(request) if "Careful" in system else "ABCD"[len(request.messages[-1]["content"]) % 4]
 
-    def differences(*names):
-        outcome = cli("recipe=compare", f"runs=[{','.join(ids[name] for name in names)}]")
-        return [(row["a"], row["b"], row["difference"], row["p"]) for row in outcome.json("comparison.json")]
 
-    from_folders = differences("BASE", "GOLD")
-    assert from_folders == [(r["a"], r["b"], r["difference"], r["p"]) for r in sweep.json("comparison.json")]
-    shutil.rmtree(sweep.folder)
-    assert differences("BASE", "GOLD") == differences("BASE,GOLD") == from_folders
-    assert "MLflow could not give the run" in cli.refused("recipe=compare", f"runs=[{'f' * 32}]")
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, empty_mlflow_database):
+    """One server, since it takes long to start. It shows its home's database, and also takes runs over HTTP."""
+    home = tmp_path_factory.mktemp("site")
+    shutil.copy(empty_mlflow_database, home / "mlflow.db")
+    with mlflow_server(f"sqlite:///{home / 'mlflow.db'}", home / "served") as address:
+        yield home, address
 
-    with chromium() as browser, mlflow_ui(database) as address:
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+
+@pytest.mark.parametrize("store", ["local", "server"])
+def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site, monkeypatch, store):
+    home, address = site
+    monkeypatch.setenv(*(("HARNESS_HOME", str(home)) if store == "local" else ("MLFLOW_TRACKING_URI", address)))
+    grid = ("prompt=BASE,GOLD", "wording.coma.system=Quick,Careful", "task.shuffle=true,false")
+    tracked = ("tracking=true", f"mlflow_experiment={store}")
+    sweep = cli(
+        "-m",
+        "task=coma",
+        "data=sample",
+        "limit=12",
+        "task.templates=[0]",
+        *grid,
+        *Script(by_level).arguments(),
+        *tracked,
+    )
+    link = re.search(r"http://\S+", sweep.stdout)[0].replace(USUAL_SITE, address)
+    client = MlflowClient(address)
+    runs = client.search_runs([client.get_experiment_by_name(store).experiment_id])
+    assert len({run.info.run_name for run in runs}) == 9
+    (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
+    assert parent.data.metrics["best/accuracy"] == 1 and "lifts" in parent.data.tags["mlflow.note.content"]
+
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 2400, "height": 900})
         page.set_default_timeout(PATIENCE * 1000)
         # Only this server is reached, and its assistant is not asked to look for providers.
         page.route(lambda url: "mlflow/assistant" in url or address not in url, lambda route: route.abort())
-        page.goto(address)
-        page.get_by_role("button", name="Model training").click()
-        page.get_by_role("link", name="harness", exact=True).first.click()
-        page.get_by_role("gridcell", name="sweep").get_by_role("button").first.click()
-        for prompt in ("BASE", "GOLD"):
-            page.get_by_role("row").filter(has_text=f"coma {prompt} ").get_by_role("checkbox").first.check()
-        page.get_by_role("button", name="Compare", exact=True).click()
-        page.get_by_text("accuracy_high", exact=True).last.wait_for()
-        metrics = page.get_by_role("grid").all_inner_texts()
-        assert {f"{round(score, 3):g}" for score in scores} <= set(" ".join(metrics).split())
-
-        page.goto(f"{address}/#/experiments/{experiment}/runs/{ids['BASE,GOLD']}/artifacts")
+        page.goto(link)
+        for column in ("accuracy_low", "task", "prompt", "model", "judge", "penalty", "wording.coma.system"):
+            page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
+        best = page.locator(".ag-row[row-index='0']").get_by_role("link", name="coma").first
+        expect(best).to_have_text(re.compile("GOLD.*Careful"))
+        best.click()
+        page.get_by_text("scores 100.0% accuracy").first.wait_for()
+        page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").first.click()
         report = page.frame_locator("iframe")
         report.locator(".sample > summary").first.click()
-        expect(report.locator("h1")).to_contain_text("GOLD")
-        expect(report.locator(".sides")).to_contain_text("verdict")
+        expect(report.locator(".sides")).to_contain_text("verdict: right")
+
+    def tests(outcome):
+        return sorted(row["p"] for row in outcome.json("comparison.json"))
+
+    expected, by_id = tests(sweep), ("recipe=compare", f"runs=[{parent.info.run_id}]")
+    assert tests(cli(*by_id)) == expected
+    shutil.rmtree(sweep.folder)  # now the files come from the artifacts
+    assert tests(cli(*by_id)) == expected
+    assert "MLflow could not give the run" in cli.refused("recipe=compare", f"runs=[{'f' * 32}]")

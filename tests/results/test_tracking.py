@@ -1,13 +1,19 @@
+import os
 import shutil
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 from mlflow import MlflowClient
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from harness.results.figures import metric_name
+from tests.loopback import HANG, Loopback, questions
 from tests.newterm_files import sample_rows, write_rows
 from tests.scripted import Script
 
@@ -81,3 +87,61 @@ def test_a_dead_server_loses_nothing_and_the_run_is_mirrored_later_once(cli, tra
     cli("recipe=track", f"runs=[{outcome.folder}]", *tracking)
     cli("recipe=track", f"runs=[{outcome.folder}]", *tracking)
     assert [run.data.metrics for run in runs()] == [outcome.metrics]
+
+
+def test_a_run_has_its_data_its_samples_its_plots_and_on_request_its_traces(cli, tracked):
+    tracking, runs = tracked
+    grader = ("judge=llm", *Script(lambda request: "Verdict: yes").arguments("grader"))
+    outcome = cli(*FEW, *Script(lambda request: "A").arguments(), *grader, *tracking, "tracking_traces=true")
+    cli("recipe=track", f"runs=[{outcome.folder}]", *tracking, "tracking_traces=true")
+    (run,) = runs()
+    assert f"/runs/{run.info.run_id}" in outcome.stdout and "scores 100.0%" in run.data.tags["mlflow.note.content"]
+    (used,) = run.inputs.dataset_inputs
+    assert (used.dataset.name, len(used.dataset.digest)) == (outcome.record["data"], 16)
+    client = MlflowClient(f"sqlite:///{os.environ['HARNESS_HOME']}/mlflow.db")
+    assert list(client.load_table(run.info.experiment_id, "eval_results_table.json")["id"]) == [
+        row["id"] for row in outcome.rows
+    ]
+    assert list(artifact(run, "plots").glob("*.svg"))
+    traces = client.search_traces(locations=[run.info.experiment_id], run_id=run.info.run_id)
+    assert len(traces) == len(outcome.rows)
+    assert [span.name for span in traces[0].data.spans][1:] == ["model", "grader"]
+
+
+def test_a_recipes_runs_have_only_the_settings_that_they_used(cli, tracked):
+    tracking, runs = tracked
+    few = ("data=sample", "task.terms=2", "task.templates=[0]", "recipe.remedies=[lookup]")
+    cli("recipe=glossary", *few, *Script(lambda request: "A").arguments(), *tracking)
+    assert len({run.info.run_name for run in runs()}) == len(runs())
+    for run in runs():
+        groups = {name.partition(".")[0] for name in run.data.params}
+        assert not groups & {"lora", "rome", "memit", "rag", "distill", "year"}
+        assert ("lookup" in groups) == (
+            run.data.params["recipe"] == "glossary" or run.data.params.get("remedy") == "Lookup"
+        )
+
+
+def test_a_deleted_experiment_does_not_stop_later_runs(cli, tracked):
+    tracking, runs = tracked
+    arguments = (*FEW, *Script(lambda request: "A").arguments(), *tracking)
+    cli(*arguments)
+    client = MlflowClient(f"sqlite:///{os.environ['HARNESS_HOME']}/mlflow.db")
+    client.delete_experiment(runs()[0].info.experiment_id)
+    outcome = cli(*arguments)
+    assert "was deleted" in outcome.stdout and "Warning: MLflow" not in outcome.stderr
+    successor = client.get_experiment_by_name(f"{tracking[1].partition('=')[2]} (2)")
+    assert len(client.search_runs([successor.experiment_id])) == 1
+
+
+def test_a_killed_sweep_does_not_stay_running(cli, tracked):
+    tracking, runs = tracked
+    with Loopback(lambda call: "A" if call.number < 1 else HANG) as server:
+        arguments, _ = cli.completed(["-m", *questions(1), "prompt=BASE,GOLD", *server.arguments(), *tracking])
+        with subprocess.Popen([sys.executable, "-m", "harness", *arguments]) as command:
+            while len(server.calls) < 2 and command.poll() is None:
+                time.sleep(0.05)
+            helpers = psutil.Process(command.pid).children()
+            command.kill()
+    while any(helper.is_running() and helper.status() != psutil.STATUS_ZOMBIE for helper in helpers):
+        time.sleep(0.1)
+    assert sorted(run.info.status for run in runs()) == ["FINISHED", "KILLED"]

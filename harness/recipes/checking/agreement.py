@@ -10,6 +10,8 @@ from harness.errors import require
 from harness.recipes.checking.verdicts import Cases, Judged, answer_of, ask_judges, load_cases, short_name
 from harness.records import Measure, Run, Status
 from harness.report import Report, Table
+from harness.results.compare.exports import save_papers
+from harness.results.compare.papers import systems_table
 from harness.results.figures import RATE, estimate_of, metric_name, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
@@ -44,7 +46,8 @@ def agreement(
         run.metrics["mean_f1/tau"] = tau
         run.notes.append(f"Ranking the systems by mean F1 gives tau {tau:.3f}.")
     if human_scores:
-        tables.append(_systems_table(results, human_scores))
+        scores = {name: result.scores for name, result in results.items()} | {"human labels": human_scores}
+        tables += save_papers(run, {"qa_eval": systems_table(scores, "human labels")})
     listed = _disagreements(run, results, cases)
     run.report = Report(finding=[_finding(run, list(results))], tables=[*tables, listed]) + run.report
     present(run, tables, in_sweeps=True)
@@ -126,15 +129,6 @@ def _judges_table(run: Run, names: list[str], half: str, baseline: str | None) -
         [header[column] for column in filled],
         [[row[column] for column in filled] for row in rows],
     )
-
-
-def _systems_table(results: dict[str, Judged], human_scores: dict[str, float]) -> Table:
-    rows = [
-        [system, number(score, RATE), *(number(result.scores.get(system), RATE) for result in results.values())]
-        for system, score in sorted(human_scores.items(), key=lambda entry: -entry[1])
-    ]
-    note = "Tau compares each judge's ranking with that of the labels. With few systems it is unstable."
-    return Table("Accuracy of each system, in %", ["system", "labels", *results], rows, note)
 
 
 def _disagreements(run: Run, results: dict[str, Judged], cases: Cases) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.adapt.comparison import BASE, GOLD, SLIGHT_GAP, RemedyComparison
 from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of
-from harness.results.figures import RATE, number
+from harness.results.figures import RATE, counted, number
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate
 
@@ -36,7 +36,7 @@ def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
     guesses = near_chance and not (compared.helps(GOLD) or compared.harms(GOLD))
     judged = not (compared.doubts or guesses)
     terms, unknown = terms_of(compared.run_of(BASE), gold, judged)
-    these = f"these {len(terms)} terms"
+    these = f"these {len(terms)} terms" if len(terms) != 1 else "this term"
     span = [f"Between {unknown.low} and {unknown.high} of them are unknown to it (95% interval)."] if unknown else []
     if compared.doubts:
         sentences = []
@@ -67,13 +67,16 @@ def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
     if missed := _named(terms, TermStatus.MISSED):
         sentences.append(f"It is at chance even with the meaning on {_listed(missed)}, so check their questions.")
     if judged and (untested := _named(terms, TermStatus.UNTESTED)):
-        sentences.append(f"{len(untested)} of the terms have fewer than {FEWEST_ITEMS} items, too few to judge singly.")
+        sentences.append(
+            f"{len(untested)} of the terms {'has' if len(untested) == 1 else 'have'} fewer than {FEWEST_ITEMS} items, "
+            "too few to judge singly."
+        )
     return TermsVerdict(terms, unknown, sentences)
 
 
 def _counted(model: str, terms: Sequence[Term], unknown: Estimate) -> list[str]:
     interval = f" (95% interval {unknown.low} to {unknown.high})" * (unknown.low != unknown.high)
-    opening = f"{model} does not seem to know {unknown.value} of the {len(terms)} terms{interval}"
+    opening = f"{model} does not seem to know {unknown.value} of the {counted(len(terms), 'term')}{interval}"
     named = _named(terms, TermStatus.UNKNOWN)
     if len(named) == unknown.low == unknown.high:
         return [f"{opening}: {_listed(named)}."]

@@ -119,6 +119,7 @@ class Comparison:
     differences: list[Difference] = field(default_factory=list)
     untested: dict[Pair, str] = field(default_factory=dict)  # each with the reason
     left_out: dict[Pair, dict[str, int]] = field(default_factory=dict)  # parts, with the few questions shared there
+    parts_untested: bool = False  # there were too many pairs
 
     @property
     def heading(self) -> str:
@@ -154,6 +155,7 @@ def compare(entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremo
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
     chosen = [(a, b) for a, b in wanted if a.scored and b.scored]
+    comparison.parts_untested = len(chosen) > MOST_PAIRS_BY_PART and any(len(a.parts) > 1 for a, _ in chosen)
     for a, b in chosen:
         if any(entry.run.stopped_early for entry in (a, b)):
             comparison.untested[a, b] = STOPPED_EARLY

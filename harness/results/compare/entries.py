@@ -1,5 +1,6 @@
 """The runs in a comparison, and how each is named."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from harness.results.figures import part_prefixes
 from harness.serial import digest, flattened
 
 _BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
-_NOT_SETTINGS = ("axes", "out", "tracking", "mlflow_experiment", "resume", "runs", "gate")
+_EXCERPT = 32  # characters
+_NOT_SETTINGS = ("axes", "out", "tracking", "tracking_traces", "mlflow_experiment", "resume", "runs", "gate")
 
 
 @dataclass(eq=False)
@@ -100,7 +102,34 @@ def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
         for alike in grouped(entries, lambda entry: (entry.scored, named(entry.settings))):
             if varies(key, alike):
                 name_by(key, alike)
+    _word_out(entries)
     return entries
+
+
+def _word_out(entries: Sequence[Entry]) -> None:
+    """A wording that has no name of its own goes by the first words in which it differs, and not by its hash."""
+    for entry in entries:
+        key = "wording_text" if "wording" in entry.run.axes else "wording"
+        if key not in entry.settings:
+            continue
+        own = flattened(entry.run.config["wording"])
+        others = [
+            flattened(e.run.config["wording"] or {})
+            for e in entries
+            if e.run.config["wording"] != entry.run.config["wording"]
+        ]
+        starts: dict[tuple[str, int], None] = {}
+        for other in others:
+            place = next((name for name in own if own[name] != other.get(name)), "")
+            same = os.path.commonprefix([str(own.get(place, "")), str(other.get(place, ""))])  # noqa: RUF071
+            starts[place, same.rfind(" ") + 1] = None
+        excerpts = (f'"{"…" * bool(start)}{_opening(str(own.get(place, ""))[start:])}"' for place, start in starts)
+        entry.settings[key] = " ".join(dict.fromkeys(excerpts)) or entry.settings[key]
+
+
+def _opening(text: str) -> str:
+    words = " ".join(text.split())
+    return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT].rpartition(' ')[0] or words[:_EXCERPT]}…"
 
 
 def grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:

@@ -1,12 +1,13 @@
 """A comparison's files: JSON and CSV with the figures unrounded, Markdown and LaTeX as they are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.data.spreadsheet import write_csv
 from harness.records import Run
 from harness.report import Table
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import boards, cautions, differences_table, newterm_table
+from harness.results.compare.papers import paper_tables
 from harness.results.figures import (
     as_latex,
     as_markdown,
@@ -30,6 +31,7 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
         tables.append(paper)
     if paper := newterm_table(comparison.scored, full_names=True):
         write_csv(group.output("newterm.csv"), [paper.header, *paper.rows])
+    tables += save_papers(group, paper_tables(comparison.scored))
     if records:
         tables.append(differences_table(comparison.differences))
         write_csv(group.output("comparison.csv"), [records[0].keys(), *(record.values() for record in records)])
@@ -43,6 +45,14 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
     latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*own, *narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
+
+
+def save_papers(run: Run, tables: Mapping[str, Table]) -> list[Table]:
+    """Each as a CSV file and a LaTeX file of its own."""
+    for name, table in tables.items():
+        write_csv(run.output(f"{name}.csv"), [table.header, *table.rows])
+        write_whole(run.output(f"{name}.tex"), utf8(as_latex(table) + "\n"))
+    return list(tables.values())
 
 
 def _leaderboard(comparison: Comparison) -> list[list[object]]:

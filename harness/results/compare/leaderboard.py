@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 
 from harness.records import SERVED_BY, STATUS_COUNTS, Measure, Run
 from harness.report import Table
-from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.differences import MOST_PAIRS_BY_PART, Comparison, Difference
 from harness.results.compare.entries import Entry, named
 from harness.results.figures import (
     count,
@@ -155,6 +155,11 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
     notes += _first_few(partial, "share only some of their rows")
     if any(found.a.run.fixed_terms and found.b.run.fixed_terms for found in comparison.main):
         notes.append(THESE_TERMS)
+    if comparison.parts_untested:
+        notes.append(
+            f"With more than {MOST_PAIRS_BY_PART} pairs of runs, only the overall scores are tested, and not those of "
+            "the parts. For these, compare fewer runs with recipe=compare."
+        )
     for reason in dict.fromkeys(comparison.untested.values()):
         apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
         notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
@@ -165,8 +170,25 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
                 said_by[note].append(entry.name)
     everyone = len(comparison.scored)
     said = {note: note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()}
-    urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]  # a page folds its later notes
+    urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]
     return [*urgent, *notes, *said.values()]
+
+
+def undermines(note: str) -> bool:
+    """Whether a note bears on how far the finding can be trusted, and so has to be read before it."""
+    return any(sign in note for sign in ("Warning: ", " did not finish", " missing rows"))
+
+
+def meaning_gaps(differences: Sequence[Difference], told: str) -> dict[str, tuple[Difference, int]]:
+    """What being told the meaning is worth, by model: each difference, and its sign for the side that was told."""
+    gaps, signs = {}, {(WITHOUT_MEANING[told], told): 1, (told, WITHOUT_MEANING[told]): -1}
+    for found in differences:
+        sign = signs.get((found.a.run.axes.get("prompt", ""), found.b.run.axes.get("prompt", "")))
+        others = [{k: v for k, v in entry.settings.items() if k != "prompt"} for entry in (found.a, found.b)]
+        if sign and others[0] == others[1]:
+            label = named({"model": found.a.run.axes.get("model", "")} | others[0]) + (found.a.mark or found.b.mark)
+            gaps[label] = found, sign
+    return gaps
 
 
 def _first_few(notes: Sequence[str], others: str) -> list[str]:

@@ -4,6 +4,7 @@
 const PAGE_SIZE = 20;
 const PIECES_KEPT = 64;
 const UNJUDGED = ["error", "judge failure"];
+const CONTROLS = ["run", "other", "filter", "group", "term", "search"];
 
 const byId = (id) => document.getElementById(id);
 const index = JSON.parse(byId("index").textContent);
@@ -105,16 +106,46 @@ function aligned([first, second]) {
   return rows.map((row) => [row, others.get(first.items[row])]);
 }
 
-async function refresh() {
-  const turn = ++latest;
+// The address holds the filters, so that a reload or a shared link shows the same rows.
+function remember(page) {
+  const state = CONTROLS.map((id) => [id, byId(id).value]).filter(([id, value]) => value !== initial[id]);
+  const hash = new URLSearchParams(page ? [...state, ["page", page + 1]] : state).toString();
+  try {
+    history.replaceState(null, "", `${location.href.split("#")[0]}${hash && "#"}${hash}`);
+  } catch {
+    // A frame, such as MLflow's, may have no address of its own.
+  }
+}
+
+async function follow(hash) {
+  const state = new URLSearchParams(hash.slice(1));
+  for (const id of CONTROLS) {
+    if (id === "filter") offerFilters();
+    byId(id).value = state.get(id) ?? initial[id];
+    if (byId(id).selectedIndex < 0) byId(id).value = initial[id];
+  }
+  await refresh(Math.max(0, parseInt(state.get("page")) - 1 || 0));
+  if ([...state].length) byId("samples").scrollIntoView();
+}
+
+function offerFilters() {
   const sides = [...new Set([byId("run").value, byId("other").value])].filter(Boolean).map((place) => runs[place]);
   const known = filters(sides);
   offer(byId("filter"), [...known.keys()].map((name) => [name, name]));
-  const [wanted, group] = [known.get(byId("filter").value), byId("group").value];
+  return [sides, known];
+}
+
+async function refresh(page = 0) {
+  const turn = ++latest;
+  const [sides, known] = offerFilters();
+  const [wanted, group, term] = [known.get(byId("filter").value), byId("group").value, byId("term").value];
+  const all = aligned(sides);
+  const shared = all.filter((rows) => !rows.includes(undefined)).length;
   const needle = byId("search").value.trim().toLowerCase();
-  let matches = aligned(sides).filter(
+  let matches = all.filter(
     (rows) =>
       wanted(rows.map((row, side) => outcome(sides[side], row))) &&
+      (!term || index.terms[sides[0].terms[rows[0]]] === term) &&
       (!group || index.groupings[sides[0].groupings[rows[0]]].includes(group)),
   );
   if (needle) {
@@ -122,18 +153,22 @@ async function refresh() {
     const found = await Promise.all(sides.map((run) => search(run, needle, turn)));
     matches = matches.filter((rows) => rows.some((row, side) => found[side].has(row)));
   }
-  if (turn === latest) await show({ sides, matches, page: 0 });
+  const last = Math.max(0, Math.ceil(matches.length / PAGE_SIZE) - 1);
+  if (turn === latest) await show({ sides, matches, shared, page: Math.min(page, last) });
 }
 
 async function show(view) {
-  const { sides, matches, page } = (shown = view);
+  const { sides, matches, shared, page } = (shown = view);
+  remember(page);
   const visible = matches.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
   const entries = await Promise.all(visible.map((rows) => entry(sides, rows)));
   if (shown !== view) return;
   byId("list").replaceChildren(...entries);
   const [total, kept] = [sides[0].outcomes.length, Math.min(...sides.map(held))];
   byId("count").textContent = [
-    `${matches.length.toLocaleString("en")} of ${total.toLocaleString("en")} samples.`,
+    !shared && "These two runs share no item, so they can neither agree nor disagree.",
+    (shared || matches.length) && `${matches.length.toLocaleString("en")} of ${total.toLocaleString("en")} samples.`,
+    shared && shared < held(sides[0]) && `The two runs share ${shared.toLocaleString("en")} of them.`,
     matches.length > PAGE_SIZE && `Page ${page + 1} of ${Math.ceil(matches.length / PAGE_SIZE)}.`,
     sides.length === 2 && `Verdicts and replies: ${sides[0].label}, then ${sides[1].label}.`,
     sides.some((run) => held(run) < run.outcomes.length) &&
@@ -220,13 +255,22 @@ const groups = [...new Set(index.groupings.flat())].sort();
 offer(byId("run"), labels);
 offer(byId("other"), [["", "nothing"], ...labels]);
 offer(byId("group"), [["", "every group"], ...groups.map((group) => [group, group])]);
-byId("run").value = index.first[0];
-byId("other").value = index.first[1] ?? "";
+const terms = index.terms.filter(Boolean).sort();
+offer(byId("term"), [["", "every term"], ...terms.map((term) => [term, term])]);
+const initial = { run: `${index.first[0]}`, other: `${index.first[1] ?? ""}`, filter: "all", group: "", term: "", search: "" };
+byId("term").parentElement.hidden = !terms.length;
 byId("download").hidden = window.top !== window; // MLflow shows the page in a frame that may not save files
 byId("runs").hidden = runs.length < 2;
 byId("group").parentElement.hidden = !groups.length;
-for (const id of ["run", "other", "filter", "group", "search"]) byId(id).addEventListener("input", refresh);
+for (const id of CONTROLS) byId(id).addEventListener("input", () => refresh());
+for (const link of document.querySelectorAll("a[href^='#term=']")) {
+  link.addEventListener("click", (event) => {
+    if (window.top !== window) event.preventDefault(); // there it would load another page
+    follow(link.hash);
+  });
+}
+addEventListener("hashchange", () => follow(location.hash));
 byId("previous").addEventListener("click", () => show({ ...shown, page: shown.page - 1 }));
 byId("next").addEventListener("click", () => show({ ...shown, page: shown.page + 1 }));
 byId("download").addEventListener("click", download);
-refresh();
+follow(location.hash);

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from harness.records import Run
 from harness.report import Table
 from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.entries import Entry, all_settings, named
+from harness.results.compare.entries import Entry, all_settings
 from harness.results.compare.leaderboard import (
     WITHOUT_MEANING,
     Board,
     boards,
     cautions,
     differences_table,
+    meaning_gaps,
     newterm_table,
     seed_spread,
 )
-from harness.results.figures import breakdown_title, group_label, with_interval, words
+from harness.results.compare.papers import grid_of, paper_tables
+from harness.results.figures import breakdown_title, figure, group_label, is_rate, with_interval, words
 from harness.results.findings import comparison_finding
 from harness.results.metrics import rules_note
 from harness.results.report.page import INTERVALS, Page, Section, accounts, explained, own_results
@@ -38,17 +40,33 @@ def comparison_page(group: Run, comparison: Comparison) -> Page:
         notes=cautions(comparison, group),
         vocabulary=explained([entry.run for entry in scored]),
         sections=[
+            Section("Models by prompts", tables=[grid for board in ranked if (grid := _grid(board, scored))]),
             own_results(group),
             *(_scores(board, colours, alone=len(ranked) == 1) for board in ranked),
             _differences(comparison),
             *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),
-            Section("As in the paper", tables=[paper] if paper else []),
+            Section("As in the paper", tables=[*filter(None, [paper]), *paper_tables(scored).values()]),
             Section("Failures and cost", tables=accounts(labelled)),
             _record([member for entry in comparison.entries for member in entry.members]),
         ],
         browsed=labelled,
         first=(members.index(widest.a.members[0]), members.index(widest.b.members[0])) if widest else (0, None),
     )
+
+
+def _grid(board: Board, in_order: Sequence[Entry]) -> Table | None:
+    if not (grid := grid_of([entry for entry in in_order if entry in board.entries])):
+        return None
+    prompts, measure = list(dict.fromkeys(prompt for own in grid.values() for prompt in own)), board.headline
+    rows = [
+        [
+            model,
+            *(with_interval(figure(own[p].run, measure), measure) + own[p].mark if p in own else "" for p in prompts),
+        ]
+        for model, own in grid.items()
+    ]
+    title = f"{words(measure.name).capitalize()} on {board.title}{', in %' * is_rate(measure)} [95% interval]"
+    return Table(title, ["", *prompts], rows)
 
 
 def _scores(board: Board, colours: dict[Entry, int], alone: bool) -> Section:
@@ -91,15 +109,11 @@ def _gaps(differences: Sequence[Difference]) -> list[Plot]:
     plots = []
     for told, untold in WITHOUT_MEANING.items():
         lines = []
-        for found in differences:
-            sign = {(untold, told): 1, (told, untold): -1}.get((_prompt(found.a), _prompt(found.b)))
-            others = [{k: v for k, v in entry.settings.items() if k != "prompt"} for entry in (found.a, found.b)]
-            if sign and others[0] == others[1]:
-                measure = found.measure
-                start, end = (found.a_value, found.a_value + found.contrast.difference)[::sign]
-                label = named({"model": found.a.run.axes.get("model", "")} | others[0]) + (found.a.mark or found.b.mark)
-                text = with_interval(_estimate(found, sign), measure, signed=True)
-                lines.append(Line(label, Estimate(end, None, None), 0 if found.clear else None, start=start, text=text))
+        for label, (found, sign) in meaning_gaps(differences, told).items():
+            measure = found.measure
+            start, end = (found.a_value, found.a_value + found.contrast.difference)[::sign]
+            text = with_interval(_estimate(found, sign), measure, signed=True)
+            lines.append(Line(label, Estimate(end, None, None), 0 if found.clear else None, start=start, text=text))
         if lines:
             plots.append(Plot(f"The gap from {untold} (ring) to {told} (dot), per model", measure, lines))
     return plots
@@ -150,7 +164,3 @@ def _estimate(found: Difference, sign: int = 1) -> Estimate:
     contrast = found.contrast
     low, high = (None if end is None else sign * end for end in (contrast.low, contrast.high)[::sign])
     return Estimate(sign * contrast.difference, low, high)
-
-
-def _prompt(entry: Entry) -> str:
-    return entry.run.axes.get("prompt", "")

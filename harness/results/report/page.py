@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +18,7 @@ from harness.records import SECOND_MODELS, Row, Run, State, Status
 from harness.report import Table
 from harness.results import folder
 from harness.results.compare.entries import all_settings
+from harness.results.compare.leaderboard import undermines
 from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
 from harness.results.findings import run_finding
 from harness.results.metrics import BASELINES, identity
@@ -24,6 +26,7 @@ from harness.results.printouts import heading, scores_table
 from harness.results.report.plots import Chart, Line, Plot, plotted, score_line
 from harness.serial import utf8, write_whole
 from harness.stats.intervals import Estimate
+from harness.tasks.items import term_key
 
 _HERE = Path(__file__).parent
 _USAGE = {"input_tokens": count, "output_tokens": count, "uncounted": count, "cost": money, "spent": money}
@@ -49,6 +52,8 @@ _METRICS = {
     "right_probability": "the probability that the model gives to the right answer",
 }
 
+PLOTS = "plots"
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 ROWS_PER_PIECE = 250
 MOST_BYTES = 100_000_000  # of samples in one page, shared equally by its runs
 
@@ -78,9 +83,21 @@ class Page:
     browsed: Sequence[tuple[str, Run]] = ()  # the runs whose samples it shows, with their labels
     first: tuple[int, int | None] = (0, None)
 
+    problem: str = ""  # why the run is incomplete
+
+    @property
+    def warnings(self) -> list[str]:
+        """These stand above the finding."""
+        return [*filter(None, [self.problem]), *filter(undermines, self.notes)]
+
+    @property
+    def remarks(self) -> list[str]:
+        return [note for note in self.notes if not undermines(note)]
+
     def write(self, run: Run) -> None:
+        self._write_plots(run)
         script = (_HERE / "browser.js").read_text(encoding="utf-8")
-        html = _template().render(
+        html = _template("page.html").render(
             page=self,
             run=run,
             script=script,
@@ -89,6 +106,22 @@ class Page:
             pieces=sample_pieces(self.browsed),
         )
         write_whole(run.folder / "report.html", utf8(html))
+
+    def _write_plots(self, run: Run) -> None:
+        drawn: list[tuple[Section, Any]] = [
+            (section, each) for section in self.sections for each in (*section.plots, *section.curves)
+        ]
+        if not drawn:
+            return
+        (place := run.output(PLOTS)).mkdir(exist_ok=True)
+        for earlier in place.glob("*.svg"):
+            earlier.unlink()
+        for number, (section, each) in enumerate(drawn, 1):
+            kind = {"plot": None, "chart": each} if isinstance(each, Chart) else {"plot": each, "chart": None}
+            marked = {name for line in each.lines for name in line.marks} if isinstance(each, Plot) else set()
+            legend = {name: label for name, label in section.legend.items() if name in marked}
+            svg = _NOT_IN_XML.sub("", _template("plot.svg").render(legend=legend, **kind)).strip()
+            write_whole(place / f"{folder.folder_name(f'{number:02}', each.title.replace('/', ' '))}.svg", utf8(svg))
 
 
 def write_report(run: Run) -> None:
@@ -104,7 +137,8 @@ def page_of(run: Run) -> Page:
     return Page(
         subject=" · ".join(filter(None, [heading(run), run.data])),
         finding=finding,
-        notes=[*([run.problem] if run.state is State.INCOMPLETE else []), *run.notes],
+        notes=run.notes,
+        problem=run.problem if run.state is State.INCOMPLETE else "",
         vocabulary=explained([run]),
         sections=[*sections, record(run)],
         browsed=[(run.axes.get("model", "this run"), run)] if run.rows else [],
@@ -190,13 +224,13 @@ def _scores(run: Run) -> list[Section]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     loader = jinja2.FileSystemLoader(_HERE)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def explained(runs: Sequence[Run]) -> dict[str, str]:
@@ -213,16 +247,22 @@ def samples_index(runs: Sequence[tuple[str, Run]], first: tuple[int, int | None]
     items: dict[object, int] = {}
     groupings: dict[tuple[tuple[str, str], ...], int] = {}
     outcomes: dict[str, int] = {}
+    terms: dict[str, int] = {}
     described = [
         {
             "label": label,
             "items": [items.setdefault(identity(row), len(items)) for row in run.rows] if len(runs) > 1 else [],
             "outcomes": [outcomes.setdefault(_outcome(row), len(outcomes)) for row in run.rows],
+            "terms": [terms.setdefault(term_key(row.term), len(terms)) for row in run.rows],
             "groupings": [groupings.setdefault(tuple(row.groups.items()), len(groupings)) for row in run.rows],
         }
         for label, run in runs
     ]
-    names = {"outcomes": list(outcomes), "groupings": [[": ".join(pair) for pair in own] for own in groupings]}
+    names: dict[str, Any] = {
+        "outcomes": list(outcomes),
+        "terms": list(terms),
+        "groupings": [[": ".join(pair) for pair in own] for own in groupings],
+    }
     return {"runs": described, "first": first, "rowsPerPiece": ROWS_PER_PIECE, **names}
 
 

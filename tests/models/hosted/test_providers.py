@@ -65,6 +65,16 @@ def test_cache_writes_cost_a_quarter_more(cli, preset):
     assert metrics["model/cost"] == metrics["model/input_tokens"] + 10
 
 
+def test_gemini_gets_its_own_key_and_no_field_that_it_would_refuse(cli, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "gemini-key")
+    with Loopback() as server:
+        cli(*questions(1), "prompt=FEW_SHOT", "model=gemini", "model.name=flash", f"model.base_url={server.url}")
+    assert (server.calls[0].key, set(server.calls[0].body)) == (
+        "gemini-key",
+        {"model", "messages", "max_tokens", "temperature"},
+    )
+
+
 def test_the_key_of_a_disabled_organisation_is_retired(cli, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEYS", "held,sound")
     error = {"type": "invalid_request_error", "message": "Disabled.", "details": {"error_code": "organization_on_hold"}}
