@@ -23,6 +23,7 @@ LAYOUTS = {
     "numbered.md": "1. NO - {0}\n2. dry berth - {1}\n",
     "numbered.txt": "Harbour words\n\n1)\tNO – {0}\n2)\tdry berth – {1}\n",
     "bullets.txt": "• NO: {0}\n• dry berth: {1}\n",
+    "pasted.txt": "NO: {0}\ndry\u00a0berth: {1}\n",
     "mixed.txt": "NO = {0}\ndry berth:  {1}\n",
     "markup.txt": "- **NO**: {0}\n- **dry berth**: {1}\n",
     "markup.csv": 'term,meaning\n**NO**,{0}\n`dry berth`,{1}\n',
@@ -85,11 +86,12 @@ def test_an_acronym_and_its_long_form_are_both_looked_up(tmp_path, header):
         ("a: [b", "not valid YAML"),
         ("- a\n- b", "line 1: expected `term: meaning`"),
         ("a: one\nb:\n", "line 2: 'meaning' is empty"),
+        ("- en: {term: a, def: b}\n- en: {def: c}", "line 2: 'term' is empty"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]", "an alias repeats"),
         ("a: " + "[" * 50 + "]" * 50, "nested more than"),
         ("a: " + "[" * 5000, "not valid YAML"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_mistake_in_yaml_is_named(tmp_path, text, cause):
     with pytest.raises(UserError, match=cause):

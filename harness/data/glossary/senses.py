@@ -188,7 +188,7 @@ def _cells(row: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, str]
         _WRAPPED.sub(r"\2", form) if _WRAPPED.fullmatch(form) else form
         for form in (cells["term"], cells.pop("long form", ""))
     )
-    return cells | {"term": " | ".join(dict.fromkeys(filter(None, forms)))}
+    return cells | {"term": " | ".join(dict.fromkeys(filter(None, forms))).replace("\u00a0", " ")}
 
 
 def _sense(row: Mapping[str, Any], columns: Mapping[str, str]) -> Sense:

@@ -54,7 +54,8 @@ class YamlReader:
         pairs = [(name.value, value) for name, value in node.value if isinstance(name, ScalarNode)]
         fields = {name: _text(value) for name, value in pairs if isinstance(value, ScalarNode)}
         keys = set(map(column_key, fields))
-        if not keys.isdisjoint(self.meanings) and not keys.isdisjoint(self.terms) and depth:
+        is_entry = not keys.isdisjoint(self.terms) or ("def" in keys and key in _CODES.values())
+        if not keys.isdisjoint(self.meanings) and is_entry and depth:
             yield Record(line, fields | {"language": key})
         elif not keys.isdisjoint(self.meanings) and key and len(fields) <= _MOST_FIELDS:
             meaning = next(text for name, text in fields.items() if column_key(name) in self.meanings)

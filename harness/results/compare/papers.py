@@ -135,7 +135,7 @@ def systems_table(scores: Mapping[str, Mapping[str, float]], reference: str, bas
         f"{basis}Rank is the number of places that a system gains under a judge, against {reference}. "
         "Tau compares the two rankings. With few systems it is unstable."
     )
-    header = ["system", reference, *(name for judge in judges for name in (judge, "rank"))]
+    header = ["system", reference, *(name for judge in judges for name in (judge, f"{judge} rank"))]
     return Table("QA-eval: accuracy of each system by judge, in %", header, [*rows, taus], note)
 
 

@@ -20,7 +20,7 @@ def test_newterm_by_type_and_the_overlap_of_known_terms(cli, tmp_path):
     for model, known in (("wide", range(4)), ("narrow", (0, 5))):
         replies = ("ABCD"[(row["gold"] + (n not in known)) % 4] for n, row in enumerate(rows))
         own = [row | {"type": t, "prompt_id": 0, "response": r} for row, t, r in zip(rows, types, replies, strict=True)]
-        write_rows(tmp_path / "results" / f"COMA_{model}_base.jsonl", own)
+        write_rows(tmp_path / "results" / f"COMA_{model}.jsonl", own)
     outcome = cli("task=coma", "model=recorded", f"data={tmp_path / 'results'}")
     by_type, overlap = table(outcome, "newterm_types"), table(outcome, "newterm_overlap")
     assert by_type == {"model": ["new word", "old word"], "narrow": ["25.0", "50.0"], "wide": ["50.0", "100.0"]}
@@ -51,7 +51,7 @@ def test_qa_evals_systems_are_ranked_on_the_labelled_questions(cli, published):
     labels = f"judge.path={published('qa-eval/data/NQ301_human.tsv')}"
     grid = ("-m", "task=qa", "model=recorded", f"data={systems}")
     assert table(compared(cli, cli(*grid), cli(*grid, "judge=labels", labels)), "qa_eval") == {
-        "system": ["NQ301_human", "exact", "rank"],
+        "system": ["NQ301_human", "exact", "exact rank"],
         "NQ_FiD-KD": ["73.1", "50.8", "-1"],
         "NQ_R2D2": ["71.4", "52.8", "+1"],
         "NQ_DPR": ["58.8", "45.8", "+0"],
