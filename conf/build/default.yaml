@@ -13,6 +13,7 @@ columns:  # null: found by their usual names
   type: null
   count: count  # read only under frequency.source=column
 sheet: null
+extend: null  # an earlier benchmark. The terms that have not changed keep its items and reviews
 
 # Selection
 categories: []  # none skips selection; or all; or some, like [new words not deduced, rare phrases]

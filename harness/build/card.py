@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from harness import __version__
 from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Check, Flaw, by_part, checked, flaws
@@ -15,9 +16,11 @@ from harness.build.asker import Ledger
 from harness.build.balance import SCORER
 from harness.build.candidates import WRONG_OPTIONS, Candidate
 from harness.build.settings import Settings
+from harness.data.replies import tidy
+from harness.data.terms import without_qualifier
 from harness.records import Config, Run, Sense
 from harness.report import Table
-from harness.results.figures import as_markdown, markdown_text, number, p_value
+from harness.results.figures import as_markdown, counted, markdown_text, number, p_value
 from harness.serial import digest, seeded
 from harness.tasks.newterm.files import FORMAT_VERSION
 from harness.tasks.newterm.task import item_of
@@ -37,27 +40,38 @@ class Audited:
     rows: Mapping[str, Sequence[Row]]  # by task, for those that have any
     checks: Sequence[Check]
     flaws: Sequence[Flaw]
+    new: Counter[str]  # how many of each task's rows this build wrote
 
     @property
     def passed(self) -> bool:
         return not any(check.flagged for check in self.checks) and not any(f.kind in SERIOUS for f in self.flaws)
 
 
-def audited(chosen: Sequence[Candidate], senses: Sequence[Sense], seed: int, ledger: Ledger) -> Audited:
-    """Runs the audit, and drops the items on which a flagged rule wins until none is flagged."""
+def audited(
+    chosen: Sequence[Candidate], old: Mapping[str, Sequence[Row]], senses: Sequence[Sense], seed: int, ledger: Ledger
+) -> Audited:
+    """Runs the audit, and drops the items on which a flagged rule wins until none is flagged.
+
+    The `old` rows of an extended benchmark are never dropped, and no new item is for a fault that they have alone.
+    """
     place = {sense: number for number, sense in enumerate(senses)}
     kept = sorted(chosen, key=lambda item: (place[item.sense], digest(seed, item.question)))
+    tasks = dict.fromkeys([*old, *(item.task for item in chosen)])
+    old_items = [item_of(task, row) for task, own in old.items() for row in own]
+    inherited = {(check.part, check.rule.description) for check in checked(by_part(old_items)) if check.flagged}
     while True:
-        by_task = {task: [item for item in kept if item.task == task] for task in dict.fromkeys(i.task for i in chosen)}
-        rows = {task: list(_rows(own, seed)) for task, own in by_task.items() if own}
-        items = {task: [item_of(task, row) for row in own] for task, own in rows.items()}
-        everything = [item for own in items.values() for item in own]
+        by_task = {task: [item for item in kept if item.task == task] for task in tasks}
+        rows = {task: list(_rows(own, seed)) for task, own in by_task.items()}
+        new = [(item_of(task, row), own) for task in tasks for row, own in zip(rows[task], by_task[task], strict=True)]
+        everything, source = [*old_items, *(item for item, _ in new)], {item.id: own for item, own in new}
         checks = checked(by_part(everything))
-        if not (flagged := [check for check in checks if check.flagged]):
-            return Audited(rows, checks, list(flaws(everything)))
-        worst = min(flagged, key=lambda check: check.p)
-        source = {item.id: own for item, own in zip(items[worst.part], by_task[worst.part], strict=True)}
-        wins = sorted(worst.credits, key=lambda won: (-won[1], won[0].id))
+        flagged = [check for check in checks if check.flagged and (check.part, check.rule.description) not in inherited]
+        worst = min(flagged, key=lambda check: check.p, default=None)
+        wins = [won for won in worst.credits if won[0].id in source] if worst else []
+        if not (worst and wins):
+            joined = {task: own for task in tasks if (own := [*old.get(task, ()), *rows[task]])}
+            return Audited(joined, checks, list(flaws(everything)), Counter(item.task for item in kept))
+        wins.sort(key=lambda won: (-won[1], won[0].id))
         for item, _ in wins[: math.ceil(_SHARE_DROPPED_AT_ONCE * len(wins))]:
             kept.remove(source[item.id])
             source[item.id].drop(ledger, "audit", f"is given away by the rule: {worst.rule.description}")
@@ -82,12 +96,17 @@ def sense_row(sense: Sense) -> Row:
     return {"term": sense.term, "meaning": sense.meaning, "type": sense.type}
 
 
+def sense_key(term: str, meaning: str) -> tuple[str, str]:
+    """Equal for a sense in a glossary and in a benchmark that was built from it."""
+    return normalize("NFC", without_qualifier(tidy(term))), normalize("NFC", tidy(meaning))
+
+
 def card_of(
     run: Run, config: Config, settings: Settings, senses: Sequence[Sense], built: Audited, ledger: Ledger
 ) -> Card:
-    covered = {(row["term"], row["meaning"]) for rows in built.rows.values() for row in rows}
-    bare = [sense.term for sense in senses if (sense.term, sense.meaning) not in covered]
-    own = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts")}
+    covered = {sense_key(row["term"], row["meaning"]) for rows in built.rows.values() for row in rows}
+    bare = [sense.term for sense in senses if sense_key(sense.term, sense.meaning) not in covered]
+    own = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts", "extend")}
     return {
         "format_version": FORMAT_VERSION,
         "harness": __version__,
@@ -126,7 +145,20 @@ def finding(card: Card) -> list[str]:
     terms = sum(card["terms"].values()) - len(card["terms_without_items"])
     verdict = "The set passes the audit." if card["audit"]["passed"] else "The set does not pass the audit."
     items = sum(card["items"].values())
-    return [f"Built {items:,} item{'s' * (items != 1)} on {terms:,} term{'s' * (terms != 1)}.", verdict, ORIGIN]
+    return [f"Built {counted(items, 'item')} on {counted(terms, 'term')}.", *_changes(card), verdict, ORIGIN]
+
+
+def _changes(card: Card) -> Iterator[str]:
+    if not (changes := card.get("extended")):
+        return
+    yield f"Items kept from the earlier benchmark: {sum(changes['items_kept'].values()):,}."
+    yield from (f"Terms {how} {_named(changes[how])}" for how in ("added", "changed", "removed") if changes[how])
+    if others := [name for name in changes["earlier_generators"] if name != card["models"]["generator"].get("name")]:
+        yield f"Earlier items were written by {', '.join(others)}."
+
+
+def _named(terms: Sequence[str]) -> str:
+    return f"({len(terms)}): {', '.join(terms[:_TERMS_NAMED])}{', ...' * (len(terms) > _TERMS_NAMED)}."
 
 
 def tables(card: Card) -> list[Table]:
@@ -161,7 +193,7 @@ def markdown(card: Card) -> str:
     settings = Table("Settings", ["setting", "value"], [[k, _listed(v)] for k, v in given.items()], text_columns=2)
     notes = "\n".join(f"- {markdown_text(note)}" for note in card["notes"])
     shown = (as_markdown(table) for table in (*tables(card), settings))
-    return "\n\n".join(filter(None, ["# Benchmark card", " ".join(finding(card)), notes, *shown])) + "\n"
+    return "\n\n".join(filter(None, ["# Benchmark card", markdown_text(" ".join(finding(card))), notes, *shown])) + "\n"
 
 
 def _models(run: Run, config: Config, settings: Settings) -> dict[str, Any]:
@@ -179,9 +211,9 @@ def _models(run: Run, config: Config, settings: Settings) -> dict[str, Any]:
 
 def _doubts(built: Audited, ledger: Ledger) -> Iterator[str]:
     lost = Counter(drop.stage for drop in ledger.drops if drop.unit == "candidates")
-    for task, rows in built.rows.items():
+    for task in built.rows:
         rejected, *spare = (lost[f"{task.upper()} {stage}"] for stage in ("filter", "balance", "audit"))
-        if rejected > (confirmed := len(rows) + sum(spare)):
+        if rejected > (confirmed := built.new[task] + sum(spare)):
             yield (
                 f"The generator confirmed only {confirmed} of its {confirmed + rejected} {task.upper()} candidates, "
                 "so those that passed may have done so by luck. Review them before you trust a score."
@@ -195,9 +227,7 @@ def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:
         f"No {task.upper()} item was left, so it has no file." for task in settings.tasks if task not in built.rows
     ]
     if bare:
-        notes.append(
-            f"Terms with no item ({len(bare)}): {', '.join(bare[:_TERMS_NAMED])}{', ...' * (len(bare) > _TERMS_NAMED)}."
-        )
+        notes.append(f"Terms with no item {_named(bare)}")
     if not settings.embedder.name:
         notes.append("Embeddings were skipped: related terms and options were thinned by spelling, not by meaning.")
     if not settings.scorer.get("name"):

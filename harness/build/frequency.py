@@ -20,7 +20,7 @@ from harness.build.settings import Frequency
 from harness.data.columns import Columns
 from harness.data.documents import corpus_files, texts_in
 from harness.data.terms import count_term, spellings
-from harness.errors import Halt, UserError, require, require_extra
+from harness.errors import Halt, UserError, require
 from harness.models.hosted.retry import parsed
 from harness.models.stored import Models
 from harness.money import Amount, Charge, Meter, Prices
@@ -143,7 +143,6 @@ async def counts_of(senses: Sequence[Sense], writer: ItemWriter) -> list[int | N
 
 
 def _in_wordfreq(terms: Sequence[str], frequency: Frequency, ledger: Ledger) -> Counts:
-    require_extra("frequency", "build.frequency.source=wordfreq")
     import wordfreq
 
     language, languages = frequency.language, wordfreq.available_languages()

@@ -13,6 +13,7 @@ from harness.build.asker import Drop, ItemWriter, Ledger
 from harness.build.balance import add_scorer, balanced, ranked
 from harness.build.candidates import SHARES, Candidate, Related, related_terms
 from harness.build.card import Audited, audited, sense_row
+from harness.build.extension import RELATED, Earlier, read_earlier
 from harness.build.frequency import SEARCH, add_search_service
 from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
@@ -43,30 +44,40 @@ def build(run: Run) -> None:
     glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
     models = _models(config, settings)
     take_back_earlier(run)
+    earlier = read_earlier(settings.extend, settings.tasks) if settings.extend else None
     if config["dry_run"]:
         preview(run, glossary)
     elif suspect := suspicions(glossary):
         print(prose(*suspect, "dry_run=true shows the glossary as it was read."), file=sys.stderr)
     estimates = estimating(run, models) if config["dry_run"] else {}
     writer = ItemWriter(ctx=ctx, models=models, settings=settings, ledger=Ledger())
-    senses, related, chosen = ctx.call(lambda _: _stages(glossary, writer), models)
+    senses, related, chosen = ctx.call(lambda _: _stages(glossary, earlier, writer), models)
     if config["dry_run"]:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
         questions = len(senses) * len(settings.tasks) * settings.items_per_term
         reach = [reach_of_plan(questions, questions)] if questions else []
         present_plan(run, estimates, [*dry_run_caveats(settings, searches), *reach])
         return
-    built = audited(chosen, senses, config["seed"], writer.ledger)
+    built = audited(chosen, earlier.rows_for(senses) if earlier else {}, senses, config["seed"], writer.ledger)
     write_csv(run.output(DROPPED), [Drop._fields, *writer.ledger.drops])
     if not built.rows:
         raise UserError(why_nothing(run, writer.ledger, bool(senses)))
     card = cards.card_of(run, config, settings, senses, built, writer.ledger)
-    present_build(run, card, write_benchmark(run, _files(senses, related, built, card)))
+    if earlier:
+        card["extended"], related = earlier.changes(senses), {**earlier.related_for(senses), **related}
+    folder = write_benchmark(run, _files(senses, related, built, card))
+    run.notes += earlier.pass_on_reviews(folder) if earlier else []
+    present_build(run, card, folder)
 
 
-async def _stages(glossary: Sequence[Sense], writer: ItemWriter) -> tuple[list[Sense], Related, list[Candidate]]:
+async def _stages(
+    glossary: Sequence[Sense], earlier: Earlier | None, writer: ItemWriter
+) -> tuple[list[Sense], Related, list[Candidate]]:
     settings, chosen = writer.settings, []
-    senses = await selected(glossary, writer)
+    everything = await selected(glossary, writer)
+    senses = earlier.lacking(everything) if earlier else everything
+    if not senses:
+        return everything, {}, []
     related = await related_terms(senses, writer) if settings.tasks != ["csj"] else {}
     for task in settings.tasks:
         if task == "csj":
@@ -75,7 +86,7 @@ async def _stages(glossary: Sequence[Sense], writer: ItemWriter) -> tuple[list[S
             candidates = await (coma_candidates if task == "coma" else cost_candidates)(related, writer)
         in_order = await ranked(task, candidates, writer)
         chosen += balanced(task, in_order, senses, settings, writer.ctx.config["seed"], writer.ledger)
-    return senses, related, chosen
+    return everything, related, chosen
 
 
 def read_senses(run: Run, settings: Settings) -> list[Sense]:
@@ -113,7 +124,7 @@ def _files(senses: Sequence[Sense], related: Related, built: Audited, card: card
     rows = {
         **{f"{task.upper()}.jsonl": own for task, own in built.rows.items()},
         TERMS_FILE: list(map(sense_row, senses)),
-        "term_generation.jsonl": [sense_row(sense) | {"phrases": list(words)} for sense, words in related.items()],
+        RELATED: [sense_row(sense) | {"phrases": list(words)} for sense, words in related.items()],
     }
     return {name: b"".join(map(json_line, own)) for name, own in rows.items()} | {
         "README.md": utf8(cards.markdown(card)),

@@ -77,6 +77,7 @@ class Settings:
     top_up: bool
     tolerance: Share
     prompts: dict[str, Any]
+    extend: str | None = None
 
     def __post_init__(self) -> None:
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")

@@ -4,7 +4,7 @@ import logging
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import paths
 from harness.data.columns import Columns
@@ -26,32 +26,42 @@ class Document(NamedTuple):
 
 def read_documents(places: Sequence[Path], notes: list[str], setting: str, reader: str) -> list[Document]:
     """What was skipped or guessed is added to `notes`. Messages name the `setting` with the places, and who reads."""
-    documents, unknown, empty = [], [], []
-    files = (file for place in places for file in ([place] if place.is_file() else visible_files(place)))
-    for path in dict.fromkeys(files):
-        name = paths.shown(path)
-        if path.suffix.lower() not in _READERS:
-            unknown.append(name)
-            continue
-        require(
-            path.stat().st_size <= MAX_DOCUMENT_BYTES,
-            f"{name} is above the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB for a document. Split it.",
-        )
-        if (text := _READERS[path.suffix.lower()](path, notes)).strip():
-            documents.append(Document(text=text, title=path.stem, source=name))
+    documents, empty = [], []
+    for path in document_files(places, notes, reader):
+        if (text := text_of(path, notes)).strip():
+            documents.append(Document(text=text, title=path.stem, source=paths.shown(path)))
         else:
-            empty.append(name)
+            empty.append(paths.shown(path))
     kinds = ", ".join(_READERS)
     require(documents, f"{setting}: there is no text in {', '.join(map(paths.shown, places))}. Documents are {kinds}.")
-    for names, why in ((unknown, f"are none of {kinds}"), (empty, "hold no text, as a scan does not")):
-        if names:
-            notes.append(f"{reader} skipped {len(names)} files that {why}: {', '.join(names[:NAMES_SHOWN])}.")
+    _note_skipped(empty, "hold no text, as a scan does not", notes, reader)
     return documents
 
 
-def html_to_text(html: str) -> str:
+def document_files(places: Sequence[Path], notes: list[str], reader: str) -> list[Path]:
+    files = dict.fromkeys(file for place in places for file in ([place] if place.is_file() else visible_files(place)))
+    known = [path for path in files if path.suffix.lower() in _READERS]
+    for path in known:
+        require(
+            path.stat().st_size <= MAX_DOCUMENT_BYTES,
+            f"{paths.shown(path)} is above the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB for a document. Split it.",
+        )
+    unknown = [paths.shown(path) for path in files if path.suffix.lower() not in _READERS]
+    _note_skipped(unknown, f"are none of {', '.join(_READERS)}", notes, reader)
+    return known
+
+
+def text_of(path: Path, notes: list[str]) -> str:
+    return _READERS[path.suffix.lower()](path, notes)
+
+
+def _note_skipped(names: Sequence[str], why: str, notes: list[str], reader: str) -> None:
+    if names:
+        notes.append(f"{reader} skipped {len(names)} files that {why}: {', '.join(names[:NAMES_SHOWN])}.")
+
+
+def html_tree(html: str) -> Any:
     """Raises ValueError where the parser would give up, and so lose the rest of the text in silence."""
-    import html_text
     from lxml import etree
     from lxml.html import HTMLParser
 
@@ -59,7 +69,13 @@ def html_to_text(html: str) -> str:
     tree = etree.fromstring(html.replace("\0", "").encode("utf-8", "replace") or b"<p>", parser)
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
         raise ValueError("HTML nested more than 256 deep, or with 10 MB in one element")
-    return html_text.extract_text(tree)
+    return tree
+
+
+def html_to_text(html: str) -> str:
+    import html_text
+
+    return html_text.extract_text(html_tree(html))
 
 
 def _html(path: Path, notes: list[str]) -> str:

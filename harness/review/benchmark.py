@@ -1,6 +1,5 @@
 """The benchmark under review: its entries, and the folder that keeps answers and clean files."""
 
-import os
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 from harness import paths
 from harness.errors import require
 from harness.records import Dataset, Item
-from harness.results.folder import folder_name
+from harness.results.reviews import answers_file, review_place
 from harness.serial import digest
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import fingerprint, read_card
@@ -18,7 +17,6 @@ from harness.tasks.newterm.task import NewTerm, item_of
 
 TASKS = ("coma", "cost", "csj")
 TRUTH = ("True", "False")
-ANSWERS = "review.sqlite"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +54,7 @@ class Benchmark:
 
     @property
     def answers_file(self) -> Path:
-        """A read-only folder may have come with answers."""
-        own, travelled = self.place / ANSWERS, self.folder / ANSWERS
-        return travelled if travelled.exists() and not own.exists() else own
+        return answers_file(self.folder, self.place)
 
 
 def load_benchmark(data: str | None, year: int | str = 2023, skip_broken: bool = False) -> Benchmark:
@@ -70,7 +66,12 @@ def load_benchmark(data: str | None, year: int | str = 2023, skip_broken: bool =
     entries = [_entry(task, row) for task, path in found.items() for row in reader.checked_rows(path, task, dataset)]
     folder = next(iter(found.values())).parent.resolve()
     return Benchmark(
-        folder=folder, place=_place(folder), files=found, fingerprints=fingerprints, entries=entries, dataset=dataset
+        folder=folder,
+        place=review_place(folder),
+        files=found,
+        fingerprints=fingerprints,
+        entries=entries,
+        dataset=dataset,
     )
 
 
@@ -102,14 +103,3 @@ def _entry(task: str, row: Mapping[str, Any]) -> Entry:
 
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
-
-
-def _place(folder: Path) -> Path:
-    reviews = paths.home() / "reviews"
-    mirror = paths.user_path(os.environ.get("HARNESS_DATA") or paths.DATA)
-    for root in map(Path.resolve, (paths.DATA, mirror, paths.home() / "data")):
-        if folder.is_relative_to(root) and not folder.is_relative_to(reviews.resolve()):
-            return reviews / folder.relative_to(root)
-    aside = reviews / folder_name(folder, digest(str(folder), length=8))
-    writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222  # root is let in whatever the mode
-    return folder if writable and not (aside / ANSWERS).exists() else aside

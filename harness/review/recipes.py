@@ -11,8 +11,9 @@ from harness.models.stored import StoredModel
 from harness.parts import release_models
 from harness.progress import each
 from harness.records import Config, Request, Run, Status
+from harness.results.reviews import ANSWERS
 from harness.review.assignments import Assignments, Translations
-from harness.review.benchmark import ANSWERS, Benchmark, Question, load_benchmark
+from harness.review.benchmark import Benchmark, Question, load_benchmark
 from harness.review.export import export
 from harness.review.site import access_to, create_site, listen, serve
 from harness.review.store import Store

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from harness.results.reviews import ANSWERS
 from harness.review.assignments import Assignments
-from harness.review.benchmark import ANSWERS, load_benchmark
+from harness.review.benchmark import load_benchmark
 from harness.review.site import Access, create_site, kept_token
 from harness.review.store import Store
 from tests.newterm_files import sample_rows, write_rows

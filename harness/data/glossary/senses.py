@@ -67,6 +67,8 @@ def read_glossary(
     require(table.records, f"{table.name} holds no terms.")
     require(len(table.records) <= MAX_SENSES, f"{table.name} has more than the limit of {MAX_SENSES:,} terms.")
     found = _columns(table, mapped, setting)
+    if "status" in table.columns:  # a draft, as recipe=mine writes one
+        _skip_undefined(table, found["meaning"])
     senses: dict[tuple[str, str], Sense] = {}
     problems = []
     for record in table.records:
@@ -83,6 +85,14 @@ def read_glossary(
     for note in table.notes:
         print(note, file=sys.stderr)
     return list(senses.values())
+
+
+def _skip_undefined(table: Table, column: str) -> None:
+    defined = [record for record in table.records if str(record.fields.get(column) or "").strip()]
+    require(defined, f"{table.name}: no term has a meaning yet. Fill in the column '{column}'.")
+    if skipped := len(table.records) - len(defined):
+        table.notes.append(f"{table.name}: rows that have no meaning yet were skipped: {skipped:,}.")
+    table.records = defined
 
 
 def _table(path: Path, names: Mapping[str, tuple[str, ...]], sheet: str | None, language: str | None) -> Table:

@@ -2,12 +2,17 @@
 
 import shlex
 import shutil
+import sys
+from contextlib import suppress
+from copy import copy
 from itertools import cycle, islice
 from pathlib import Path
 
 from harness import paths
+from harness.build.card import sense_key
 from harness.build.recipe import read_senses
 from harness.build.settings import settings_of
+from harness.data.glossary import TERMS_FILE
 from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Run, State
@@ -18,6 +23,8 @@ from harness.review.tally import Rule
 from harness.runs.context import Changes, Context
 from harness.serial import digest, file_sha256, json_line, write_whole
 from harness.tasks.newterm import files
+
+_KEPT = "benchmarks"
 
 
 def has_items(data: str) -> bool:
@@ -33,15 +40,33 @@ def build(ctx: Context) -> Run:
         "Questions about these terms have to be written first. Name a capable model for that, "
         "as in model@teacher=claude-sonnet-5-6. To see the recipe work without one, use data=sample.",
     )
+    _point_to_earlier(ctx.run)
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
     return _step(ctx, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes})
+
+
+def _point_to_earlier(run: Run) -> None:
+    """Said before anything is paid for, if a kept benchmark has most of these senses and none has just these."""
+    settings, kept_terms = settings_of(run.config), list((paths.home() / _KEPT).glob(f"[!.]*/{TERMS_FILE}"))
+    if settings.extend or not kept_terms:
+        return
+    senses = {sense_key(sense.term, sense.meaning) for sense in read_senses(copy(run), settings)}
+    alike = []
+    for path in kept_terms:
+        with suppress(UserError, KeyError, OSError):  # a damaged benchmark is not worth pointing to
+            own = {sense_key(row["term"], row["meaning"]) for _, row in read_records(path)}
+            alike.append((len(own & senses) / len(own | senses), path.stat().st_mtime, path.parent))
+    if alike and 0.5 < max(alike)[0] < 1:
+        setting = shlex.quote(f"build.extend={paths.shown(max(alike)[2])}")
+        run.notes.append(f"An earlier benchmark has most of these terms. To keep its items and reviews, add {setting}")
+        print(run.notes[-1], file=sys.stderr)
 
 
 def kept(built: Run) -> str:
     """A copy that is named by its content, so that the same command finds it again, and its reviews with it."""
     source = built.folder / files.BUILT
     content = digest([file_sha256(path) for path in sorted(source.glob("*.jsonl"))], length=8)
-    place = paths.home() / "benchmarks" / folder.folder_name(Path(built.config["data"]).stem, content)
+    place = paths.home() / _KEPT / folder.folder_name(Path(built.config["data"]).stem, content)
     if not place.exists():
         shutil.copytree(source, unfinished := place.with_name(f".{built.id}"))
         unfinished.rename(place)

@@ -1,0 +1,113 @@
+"""`build.extend`: what a new benchmark takes over from an earlier one."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness import paths
+from harness.build.candidates import SHARES, Related
+from harness.build.card import Row, sense_key
+from harness.data.tables import read_records
+from harness.errors import UserError, require
+from harness.records import Dataset, Sense
+from harness.results.reviews import ANSWERS, answers_file, review_place
+from harness.tasks.newterm.files import benchmark_folder, clean_files, read_card
+from harness.tasks.newterm.task import NewTerm
+
+RELATED = "term_generation.jsonl"
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Earlier:
+    folder: Path
+    rows: Mapping[str, Sequence[Row]]  # by task
+    related: Mapping[Key, Sequence[str]]
+    card: Mapping[str, Any]
+
+    @property
+    def keys(self) -> dict[Key, None]:
+        """A sense that got no item is not among them, and so is tried again."""
+        return dict.fromkeys(_key_of(row) for rows in self.rows.values() for row in rows)
+
+    def lacking(self, senses: Sequence[Sense]) -> list[Sense]:
+        keys = self.keys
+        return [sense for sense in senses if sense_key(sense.term, sense.meaning) not in keys]
+
+    def rows_for(self, senses: Iterable[Sense]) -> dict[str, list[Row]]:
+        """As they were, but for the glossary's present `type`, which is no part of an item's id."""
+        types = {sense_key(sense.term, sense.meaning): sense.type for sense in senses}
+        return {
+            task: [row | {"type": types[key]} for row in rows if (key := _key_of(row)) in types]
+            for task, rows in self.rows.items()
+        }
+
+    def related_for(self, senses: Iterable[Sense]) -> Related:
+        return {sense: own for sense in senses if (own := self.related.get(sense_key(sense.term, sense.meaning)))}
+
+    def changes(self, senses: Sequence[Sense]) -> dict[str, Any]:
+        """For the card. A term has changed if it is in both, with a sense more or fewer."""
+        before, after = self.keys, dict.fromkeys(sense_key(sense.term, sense.meaning) for sense in senses)
+        old, new = {term for term, _ in before}, {term for term, _ in after}
+        touched = sorted({term for term, _ in before.keys() ^ after.keys()})
+        return {
+            "added": [term for term in touched if term not in old],
+            "changed": [term for term in touched if term in old and term in new],
+            "removed": [term for term in touched if term not in new],
+            "items_kept": {task: len(rows) for task, rows in self.rows_for(senses).items()},
+            "earlier_generators": self._generators(),
+        }
+
+    def _generators(self) -> list[str]:
+        own = self.card.get("models", {}).get("generator", {}).get("name")
+        return list(dict.fromkeys(filter(None, [*self.card.get("extended", {}).get("earlier_generators", ()), own])))
+
+    def pass_on_reviews(self, folder: Path) -> list[str]:
+        """Answers are keyed by an item's content, so a copy serves. Returns the notes."""
+        source, target = answers_file(self.folder, review_place(self.folder)), folder / ANSWERS
+        if folder.resolve() == self.folder:
+            return []
+        if not source.is_file():
+            unfiltered = "The earlier benchmark has clean files but no reviews. The items that they omit are kept too."
+            return [unfiltered] if clean_files(self.folder) else []
+        if target.exists():
+            return [f"{paths.shown(folder)} has reviews already, so those of the earlier benchmark were not copied."]
+        unfinished = target.with_name(f".{ANSWERS}")
+        try:  # not a plain copy, since the review site may be running
+            with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(unfinished)) as new:
+                old.backup(new)
+        except sqlite3.Error as error:
+            unfinished.unlink(missing_ok=True)
+            raise UserError(f"The reviews in {paths.shown(source)} could not be copied: {error}.") from error
+        unfinished.replace(target)
+        return ["The reviews were copied. Items that reviewers rejected are asked until you run recipe=review_export."]
+
+
+def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
+    require(data == "sample" or paths.user_path(data).is_dir(), f"build.extend={data}: there is no such folder.")
+    folder = benchmark_folder(data).resolve()
+    card, present = read_card(folder) or {}, {path.name.lower(): path for path in folder.iterdir()}
+    found = {task: present[f"{task}.jsonl"] for task in SHARES if f"{task}.jsonl" in present}
+    require(found, f"build.extend={data} has no COMA.jsonl, COST.jsonl or CSJ.jsonl. Name a benchmark's folder.")
+    # With other tasks, either old items would be lost or old terms would lack some.
+    had = list(card.get("settings", {}).get("tasks") or found)
+    require(set(had) == set(tasks), f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")
+    reader, unused = NewTerm(subtasks=["coma", "cost", "csj"], templates=[0]), Dataset(items=[], description=data)
+    related = [row for _, row in read_records(present[RELATED])] if _has_text(present.get(RELATED)) else []
+    return Earlier(
+        folder,
+        {task: reader.checked_rows(path, task, unused) for task, path in found.items()},
+        {_key_of(row): row.get("phrases", ()) for row in related},
+        card,
+    )
+
+
+def _has_text(path: Path | None) -> bool:
+    return path is not None and path.stat().st_size > 0
+
+
+def _key_of(row: Mapping[str, Any]) -> Key:
+    return sense_key(str(row.get("term")), str(row.get("meaning")))
