@@ -120,6 +120,8 @@ class Request:
     # Hints, which cannot change the reply and so stay out of the store's key.
     item_id: str = field(default="", compare=False)
     shared_messages: int = field(default=0, compare=False)  # how many open other requests too
+    # Also outside the key. A model that can is held to this JSON schema, and the asker checks the reply either way.
+    schema: Mapping[str, Any] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -43,6 +43,24 @@ class Generator:
             return rng.choice(unusable)
         return rng.choice([reply, f"Here it is:\n```json\n{reply}\n```", f"<think>Hmm.</think>{reply}"])
 
+    def _answers(self, prompt, rng):
+        """A joint call. It answers the cases in reverse, and at times skips one."""
+        cases = re.findall(r"(?m)^(\d+)\. (.*)\n((?:[A-F]\. .*\n)*)", prompt)
+        skipped = "Your last reply" not in prompt and rng.random() < self.badly
+        return [
+            {"number": int(number), **self._case(prompt, line, options, rng)}
+            for number, line, options in reversed(cases[skipped:])
+        ]
+
+    def _case(self, prompt, line, options, rng):
+        if options:
+            return {"letters": self._letters(f"Sentence: {line}\n{options}", rng)}
+        if '"rating"' in prompt:
+            return {"rating": self._rating(line, rng)}
+        if prompt.startswith("Rewrite"):
+            return {"endings": [_words(rng, int(re.search(r"about (\d+)", line)[1])) for _ in line.split(" | ")]}
+        return {"endings": [_words(rng, 7) + "." for _ in prompt.splitlines()[0].split("; ")]}
+
     def _meaning(self, prompt, rng):
         return f"something to do with {_term(prompt)}"
 

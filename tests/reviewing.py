@@ -163,3 +163,7 @@ class ApiReviewer:
             if answer := decide(item["question"]["text"], options):
                 assert self.put(item, choice=options.index(answer) if answer in options else answer.lower()) == 200
         return self
+
+
+def pressed(page):
+    return page.locator(".item [aria-pressed=true] .original").all_text_contents()

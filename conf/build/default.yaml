@@ -29,6 +29,8 @@ frequency:
 
 # Generation
 candidates_per_item: 2  # more leave more to choose from, and cost as much more
+joined: false  # true asks about all of a term's candidates in one call, where a stage would make one for each
+constrain: true  # holds each reply to its JSON schema, if the model or its server can
 attempts: 3  # for each request, while its reply is unusable
 temperature: 0.8  # for writing; guessing and filtering use 0
 reply_tokens: 1024  # a model whose max_tokens is lower gets this many; null leaves it alone

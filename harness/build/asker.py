@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from harness.build.joint import JOINT, answer_to, grouped, joint_schema
 from harness.build.settings import Settings
 from harness.data.replies import final_answer, last_object
-from harness.data.schemas import schema_problem
+from harness.data.schemas import schema_problem, strict_schema
 from harness.data.terms import spellings
 from harness.errors import require
 from harness.models.stored import NOT_ASKED, Models, StoredModel
@@ -42,10 +43,17 @@ class Drop(NamedTuple):
     text: str
 
 
+class Yield(NamedTuple):
+    asked: int
+    at_once: int  # how many got enough that was usable from the first reply
+    in_the_end: int
+
+
 @dataclass
 class Ledger:
     drops: list[Drop] = field(default_factory=list)
     written: Counter[str] = field(default_factory=Counter)  # candidates, by task
+    yields: dict[str, Yield] = field(default_factory=dict)  # by stage
     notes: list[str] = field(default_factory=list)  # for the card
 
     def drop(self, stage: str, unit: Unit, reason: str, term: str, text: object = "") -> None:
@@ -83,17 +91,26 @@ class ItemWriter:
         """The distinct results of each. Attempts go in rounds, so that timing cannot change the ledger."""
         results: list[list[T]] = [[] for _ in asks]
         problems = dict.fromkeys(range(len(asks)), "")
+        joint = self.settings.joined and all(JOINT + ask.prompt in self.settings.prompts for ask in asks)
         for attempt in range(self.settings.attempts):
-            calls = [(asks[i].role, self._request(asks[i], attempt, problem)) for i, problem in problems.items()]
+            kinds = {i: (asks[i].sense.term, asks[i].sense.meaning, asks[i].prompt) for i in problems}
+            groups = grouped(kinds, attempt, self.ctx.config["seed"]) if joint else [[i] for i in problems]
+            calls = [self._call([asks[i] for i in own], joint, attempt, problems[own[0]]) for own in groups]
             replies = await self.replies(f"{stage}, attempt {attempt + 1}" if attempt else stage, calls)
-            asked, problems = problems, {}
-            for i, reply in zip(asked, replies, strict=True):
+            problems = {}
+            for group, reply in zip(groups, replies, strict=True):
                 if reply is NOT_ASKED:
-                    results[i] = list(asks[i].stand_ins)
+                    for i in group:
+                        results[i] = list(asks[i].stand_ins)
                     continue
-                problem = self._take(stage, asks[i], reply, results[i])
-                if len(results[i]) < asks[i].enough and reply.status is not Status.REFUSED:
-                    problems[i] = problem
+                fields = self._fields(stage, [asks[i] for i in group], joint, reply)
+                for i, value in zip(group, fields, strict=True):
+                    problem = self._take(stage, asks[i], value, results[i])
+                    if len(results[i]) < asks[i].enough and reply.status is not Status.REFUSED:
+                        problems[i] = problem
+            met = sum(len(own) >= ask.enough for ask, own in zip(asks, results, strict=True))
+            if asks:
+                self.ledger.yields[stage] = Yield(len(asks), self.ledger.yields[stage].at_once if attempt else met, met)
         return results
 
     async def replies(self, label: str, calls: Sequence[tuple[str, Request]]) -> list[Reply]:
@@ -113,19 +130,24 @@ class ItemWriter:
         """With no guesser of its own, the generator guesses."""
         return self.models.get(role) or self.models["model"]
 
-    def _request(self, ask: Ask[T], attempt: int, problem: str) -> Request:
-        prompts = self.settings.prompts
+    def _call(self, asks: Sequence[Ask[T]], joint: bool, attempt: int, problem: str) -> tuple[str, Request]:
+        """Several asks are of one sense and one prompt."""
+        ask, prompts = asks[0], self.settings.prompts
+        name, schema = ask.prompt, strict_schema(f"build#{ask.key}")
         variables = {"term": spellings(ask.sense.term)[0], "meaning": ask.sense.meaning, **ask.variables}
-        text = render(prompts[ask.prompt], language=self.settings.language, **variables)
+        if joint:
+            name, schema, variables["cases"] = JOINT + name, joint_schema(schema), [own.variables for own in asks]
+        text = render(prompts[name], language=self.settings.language, **variables)
         if attempt:
             text += "\n\n" + render(prompts["again"], problem=problem)
-        opening = self._opening(ask.prompt)
-        return Request(
+        opening = self._opening(name)
+        return ask.role, Request(
             messages=(*opening, Message(role="user", content=text)),
             shared_messages=len(opening),
             temperature=self.settings.temperature if ask.creative else 0.0,
             draw=attempt,
             item_id=ask.sense.term,
+            schema=schema if self.settings.constrain else None,
         )
 
     def _opening(self, name: str) -> list[Message]:
@@ -139,15 +161,27 @@ class ItemWriter:
             opening += [Message(role="user", content=asked), Message(role="assistant", content=answered)]
         return opening
 
-    def _take(self, stage: str, ask: Ask[T], reply: Reply, results: list[T]) -> str:
+    def _fields(self, stage: str, asks: Sequence[Ask[T]], joint: bool, reply: Reply) -> list[Any]:
+        """For each ask, its field of the reply, or an Unusable that says why there is none."""
+
+        def tried(read: Callable[..., Any], *arguments: Any) -> Any:
+            try:
+                return read(*arguments)
+            except Unusable as reason:
+                self.ledger.drop(stage, "replies", str(reason), asks[0].sense.term, reply.text)
+                return reason
+
+        whole = tried(_field_of, reply, "answers" if joint else asks[0].key)
+        if not joint or isinstance(whole, Unusable):
+            return [whole] * len(asks)
+        return [tried(_case_of, whole, number, ask.key) for number, ask in enumerate(asks, 1)]
+
+    def _take(self, stage: str, ask: Ask[T], value: Any, results: list[T]) -> str:
         """Adds what is usable to the results. Returns the last thing that was wrong, if any."""
-        try:
-            entries = list(ask.entries(_field_of(reply, ask.key)))
-        except Unusable as reason:
-            self.ledger.drop(stage, "replies", str(reason), ask.sense.term, reply.text)
-            return f"it {reason}"
+        if isinstance(value, Unusable):
+            return f"it {value}"
         problem = ""
-        for entry in entries:
+        for entry in ask.entries(value):
             if len(results) == len(ask.stand_ins):
                 break
             try:
@@ -165,5 +199,15 @@ def _field_of(reply: Reply, name: str) -> Any:
     demand(reply.status is not Status.CUT_OFF, "hit the token limit")
     if (found := last_object(final_answer(reply.text))) is None:
         raise Unusable("held no JSON object")
+    return _checked(found, name)
+
+
+def _case_of(answers: list[dict[str, Any]], number: int, name: str) -> Any:
+    if (found := answer_to(number, answers)) is None:
+        raise Unusable("skipped a case, or answered it twice")
+    return _checked(found, name)
+
+
+def _checked(found: Mapping[str, Any], name: str) -> Any:
     demand(schema_problem(found, f"build#{name}") is None, "did not fit the JSON schema")
     return found[name]

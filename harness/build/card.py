@@ -118,6 +118,7 @@ def card_of(
         "terms_without_items": bare,
         "candidates": {task: ledger.written[task] for task in settings.tasks},
         "items": {task: len(built.rows.get(task, ())) for task in settings.tasks},
+        "yield": {stage: own._asdict() for stage, own in ledger.yields.items()},
         "dropped": [
             {"stage": stage, "unit": unit, "reason": reason, "count": count}
             for (stage, unit, reason), count in ledger.counts().items()
@@ -182,6 +183,12 @@ def tables(card: Card) -> list[Table]:
             rules,
             flaws,
             2,
+        ),
+        Table(
+            "Yield",
+            ["stage", "requests", "met at once", "met in the end"],
+            [[stage, *(f"{count:,}" for count in own.values())] for stage, own in card.get("yield", {}).items()],
+            "A request is met when its replies hold enough that is usable.",
         ),
         Table("Terms", ["type", "terms"], [[name, f"{count:,}"] for name, count in card["terms"].items()]),
         Table("Models", ["role", "model"], models, text_columns=2),

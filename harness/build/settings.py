@@ -78,6 +78,8 @@ class Settings:
     tolerance: Share
     prompts: dict[str, Any]
     extend: str | None = None
+    constrain: bool = True
+    joined: bool = False
 
     def __post_init__(self) -> None:
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")

@@ -138,6 +138,9 @@ async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related,
             sense=candidate.sense,
             variables={
                 "split": candidate.kind,
+                "gapped": replaced(candidate.question, candidate.sense.term, BLANK),
+                "fillers": list(words),
+                "words": _words(candidate, 0),
                 "premises": [
                     (replaced(candidate.question, candidate.sense.term, word), _words(candidate, offset))
                     for word, offset in zip(words, _LENGTH_OFFSETS, strict=False)

@@ -32,6 +32,24 @@ def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
     return {**own, "allOf": [named, *own.get("allOf", [])]} if own else named
 
 
+@cache
+def strict_schema(name: str) -> dict[str, Any]:
+    """In the small dialect that providers can hold a reply to: every field is required, and there are no others."""
+    return _strict(_validator(name).schema)
+
+
+def _strict(node: Any) -> dict[str, Any]:
+    strict: dict[str, Any] = {key: value for part in node.get("allOf", ()) for key, value in _strict(part).items()}
+    strict |= {key: node[key] for key in ("type", "minItems", "pattern") if key in node}
+    if "maximum" in node:
+        strict["enum"] = list(range(node["minimum"], node["maximum"] + 1))
+    if "items" in node:
+        strict["items"] = _strict(node["items"])
+    if fields := {name: _strict(own) for name, own in node.get("properties", {}).items()}:
+        strict |= {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return strict
+
+
 def schema_problem(value: Any, schema: str) -> str | None:
     """What is wrong with a value under `file` or `file#definition`; None if nothing is.
 

@@ -9,6 +9,7 @@ from harness.review.assignments import Assignments
 from harness.review.benchmark import load_benchmark
 from harness.review.site import Access, create_site, kept_token
 from harness.review.store import Store
+from tests.browser import chromium
 from tests.newterm_files import sample_rows, write_rows
 from tests.reviewing import ApiReviewer, gold_of
 
@@ -82,3 +83,9 @@ def application():
     yield start
     for one in opened:
         one.store.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started

@@ -2,23 +2,10 @@
 
 import signal
 
-import pytest
-
-from tests.browser import chromium
-from tests.reviewing import BrowserReviewer, Site, gold_of, served
+from tests.reviewing import BrowserReviewer, Site, gold_of, pressed, served
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x onerror=alert(1)> {{ 7*7 }}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-def pressed(page):
-    return page.locator(".item [aria-pressed=true] .original").all_text_contents()
 
 
 def fits(page):

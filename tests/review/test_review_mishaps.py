@@ -1,22 +1,10 @@
 """What reviewers and owners do by accident, in Chromium."""
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser import chromium
-from tests.reviewing import BrowserReviewer, gold_of, served
+from tests.reviewing import BrowserReviewer, gold_of, pressed, served
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True, "is_mobile": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-def pressed(page):
-    return page.locator(".item [aria-pressed=true] .original").all_text_contents()
 
 
 def owner_of(browser, site):

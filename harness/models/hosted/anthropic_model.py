@@ -43,6 +43,9 @@ class AnthropicModel(HostedModel):
             else:
                 turns.append({"role": message["role"], "content": [block] if marked else message["content"]})
         body = self.common_fields(request, "stop_sequences") | {"max_tokens": self.max_tokens, "messages": turns}
+        if request.schema and self.takes_schemas:
+            form = {"type": "json_schema", "schema": request.schema}
+            body["output_config"] = {"format": form} | (self.extra.get("output_config") or {})
         return body | {"system": system} if system else body
 
     def read(self, answer: Body, request: Request) -> Reply:

@@ -1,6 +1,7 @@
 """What the two protocols share: settings, keys, and the way from a request to its reply."""
 
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from harness.data import replies
 from harness.errors import Halt, UserError, require
 from harness.models.hosted.keys import Redactor, read_chains, read_headers
-from harness.models.hosted.pool import Key, KeyPool, labelled
+from harness.models.hosted.pool import Key, KeyPool, labelled, say
 from harness.models.hosted.retry import Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
 from harness.money import Meter, likely_tokens
 from harness.parts import Batches, Model
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 Body = dict[str, Any]
 _STATUSES = {Kind.FILTERED: Status.REFUSED, Kind.CUT_OFF: Status.CUT_OFF}
+_ABOUT_SCHEMAS = re.compile(r"(?i)(response|output).?format|output_config|schema|structured output|grammar")
 _OWN_FIELDS = {"model", "messages", "system", "stream", "n", "temperature", "max_tokens", "max_completion_tokens"}
 
 
@@ -74,6 +76,7 @@ class HostedModel(Model):
         self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
         self.concessions = 0  # how often `concede` has changed what is sent
+        self.takes_schemas = True
 
     @abstractmethod
     def body(self, request: Request) -> Body:
@@ -99,11 +102,11 @@ class HostedModel(Model):
 
     async def reply(self, request: Request) -> Reply:
         require(not self.batch, f"{self.name}: batch=true serves the model or grader of an evaluation, not this use.")
-        since = self.concessions
+        since, had_schema = self.concessions, bool(request.schema) and self.takes_schemas
         try:
             return await self.ask(request, self.retrier)
         except Fault as fault:
-            if self.concede(fault, request, since):
+            if (had_schema and self._gives_up_schemas(fault)) or self.concede(fault, request, since):
                 return await self.reply(request)
             if fault.kind is not Kind.SETTING:
                 return self.reply_for(fault)
@@ -224,6 +227,14 @@ class HostedModel(Model):
         prompt = likely_tokens(request.messages)
         needs = {"requests": 1, "tokens": prompt + self.max_tokens, "input_tokens": prompt, "output_tokens": 1}
         return retrier.call(send, needs)
+
+    def _gives_up_schemas(self, fault: Fault) -> bool:
+        if fault.kind not in (Kind.SETTING, Kind.REJECTED) or not _ABOUT_SCHEMAS.search(fault.parameter + fault.text):
+            return False
+        if self.takes_schemas:
+            say(f"{self.name} rejects a JSON schema for its reply; leaving it out.")
+        self.takes_schemas = False
+        return True
 
     def _mend(self, parameter: str) -> str:
         if parameter.startswith("stop"):

@@ -63,6 +63,9 @@ class OpenAIModel(HostedModel):
             body["reasoning_effort"] = self.reasoning_effort
         if request.candidates:
             body |= {self._limit_name: self._scoring["limit"], "logprobs": True, "top_logprobs": self._scoring["top"]}
+        if request.schema and self.takes_schemas and "response_format" not in self.extra:
+            form = {"name": "reply", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": form}
         shared = request.shared_messages
         if shared > 1 and self.prompt_cache != "none" and "prompt_cache_key" not in self._rejected:
             body["prompt_cache_key"] = digest(messages[:shared])

@@ -4,6 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.data.thoughts import OPEN, has_closed
 from harness.errors import UserError
 from harness.models.local import prefix_tree, weights
 from harness.models.local.chat import Encoded, decoder
+from harness.models.local.grammar import Constraint, vocabulary_of
 from harness.models.local.jobs import Job
 from harness.models.local.prefix_tree import Path, PrefixTree, cache_argument
 from harness.records import Reply, Status
@@ -38,6 +40,7 @@ class Writer:
     ) -> None:
         self.job = job
         self.tokens: list[int] = []
+        self.constraint: Constraint | None = None
         self.max_tokens = decoding.max_tokens
         self._decoding = decoding
         self._ends = ends
@@ -53,6 +56,8 @@ class Writer:
     def adjust(self, logits: torch.Tensor) -> None:
         """Change the logits in place so that the highest is the next token. Gumbel noise makes that a draw."""
         self._penalise(logits)
+        if self.constraint:
+            self.constraint.mask(logits)
         if self.job.temperature > 0:
             logits /= self.job.temperature
             if self._decoding.top_p < 1:
@@ -66,6 +71,8 @@ class Writer:
             return
         self.tokens.append(token)
         self._ended = bool(self._decoding.stop) and self._stop(self._decode(self.tokens)) is not None
+        if self.constraint and self.constraint.completed_by(token):
+            self._ended = True
 
     def reply(self) -> Reply:
         text = self._decode(self.tokens)
@@ -249,6 +256,7 @@ class Engine:
         network = weights.network(needed)
         self._weights = needed
         self._decoding = decoding
+        self._tokenizer = tokenizer
         self._decode = decoder(tokenizer)
         self._seq2seq = network.config.is_encoder_decoder
         self.shares_prefixes = share_prefixes and prefix_tree.supports(network)
@@ -277,8 +285,16 @@ class Engine:
     def _new_pass(self) -> Pass:
         return EncoderDecoder() if self._seq2seq else SharedPrefixes() if self.shares_prefixes else Padded()
 
+    @cached_property
+    def _vocabulary(self) -> Any:
+        return vocabulary_of(self._tokenizer)
+
     def _generate(self, jobs: Sequence[Job]) -> list[Reply]:
         writers = [Writer(job, self._decoding, self._ends, self._decode, self._seq2seq) for job in jobs]
+        for writer in writers:
+            # A thought is no JSON, and T5's vocabulary has no braces.
+            if writer.job.schema and not (writer.job.prompt.thinking or self._seq2seq) and self._vocabulary:
+                writer.constraint = Constraint(self._vocabulary, writer.job.schema)
         self._pass.write(weights.network(self._weights), writers)
         return [writer.reply() for writer in writers]
 

@@ -1,8 +1,9 @@
 """Gathering the requests that wait for a local model into batches."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from harness.models.local.chat import Encoded
 from harness.records import Reply, Status
@@ -16,6 +17,7 @@ class Job:
     prompt: Encoded
     temperature: float = 0.0
     seed: int = 0
+    schema: Mapping[str, Any] | None = None
 
 
 class Batcher:

@@ -133,7 +133,7 @@ class LocalModel(Model):
             return Reply(status=Status.ERROR, error=f"{request.item_id}: an option has no token in this model.")
         temperature = self.temperature if request.temperature is None else request.temperature
         seed = seeded(self.seed, request.messages, request.draw).getrandbits(63)
-        reply = await self._batcher.submit(Job(prompt, temperature, seed))
+        reply = await self._batcher.submit(Job(prompt, temperature, seed, request.schema))
         changed = prompt.messages if prompt.messages != request.messages else ()
         return replace(reply, messages=changed, flags=tuple(flags))
 

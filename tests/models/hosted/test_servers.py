@@ -1,14 +1,19 @@
 """model=vllm, ollama and llama_cpp. Each test starts a server on a free port, and none calls a preset's address."""
 
+import asyncio
+import json
 import shutil
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from harness.data.schemas import schema_problem, strict_schema
+from harness.models.hosted.openai_model import OpenAIModel
+from harness.records import Request
 from harness.runs.config import compose
 from tests.loopback import Loopback, Raw, Say, questions
 from tests.processes import serving
-from tests.tiny_models import SMOLLM
+from tests.tiny_models import SMOLLM, user
 
 
 def through(preset, url):
@@ -110,3 +115,15 @@ def test_llama_cpp_answers_as_the_model_does_in_this_process(cli, llama_server):
             assert [row[key] for row in theirs] == [row[key] for row in ours]
     too_long = cli(*questions(1), *served, f"wording.coma.system={'word ' * 2000}", status=1)
     assert too_long.metrics["errors"] == 1 and "context" in too_long.stderr
+
+
+def test_llama_cpp_holds_a_reply_to_its_schema(llama_server):
+    model = OpenAIModel(name="small", base_url=llama_server, max_tokens=40)
+
+    async def asked():
+        reply = await model.reply(Request(messages=user("Tell me a story."), schema=strict_schema("build#rating")))
+        await model.close()
+        return reply
+
+    reply = asyncio.run(asked())
+    assert schema_problem(json.loads(reply.text), "build#rating") is None
