@@ -93,6 +93,12 @@ def test_a_glossary_gets_its_verdict_without_torch(installed, tmp_path):
     assert "RAG does not clearly help" in " ".join(printed.split())
 
 
+def test_terms_are_mined_without_torch(installed):
+    Path("lakes.md").write_text("A **blim** is a cold spot in the lake. Report each blim.\n\nWe then note the blim.")
+    installed.harness("recipe=mine", "data=lakes.md", "out=mined", "tracking=false")
+    assert "blim,A blim is a cold spot in the lake." in Path("mined/glossary.csv").read_text(encoding="utf-8-sig")
+
+
 def test_the_review_site_serves_its_pages_and_assets(installed):
     command = [installed.python, "-m", "harness", "recipe=review", "data=sample", "recipe.port=0", "tracking=false"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as site:

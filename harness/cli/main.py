@@ -21,6 +21,7 @@ Does a language model understand what it was never taught, and how sure is that 
   python -m harness task=newterm data=sample model=hf model.name=gpt2 prompt.answer=letter
   python -m harness -m task=newterm year=2022,2023 prompt=BASE,GOLD model=llama3,mistral
   python -m harness task=choice data=mine.csv model=openai model.name=NAME model.base_url=URL
+  python -m harness recipe=mine data=wiki/
   python -m harness recipe=glossary data=our_terms.xlsx model=llama3 model@teacher=claude-sonnet-5-6
   python -m harness recipe=compare runs=[DIR_A,DIR_B]
   python -m harness recipe=compare runs=[BASELINE,NEW] gate.max_drop=0.05

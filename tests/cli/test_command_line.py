@@ -172,9 +172,9 @@ def test_a_users_file_with_the_name_of_an_export_is_set_aside(cli, model, tmp_pa
 
 def test_a_mistake_leaves_an_earlier_result_in_place(cli, model):
     first = cli(*FEW, *model)
-    files = {path: path.read_bytes() for path in first.folder.rglob("*")}
+    files = {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()}
     cli.refused("task=cost", "data=nowhere", *model, f"out={first.folder}")
-    assert {path: path.read_bytes() for path in first.folder.rglob("*")} == files
+    assert {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()} == files
 
 
 def test_default_folders_are_new_and_readable_and_a_mistake_leaves_none(model, home):
