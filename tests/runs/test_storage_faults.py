@@ -53,13 +53,15 @@ class Disk:
         patch.setattr(Path, "open", open_)
         patch.setattr(Path, "replace", lambda path, target: self.step(path) or replaced(path, target))
 
-    def step(self, path, begin=lambda: None):
+    def step(self, path, begin=None):
         if str(path).startswith(self._under):
             self.writes += 1
             if self.writes - 1 == self._failing or (self.failed and self._stays_full):
                 self.failed = True
-                begin()
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                if begin:
+                    begin()
+                # As from the system, the error names the file unless it comes from a write.
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), None if begin else str(path))
 
 
 def results(outcome):
