@@ -90,7 +90,8 @@ def test_a_glossary_gets_its_verdict_without_torch(installed, tmp_path):
         terms = f"data={glossary(tmp_path, count=3)}"
         printed = installed.harness("recipe=glossary", terms, *models, *QUICK, "rag=bm25", "tracking=false")
     assert "LoRA is left out" in printed
-    assert "RAG does not clearly help" in " ".join(printed.split())
+    assert re.search(r"(?m)^Lookup +\d", printed) and re.search(r"(?m)^RAG +\d", printed)
+    assert "the model gave one label nearly always" in " ".join(printed.split())  # the server always says A
 
 
 def test_terms_are_mined_without_torch(installed):
