@@ -166,7 +166,9 @@ def _named(terms: Sequence[str]) -> str:
 
 def tables(card: Card) -> list[Table]:
     """The first two are short enough for the terminal."""
-    made = [[task.upper(), f"{card['candidates'][task]:,}", f"{items:,}"] for task, items in card["items"].items()]
+    counts = {"kept from before": card["extended"]["items_kept"]} if "extended" in card else {}
+    counts |= {"candidates": card["candidates"], "items": card["items"]}
+    made = [[task.upper(), *(f"{own.get(task, 0):,}" for own in counts.values())] for task in card["items"]]
     dropped = [[drop["stage"], drop["unit"], drop["reason"], f"{drop['count']:,}"] for drop in card["dropped"]]
     rules = [
         [r["task"].upper(), r["rule"], number(r["accuracy"], ACCURACY), number(r["chance"], ACCURACY), p_value(r["p"])]
@@ -175,7 +177,7 @@ def tables(card: Card) -> list[Table]:
     flaws = " ".join(f"A row that {KINDS[kind]}: {count}." for kind, count in card["audit"]["flaws"].items())
     models = [[role, _listed(facts)] for role, facts in card["models"].items()]
     return [
-        Table("Items", ["task", "candidates", "items"], made),
+        Table("Items", ["task", *counts], made),
         Table(
             "Dropped", ["stage", "what", "each", "number"], dropped, "An entry is one word or sentence of a reply.", 3
         ),
