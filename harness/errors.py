@@ -10,7 +10,6 @@ EXTRAS = {
     "local": ("torch", "transformers", "accelerate", "peft", "safetensors"),
     "adapt": ("torch", "transformers", "accelerate", "peft", "safetensors", "trl", "sentence_transformers"),
     "quantize": ("bitsandbytes",),
-    "frequency": ("wordfreq",),
 }
 
 

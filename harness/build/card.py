@@ -191,7 +191,7 @@ def tables(card: Card) -> list[Table]:
         Table(
             "Yield",
             ["stage", "requests", "met at once", "met in the end"],
-            [[stage, *(f"{count:,}" for count in own.values())] for stage, own in card.get("yield", {}).items()],
+            [[stage, *(f"{count:,}" for count in own.values())] for stage, own in card["yield"].items()],
             "A request is met when its replies hold enough that is usable.",
         ),
         Table("Terms", ["type", "terms"], [[name, f"{count:,}"] for name, count in card["terms"].items()]),

@@ -4,17 +4,18 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.build.candidates import SHARES, Related
+from harness.build.candidates import Related
 from harness.build.card import Row, sense_key
 from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Dataset, Sense
 from harness.results.reviews import ANSWERS, answers_file, review_place
-from harness.tasks.newterm.files import benchmark_folder, clean_files, read_card
+from harness.tasks.newterm.files import benchmark_folder, clean_files, read_card, unfiltered_files
 from harness.tasks.newterm.task import NewTerm
 
 RELATED = "term_generation.jsonl"
@@ -28,14 +29,13 @@ class Earlier:
     related: Mapping[Key, Sequence[str]]
     card: Mapping[str, Any]
 
-    @property
-    def keys(self) -> dict[Key, None]:
+    @cached_property
+    def keys(self) -> set[Key]:
         """A sense that got no item is not among them, and so is tried again."""
-        return dict.fromkeys(_key_of(row) for rows in self.rows.values() for row in rows)
+        return {_key_of(row) for rows in self.rows.values() for row in rows}
 
     def lacking(self, senses: Sequence[Sense]) -> list[Sense]:
-        keys = self.keys
-        return [sense for sense in senses if sense_key(sense.term, sense.meaning) not in keys]
+        return [sense for sense in senses if sense_key(sense.term, sense.meaning) not in self.keys]
 
     def rows_for(self, senses: Iterable[Sense]) -> dict[str, list[Row]]:
         """As they were, but for the glossary's present `type`, which is no part of an item's id."""
@@ -50,9 +50,9 @@ class Earlier:
 
     def changes(self, senses: Sequence[Sense]) -> dict[str, Any]:
         """For the card. A term has changed if it is in both, with a sense more or fewer."""
-        before, after = self.keys, dict.fromkeys(sense_key(sense.term, sense.meaning) for sense in senses)
+        before, after = self.keys, {sense_key(sense.term, sense.meaning) for sense in senses}
         old, new = {term for term, _ in before}, {term for term, _ in after}
-        touched = sorted({term for term, _ in before.keys() ^ after.keys()})
+        touched = sorted({term for term, _ in before ^ after})
         return {
             "added": [term for term in touched if term not in old],
             "changed": [term for term in touched if term in old and term in new],
@@ -89,24 +89,20 @@ class Earlier:
 def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
     require(data == "sample" or paths.user_path(data).is_dir(), f"build.extend={data}: there is no such folder.")
     folder = benchmark_folder(data).resolve()
-    card, present = read_card(folder) or {}, {path.name.lower(): path for path in folder.iterdir()}
-    found = {task: present[f"{task}.jsonl"] for task in SHARES if f"{task}.jsonl" in present}
+    card, found = read_card(folder) or {}, unfiltered_files(folder)
     require(found, f"build.extend={data} has no COMA.jsonl, COST.jsonl or CSJ.jsonl. Name a benchmark's folder.")
     # With other tasks, either old items would be lost or old terms would lack some.
     had = list(card.get("settings", {}).get("tasks") or found)
     require(set(had) == set(tasks), f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")
     reader, unused = NewTerm(subtasks=["coma", "cost", "csj"], templates=[0]), Dataset(items=[], description=data)
-    related = [row for _, row in read_records(present[RELATED])] if _has_text(present.get(RELATED)) else []
+    listed = next((path for path in folder.iterdir() if path.name.lower() == RELATED), None)
+    related = [row for _, row in read_records(listed)] if listed and listed.stat().st_size else []
     return Earlier(
         folder,
         {task: reader.checked_rows(path, task, unused) for task, path in found.items()},
         {_key_of(row): row.get("phrases", ()) for row in related},
         card,
     )
-
-
-def _has_text(path: Path | None) -> bool:
-    return path is not None and path.stat().st_size > 0
 
 
 def _key_of(row: Mapping[str, Any]) -> Key:

@@ -1,5 +1,6 @@
 """`build.joined`: a stage's requests on one sense go as the numbered cases of one call."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -18,7 +19,7 @@ def grouped(kinds: Mapping[int, Hashable], attempt: int, seed: int) -> list[list
     size, groups = max(1, MOST_CASES >> attempt), []
     for kind, own in alike.items():
         # In the order written, the sensible sentences would all come before the misuses.
-        shuffled, calls = seeded(seed, "cases", kind).sample(own, len(own)), -(-len(own) // size)
+        shuffled, calls = seeded(seed, "cases", kind).sample(own, len(own)), math.ceil(len(own) / size)
         groups += [shuffled[start::calls] for start in range(calls)]
     return groups
 

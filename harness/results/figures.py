@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from tabulate import tabulate
 
-from harness.records import STATUS_COUNTS, Measure, Run
+from harness.records import STATUS_COUNTS, Measure, Row, Run
 from harness.report import Table
 from harness.stats.intervals import Estimate
 
@@ -102,6 +102,10 @@ def p_value(p: float) -> str:
 
 def count(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}"
+
+
+def outcome_of(row: Row) -> str:
+    return ("right" if row.correct else "wrong") if row.status == "ok" else str(row.status)
 
 
 def counted(number: float, noun: str) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from harness.records import AXES, SECOND_MODELS, Row, Run, as_golds
+from harness.records import AXES, SECOND_MODELS, Run, as_golds
 from harness.results import folder
-from harness.results.figures import metric_name
+from harness.results.figures import metric_name, outcome_of
 from harness.serial import flattened
 
 COMMAND = "harness.command"  # the tag that holds the id of the command's own run
@@ -59,10 +59,6 @@ def samples_table(run: Run) -> dict[str, Any]:
         for row in islice(folder.read_rows(run.folder), MOST_ROWS)
     ]
     return {"columns": ["id", "inputs", "targets", "outputs", "answer", "verdict", "score"], "data": lines}
-
-
-def outcome_of(row: Row) -> str:
-    return ("right" if row.correct else "wrong") if row.status == "ok" else str(row.status)
 
 
 def view_of(command: Run, inside: Sequence[Run]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.records import Row, Run, Status
 from harness.results import folder
-from harness.results.mlflow_content import outcome_of
+from harness.results.figures import outcome_of
 
 MOST_TRACES = 1000  # of one run
 

@@ -79,8 +79,7 @@ def _own_files(data: str) -> files.Files:
     folder = files.benchmark_folder(data)
     require(folder.is_dir(), f"data={data} is no folder. Name a benchmark's folder, or try data=sample.")
     read_card(folder)  # refuses a later format
-    present = {path.name.lower(): path for path in folder.iterdir()}
-    found = {task: present[f"{task}.jsonl"] for task in TASKS if f"{task}.jsonl" in present}
+    found = files.unfiltered_files(folder)
     require(found, f"{paths.shown(folder)} has no COMA.jsonl, COST.jsonl or CSJ.jsonl. recipe=build makes them.")
     return found
 

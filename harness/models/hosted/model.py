@@ -95,18 +95,25 @@ class HostedModel(Model):
 
     def concede(self, fault: Fault, request: Request, since: int) -> bool:
         """Whether the request is worth sending again, in a form that has changed since so many concessions."""
-        return False
+        rejected = fault.kind in (Kind.SETTING, Kind.REJECTED)
+        if not (request.schema and rejected and _ABOUT_SCHEMAS.search(fault.parameter + fault.text)):
+            return False
+        if self.takes_schemas:
+            self.takes_schemas = False
+            self.concessions += 1
+            say(f"{self.name} rejects a JSON schema for its reply; leaving it out.")
+        return self.concessions > since
 
     def client_options(self, secret: str) -> dict[str, Any]:
         return {"default_headers": read_headers(self.headers_env)}
 
     async def reply(self, request: Request) -> Reply:
         require(not self.batch, f"{self.name}: batch=true serves the model or grader of an evaluation, not this use.")
-        since, had_schema = self.concessions, bool(request.schema) and self.takes_schemas
+        since = self.concessions
         try:
             return await self.ask(request, self.retrier)
         except Fault as fault:
-            if (had_schema and self._gives_up_schemas(fault)) or self.concede(fault, request, since):
+            if self.concede(fault, request, since):
                 return await self.reply(request)
             if fault.kind is not Kind.SETTING:
                 return self.reply_for(fault)
@@ -227,14 +234,6 @@ class HostedModel(Model):
         prompt = likely_tokens(request.messages)
         needs = {"requests": 1, "tokens": prompt + self.max_tokens, "input_tokens": prompt, "output_tokens": 1}
         return retrier.call(send, needs)
-
-    def _gives_up_schemas(self, fault: Fault) -> bool:
-        if fault.kind not in (Kind.SETTING, Kind.REJECTED) or not _ABOUT_SCHEMAS.search(fault.parameter + fault.text):
-            return False
-        if self.takes_schemas:
-            say(f"{self.name} rejects a JSON schema for its reply; leaving it out.")
-        self.takes_schemas = False
-        return True
 
     def _mend(self, parameter: str) -> str:
         if parameter.startswith("stop"):

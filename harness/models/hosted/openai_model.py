@@ -82,7 +82,7 @@ class OpenAIModel(HostedModel):
         )
         too_many = fault.kind is Kind.SETTING and "top_logprobs" in f"{fault.parameter} {fault.text}"
         if not (request.candidates and (too_short or too_many)):
-            return False
+            return super().concede(fault, request, since)
         if too_short and self._scoring["limit"] < SHORTEST_LIMIT:
             self._scoring["limit"] = self.meter.shortest_limit = SHORTEST_LIMIT
             self.concessions += 1

@@ -14,12 +14,22 @@ from typing import Any
 import jinja2
 
 from harness.money import shown as money
-from harness.records import SECOND_MODELS, Row, Run, State, Status
+from harness.records import SECOND_MODELS, Row, Run, State
 from harness.report import Table
 from harness.results import folder
 from harness.results.compare.entries import all_settings
 from harness.results.compare.leaderboard import undermines
-from harness.results.figures import RATE, breakdown_title, count, failures, figure, group_label, shown_measures, words
+from harness.results.figures import (
+    RATE,
+    breakdown_title,
+    count,
+    failures,
+    figure,
+    group_label,
+    outcome_of,
+    shown_measures,
+    words,
+)
 from harness.results.findings import run_finding
 from harness.results.metrics import BASELINES, identity
 from harness.results.printouts import heading, scores_table
@@ -278,6 +288,4 @@ def sample_pieces(runs: Sequence[tuple[str, Run]]) -> Iterator[tuple[int, str]]:
 
 
 def _outcome(row: Row) -> str:
-    if row.status is not Status.OK:
-        return row.status.replace("_", " ")
-    return "right" if row.correct else "wrong"
+    return outcome_of(row).replace("_", " ")

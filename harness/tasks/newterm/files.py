@@ -142,6 +142,12 @@ def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Fi
     return files
 
 
+def unfiltered_files(folder: Path) -> Files:
+    """Of whichever tasks the folder has."""
+    present = {path.name.lower(): path for path in folder.iterdir()}
+    return {task: present[f"{task}.jsonl"] for task in ("coma", "cost", "csj") if f"{task}.jsonl" in present}
+
+
 def result_files(path: Path, subtasks: Sequence[str]) -> dict[str, Files]:
     """The files of each recorded run, by what follows the task in their names: model and setting."""
     if path.is_file():
