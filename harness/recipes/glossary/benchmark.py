@@ -1,9 +1,10 @@
 """From `data=` to a benchmark that is ready to be asked: built if need be, reviewed if wanted, and audited."""
 
+import io
 import shlex
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from copy import copy
 from itertools import cycle, islice
 from pathlib import Path
@@ -11,11 +12,11 @@ from pathlib import Path
 from harness import paths
 from harness.build.card import sense_key
 from harness.build.recipe import read_senses
-from harness.build.settings import settings_of
+from harness.build.settings import Settings, settings_of
 from harness.data.glossary import TERMS_FILE
 from harness.data.tables import read_records
 from harness.errors import UserError, require
-from harness.records import Run, State
+from harness.records import Run, Sense, State
 from harness.results import folder
 from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
@@ -50,7 +51,7 @@ def _point_to_earlier(run: Run) -> None:
     settings, kept_terms = settings_of(run.config), list((paths.home() / _KEPT).glob(f"[!.]*/{TERMS_FILE}"))
     if settings.extend or not kept_terms:
         return
-    senses = {sense_key(sense.term, sense.meaning) for sense in read_senses(copy(run), settings)}
+    senses = {sense_key(sense.term, sense.meaning) for sense in _senses(run, settings)}
     alike = []
     for path in kept_terms:
         with suppress(UserError, KeyError, OSError):  # a damaged benchmark is not worth pointing to
@@ -60,6 +61,12 @@ def _point_to_earlier(run: Run) -> None:
         setting = shlex.quote(f"build.extend={paths.shown(max(alike)[2])}")
         run.notes.append(f"An earlier benchmark has most of these terms. To keep its items and reviews, add {setting}")
         print(run.notes[-1], file=sys.stderr)
+
+
+def _senses(run: Run, settings: Settings) -> list[Sense]:
+    """Read in silence, since the build tells what was skipped or guessed."""
+    with redirect_stderr(io.StringIO()):
+        return read_senses(copy(run), settings)
 
 
 def kept(built: Run) -> str:
@@ -76,7 +83,7 @@ def kept(built: Run) -> str:
 def stand_in(ctx: Context, planned: Run) -> str:
     """For a dry run: as many questions as the build would write, made by putting these terms into the sample's."""
     settings, place = settings_of(planned.config), ctx.run.output("stand_in")
-    senses = read_senses(planned, settings)
+    senses = _senses(planned, settings)
     place.mkdir(exist_ok=True)
     for task in settings.tasks:
         name = f"{task.upper()}.jsonl"

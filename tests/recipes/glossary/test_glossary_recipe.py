@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness import paths
+from harness.data.glossary import TERMS_FILE
 from harness.records import Request
 from tests.browser import chromium, opened
 from tests.generating import QUICK, Generator, glossary
@@ -93,6 +94,16 @@ def test_mistakes_and_a_dry_run_cost_no_call(cli, tmp_path):
     assert "Leave out prompt=" in cli.refused(*command, *teacher.arguments("teacher"), "prompt=GOLD")
     assert "Nothing was called" in cli(*command, *teacher.arguments("teacher"), "dry_run=true").stdout
     assert not teacher.requests + model.requests
+
+
+def test_a_note_on_the_glossary_is_printed_once(cli, tmp_path):
+    terms = glossary(tmp_path, 3)
+    terms.write_text(terms.read_text() * 2)
+    (earlier := paths.home() / "benchmarks" / "earlier").mkdir(parents=True)
+    (earlier / TERMS_FILE).write_text('{"term": "florp", "meaning": "a teapot"}\n')
+    models = [*Script(Generator().reply).arguments("teacher"), *Script(lambda request: "A").arguments()]
+    planned = cli("recipe=glossary", "recipe.remedies=[]", f"data={terms}", *QUICK, *models, "dry_run=true")
+    assert planned.stderr.count("3 rows repeat") == 1
 
 
 def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_tried(cli):
