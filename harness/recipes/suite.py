@@ -1,5 +1,6 @@
 """recipe=suite: several tasks in one run, with their mean."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ MAX_TASKS, MAX_CHARACTERS = 200, 100_000
 _OF_THE_SUITE = ("recipe", "suite", "out", "gate", "hydra", "shards")
 _OF_THE_COMMAND = (*_OF_THE_SUITE, "budget", "dry_run", "tracking", "tracking_traces", "epochs", "experiment")
 _ACCURACY = Measure("accuracy")
+_NO_BREAK_SPACES = "\u00a0\u2007\u202f"  # as in text pasted from a web page or a chat
+_QUOTED_OR_NO_BREAK = re.compile(rf"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*"))|[{_NO_BREAK_SPACES}]""")
 
 
 def suite(ctx: Context, typed: list[str]) -> None:
@@ -52,7 +55,7 @@ def _members(named: object) -> dict[str, list[str]]:
     example = "Write one line for each task, as in\n  wards: task=choice data=wards.csv"
     members: dict[str, list[str]] = {}
     try:
-        tree = yaml.compose(text, yaml.BaseLoader)
+        tree = yaml.compose(_QUOTED_OR_NO_BREAK.sub(lambda found: found[1] or " ", text), yaml.BaseLoader)
         if not (isinstance(tree, yaml.MappingNode) and tree.value):
             raise UserError(f"{named} lists no tasks. {example}")
         for key, node in tree.value:
@@ -60,12 +63,19 @@ def _members(named: object) -> dict[str, list[str]]:
             where = f"{named}, line {key.start_mark.line + 1}"
             require(all(isinstance(part.value, str) for part in [key, *parts]), f"{where} is nested. {example}")
             require(key.value not in members, f"{where}: two tasks are named {key.value}. Rename one.")
-            words = [part.value for part in parts] if parts != [node] else shlex.split(node.value.replace("\\", "\\\\"))
-            members[key.value] = words
+            members[key.value] = _split(node.value) if parts == [node] else [part.value for part in parts]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{named} cannot be read: {error}") from error
     require(len(members) <= MAX_TASKS, f"{named} has more than the limit of {MAX_TASKS} tasks.")
     return members
+
+
+def _split(settings: str) -> list[str]:
+    """As a shell would, but a backslash stays, since it may be part of a Windows path."""
+    words = shlex.shlex(settings, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    words.whitespace += _NO_BREAK_SPACES  # those of a line that is quoted as a whole
+    return list(words)
 
 
 def _config(name: str, own: Sequence[str], typed: Sequence[str]) -> Config:

@@ -2,6 +2,7 @@ from statistics import fmean
 
 import pytest
 
+from harness.recipes.suite import _members
 from harness.records import Reply, Status
 from tests.scripted import Script
 
@@ -55,6 +56,28 @@ def test_a_task_without_a_score_leaves_no_mean(cli):
     script = Script(lambda r: Reply(status=Status.ERROR, error="down") if "####" in r.messages[0]["content"] else "A")
     outcome = cli("recipe=suite", "suite=[arc,gsm8k]", "data=sample", *script.arguments(), status=1)
     assert not (outcome.folder / "samples.jsonl").exists() and "gsm8k" in outcome.stderr
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "quiz: task=choice  limit=2 # ours",
+        'quiz: "task=choice limit=2"',
+        "quiz: [task=choice, limit=2]",
+        "quiz:\n  - task=choice \n  - limit=2",
+    ],
+)
+def test_a_no_break_space_is_a_space(tmp_path, text, space):
+    (path := tmp_path / "ours.yaml").write_text(text.replace(" ", space), encoding="utf-8")
+    assert _members(path) == {"quiz": ["task=choice", "limit=2"]}
+
+
+@pytest.mark.parametrize("quote", "'\"")
+def test_what_is_quoted_stays_as_it_is(tmp_path, quote):
+    file = "C:\\our data\\ward\u00a07.csv"
+    (path := tmp_path / "ours.yaml").write_text(f"Bo's: task=qa\u00a0data={quote}{file}{quote}", encoding="utf-8")
+    assert _members(path) == {"Bo's": ["task=qa", f"data={file}"]}
 
 
 @pytest.mark.parametrize(
