@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from time import monotonic
@@ -190,10 +191,15 @@ def context(term: str, text: str) -> Words:
     return tuple(_WORD.findall(unicodedata.normalize("NFKC", f"{text[:start]} {text[end:]}").casefold()))
 
 
-def drop_unusable(sentences: Iterable[Sentence], questions: Iterable[Question], max_overlap: float) -> list[Sentence]:
+def drop_unusable(sentences: Iterable[Sentence], questions: Sequence[Question], max_overlap: float) -> list[Sentence]:
     """The same sentences, with a fate on those that are dropped."""
     asked = Texts(context(question.term, question.text) for question in questions)
     kept: dict[str, Texts] = defaultdict(Texts)
+
+    @cache
+    def holding(term: str) -> Texts:
+        """A question that names no term still has this one in it, which must be left out as in the sentence."""
+        return Texts(context(term, q.text) for q in questions if not q.term and find_term(term, q.text))
 
     def flaw(sentence: Sentence) -> str:
         if find_term(sentence.term, sentence.text) is None:
@@ -201,7 +207,7 @@ def drop_unusable(sentences: Iterable[Sentence], questions: Iterable[Question], 
         words = context(sentence.term, sentence.text)
         if len(words) < _SHORTEST or len(sentence.text) > MAX_CHARACTERS:
             return "length"
-        if asked.has_close(words, max_overlap):
+        if asked.has_close(words, max_overlap) or holding(sentence.term).has_close(words, max_overlap):
             return "overlap"
         if kept[sentence.term].has_close(words, DUPLICATE_OVERLAP):
             return "duplicate"

@@ -78,6 +78,12 @@ def test_the_words_of_a_long_term_are_no_overlap():
     assert fates([f"We {term} today."], f"Why {term} again?", term=term) == [""]
 
 
+def test_the_term_is_also_left_out_of_a_question_that_does_not_name_it():
+    texts = ["A dry berth holds no water.", "We rent a dry berth in winter."]
+    asked = [Question("", texts[0], "choice", "")]
+    assert [s.fate for s in drop_unusable([Sentence("dry berth", t) for t in texts], asked, 0.5)] == ["overlap", ""]
+
+
 @given(st.integers(1, 12), st.integers(0, 5), st.integers(0, 9))
 def test_a_sense_keeps_half_to_train_on_whatever_the_order(size, held_out, seed):
     own = [Sentence("florp", f"florp {number}") for number in range(size)]
