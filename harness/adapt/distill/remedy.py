@@ -14,9 +14,17 @@ from harness.adapt.distill.texts import Example
 from harness.adapt.forgetting import located, read_passages
 from harness.adapt.lora.adapter import AdapterRemedy
 from harness.adapt.lora.job import Progress, train_adapter
-from harness.adapt.lora.remedy import sentence_file
 from harness.adapt.lora.rows import encode
-from harness.adapt.lora.sentences import DROPPED, TRAINED, Sentence, drop_unusable, read_sentences, timed
+from harness.adapt.lora.sentences import (
+    DROPPED,
+    TRAINED,
+    Sentence,
+    drop_unusable,
+    read_sentences,
+    sentence_file,
+    timed,
+    write_sentences,
+)
 from harness.adapt.remedy import Outcome, RemedyInput
 from harness.errors import require
 from harness.models.embeddings import embedding_version
@@ -114,11 +122,7 @@ class Distillation(AdapterRemedy):
 
     def _record(self, run: Run, folder: Path, sentences: list[Sentence], rows: list[Example], asked: int) -> None:
         sentences = [replace(sentence, fate=sentence.fate or TRAINED) for sentence in sentences]
-        for name, kept in (("sentences.jsonl", True), ("dropped.jsonl", False)):
-            own = (
-                {"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if (s.fate == TRAINED) == kept
-            )
-            write_whole(folder / name, b"".join(map(json_line, own)))
+        write_sentences(folder, sentences)
         write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
         fates = Counter(sentence.fate for sentence in sentences)
         run.metrics |= {f"distill/dropped/{fate}": fates[fate] for fate in _DROPPED}

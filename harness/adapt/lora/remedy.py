@@ -11,6 +11,7 @@ from harness.adapt.lora.held_out import Measured, losses, report_losses
 from harness.adapt.lora.job import ADAPTER, train_adapter
 from harness.adapt.lora.rows import TrainingRow, encode, sentence_row, training_rows
 from harness.adapt.lora.sentences import (
+    BUNDLED,
     DROPPED,
     HELD_OUT,
     TRAINED,
@@ -21,8 +22,10 @@ from harness.adapt.lora.sentences import (
     divide,
     drop_unusable,
     read_sentences,
+    sentence_file,
     tally,
     teacher_requests,
+    write_sentences,
 )
 from harness.adapt.lora.settings import Settings
 from harness.adapt.remedy import Outcome, RemedyInput
@@ -31,7 +34,6 @@ from harness.records import Sense
 from harness.runs.first_pass import estimate_requests
 from harness.serial import digest, file_sha256, json_line, write_whole
 
-BUNDLED = paths.DATA / "samples" / "newterm" / "sentences.jsonl"
 _FROM_THE_GLOSSARY = "lora.extras=[definitions,questions,uses]"
 _TERMS_SHOWN = 10
 
@@ -41,13 +43,6 @@ class Material:
     sentences: list[Sentence]  # all, each with its fate
     rows: list[TrainingRow]
     seconds: float  # that the teacher took for the taught terms
-
-
-def sentence_file(named: str | None, lesson: RemedyInput) -> Path | None:
-    config = lesson.run.config
-    if named is not None:
-        return paths.user_path(named)
-    return BUNDLED if config["data"] == "sample" and not (config["teacher"] or config.get("glossary")) else None
 
 
 def check_sources(settings: Settings, lesson: RemedyInput) -> None:
@@ -74,9 +69,7 @@ def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
         drop_unusable(written, lesson.questions, settings.max_overlap), taught, settings.held_out, settings.seed
     )
     rows = training_rows(settings, lesson.senses, [sentence for sentence in sentences if sentence.fate == TRAINED])
-    for name, fates in (("sentences.jsonl", USED), ("dropped.jsonl", DROPPED)):
-        listing = ({"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if s.fate in fates)
-        write_whole(folder / name, b"".join(map(json_line, listing)))
+    write_sentences(folder, sentences)
     write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
     account = f"LoRA's sentences came from {source}. {tally(sentences)}" if source else ""
     require(

@@ -14,8 +14,9 @@ from time import monotonic
 
 import regex
 
+from harness import paths
 from harness.adapt.lora.settings import Settings
-from harness.adapt.remedy import Question
+from harness.adapt.remedy import Question, RemedyInput
 from harness.data import replies
 from harness.data.columns import BadCell, Columns, as_text
 from harness.data.replies import plain, tidy
@@ -25,10 +26,11 @@ from harness.errors import UserError, require
 from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
-from harness.serial import digest, write_json
+from harness.serial import digest, json_line, write_json, write_whole
 from harness.tasks.items import term_key
 from harness.templating import render
 
+BUNDLED = paths.DATA / "samples" / "newterm" / "sentences.jsonl"
 MAX_SENTENCES, MAX_CHARACTERS = 200_000, 1_000
 _COLUMNS = {"term": ("term", "word", "phrase"), "sentence": ("sentence", "sentences", "example", "text")}
 _NUMBERED = re.compile(r"[\s*]*+\d{1,3}[.)、．）](?!\d)(.*)")
@@ -59,6 +61,13 @@ class Sentence:
     text: str
     meaning: str = ""  # empty if it is not known which sense is used
     fate: str = ""  # what it is used for, or why it is dropped; empty until that is decided
+
+
+def sentence_file(named: str | None, lesson: RemedyInput) -> Path | None:
+    config = lesson.run.config
+    if named is not None:
+        return paths.user_path(named)
+    return BUNDLED if config["data"] == "sample" and not (config["teacher"] or config.get("glossary")) else None
 
 
 def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> list[Sentence]:
@@ -229,6 +238,12 @@ def divide(sentences: Sequence[Sentence], taught: Collection[str], held_out: int
         for position, sentence in enumerate(sorted(own, key=lambda sentence: digest(seed, sentence.text))):
             fates[id(sentence)] = measured if position < min(held_out, len(own) // 2) else rest
     return [replace(sentence, fate=sentence.fate or fates[id(sentence)]) for sentence in sentences]
+
+
+def write_sentences(folder: Path, sentences: Sequence[Sentence]) -> None:
+    for name, used in (("sentences.jsonl", True), ("dropped.jsonl", False)):
+        rows = ({"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if (s.fate in USED) == used)
+        write_whole(folder / name, b"".join(map(json_line, rows)))
 
 
 def tally(sentences: Iterable[Sentence]) -> str:

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.adapt.lora.remedy import BUNDLED
-from harness.adapt.lora.sentences import Sentence, divide, drop_unusable, listed, read_sentences
+from harness.adapt.lora.sentences import BUNDLED, Sentence, divide, drop_unusable, listed, read_sentences
 from harness.adapt.remedy import Question
 from harness.data.glossary import read_glossary
 from harness.errors import UserError
