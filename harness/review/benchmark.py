@@ -59,7 +59,7 @@ class Benchmark:
 
 def load_benchmark(data: str | None, year: int | str = 2023, skip_broken: bool = False) -> Benchmark:
     """Reads the unfiltered files, of whichever tasks the folder has."""
-    reader = NewTerm(subtasks=["coma", "cost", "csj"], templates=[0], year=year, skip_broken=skip_broken)
+    reader = NewTerm(subtasks=list(TASKS), templates=[0], year=year, skip_broken=skip_broken)
     found = files.published_files(str(year), TASKS, unfiltered=True) if data is None else _own_files(data)
     dataset = Dataset(items=[], description=f"NewTerm {year}" if data is None else data)
     fingerprints = {path.name: fingerprint(path) for path in found.values()}

@@ -21,7 +21,7 @@ from harness.review.tally import Overview, Rule, present_review, tally
 from harness.runs.context import Context
 from harness.runs.first_pass import Estimate, estimating, present_plan
 from harness.serial import digest, write_whole
-from harness.settings import Share, check_type, instantiate
+from harness.settings import Share, instantiate
 from harness.templating import render
 
 
@@ -68,8 +68,6 @@ def _load(config: Config) -> Benchmark:
 
 def _described(run: Run) -> Benchmark:
     require("subtasks" in run.config["task"], "Only NewTerm benchmarks can be reviewed. Leave out task=.")
-    for name, annotation in (("data", str | None), ("seed", int), ("limit", int | None)):
-        check_type(run.config[name], annotation, name)
     benchmark = _load(run.config)
     run.data, run.data_hashes = benchmark.dataset.description, benchmark.dataset.files
     run.notes += benchmark.dataset.notes
@@ -79,7 +77,6 @@ def _described(run: Run) -> Benchmark:
 
 def _offered(benchmark: Benchmark, config: Config) -> dict[str, Question]:
     """The questions that task=, task.terms and limit leave."""
-    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
     tasks = [task for task in config["task"]["subtasks"] if task in benchmark.files]
     require(tasks, f"{paths.shown(benchmark.folder)} has no file for that task. Leave out task=.")
     settings = {"subtasks": tasks, "templates": [0], "unfiltered": True, "shuffle": False, "rotations": False}

@@ -20,8 +20,8 @@ class TermsVerdict:
 
     @property
     def metrics(self) -> dict[str, float]:
-        counted = (standing for standing in TermStatus if standing is not TermStatus.UNKNOWN)
-        counts = {f"terms/{standing.name.lower()}": len(_named(self.terms, standing)) for standing in counted}
+        others = (standing for standing in TermStatus if standing is not TermStatus.UNKNOWN)
+        counts = {f"terms/{standing.name.lower()}": len(_named(self.terms, standing)) for standing in others}
         anything: dict[str, float] = {"terms/unknown_low": 0, "terms/unknown_high": len(self.terms)}
         return (estimate_metrics("terms/unknown", self.unknown) if self.unknown else anything) | counts
 
