@@ -47,9 +47,9 @@ def exact_match(answer: str, golds: Iterable[str]) -> bool:
     return normalised(answer) in map(normalised, golds)
 
 
-def signs(text: str) -> list[str]:
-    """Those that `normalised` drops although they matter."""
-    return _SIGNS.findall(text)
+def signs(text: str) -> list[tuple[str, str]]:
+    """Those that `normalised` drops although they matter. Each comes with what follows it, since 1.25 is not 12.5."""
+    return list(zip(_SIGNS.findall(text), map(normalised, _SIGNS.split(text)[1:]), strict=True))
 
 
 def plainly_matches(answer: str, golds: Iterable[str]) -> bool:

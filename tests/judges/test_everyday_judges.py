@@ -144,6 +144,12 @@ def test_the_cascade_leaves_a_doubtful_match_to_the_grader(judged):
     assert verdicts(outcome) == [False, False, True, True]
 
 
+def test_the_cascade_minds_where_a_sign_stands(judged):
+    pairs = [("1.25", "12.5"), ("1/23", "12/3"), ("(-1, 2)", "(1, -2)"), ("1,200.5 km", "1200.5 KM.")]
+    outcome = judged(pairs, "judge=cascade", *Script(lambda request: "no").arguments("grader"))
+    assert verdicts(outcome) == [False, False, False, True]
+
+
 @pytest.mark.parametrize(("yes", "no"), [("1.0", "0.0"), ("Y", "n"), ("1,00", "0,00"), ("TRUE", "FALSE")])
 def test_labels_as_tables_save_them(judged, tmp_path, yes, no):
     (tmp_path / "l.csv").write_text(f"Question;Model answer;Acceptable?\nq0;x;{yes}\nq0;z;\nq1;y;{no}\n")

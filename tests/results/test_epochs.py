@@ -48,6 +48,13 @@ def test_the_mean_the_majority_and_pass_at_k(cli, sums):
     assert {name: merged[0].metrics[name] for name in expected} == pytest.approx(expected)
 
 
+def test_numbers_with_the_same_digits_do_not_vote_together(cli, tmp_path):
+    (tmp_path / "q.jsonl").write_text(json.dumps({"question": "a", "answer": 7}))
+    script = Script(lambda request: ["1.25", "12.5", "7", "7"][request.draw])
+    outcome = cli("task=qa", "judge=number", f"data={tmp_path / 'q.jsonl'}", *script.arguments(), WARM, "epochs=4")
+    assert outcome.metrics["majority"] == 1
+
+
 def test_repeating_the_same_answers_does_not_narrow_the_interval(cli):
     arguments = ["task=choice", "data=sample", *Script(lambda request: "A").arguments(), WARM]
     once, often = cli(*arguments).metrics, cli(*arguments, "epochs=20").metrics
