@@ -3,16 +3,10 @@
 from collections.abc import Sequence
 
 from harness.records import UNREADABLE, Measure, Run, State
+from harness.results.compare.cautions import version_warnings
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry
-from harness.results.compare.leaderboard import (
-    WITHOUT_MEANING,
-    Board,
-    boards,
-    meaning_gaps,
-    seed_spread,
-    version_warnings,
-)
+from harness.results.compare.leaderboard import WITHOUT_MEANING, Board, boards, meaning_gaps, seed_spread
 from harness.results.doubts import doubt_about, unreadable_replies
 from harness.results.figures import (
     RATE,

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from harness.records import Run
 from harness.report import Table
+from harness.results.compare.cautions import cautions
 from harness.results.compare.differences import Comparison
-from harness.results.compare.leaderboard import Board, boards, cautions, differences_table, newterm_table
+from harness.results.compare.leaderboard import Board, boards, differences_table
+from harness.results.compare.papers import newterm_table
 from harness.results.figures import (
     count,
     failures,

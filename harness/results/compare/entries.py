@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +44,11 @@ class Entry:
     @property
     def label(self) -> str:
         return self.name + (f" ({len(self.seeds)} seeds)" if self.seeds else "") + self.mark
+
+    def model_name(self, without: Collection[str] = ()) -> str:
+        """The model, and whatever else tells this run apart. `without` are the settings that get columns instead."""
+        others = {key: value for key, value in self.settings.items() if key not in without}
+        return named({"model": self.run.axes.get("model", "")} | others)
 
     @property
     def scored(self) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from harness.data.spreadsheet import write_csv
 from harness.records import Run
 from harness.report import Table
+from harness.results.compare.cautions import cautions
 from harness.results.compare.differences import Comparison
-from harness.results.compare.leaderboard import boards, cautions, differences_table, newterm_table
-from harness.results.compare.papers import paper_tables
+from harness.results.compare.leaderboard import boards, differences_table
+from harness.results.compare.papers import newterm_table, paper_tables
 from harness.results.figures import (
     as_latex,
     as_markdown,

@@ -1,15 +1,14 @@
-"""A comparison's tables: the scores, the differences, and what the reader must know about them."""
+"""A comparison's tables: the scores and the differences."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import fmean, stdev
+from statistics import stdev
 
-from harness.records import SERVED_BY, STATUS_COUNTS, Measure, Run
+from harness.records import STATUS_COUNTS, Measure
 from harness.report import Table
-from harness.results.compare.differences import MOST_PAIRS_BY_PART, Comparison, Difference
-from harness.results.compare.entries import Entry, named
+from harness.results.compare.differences import Comparison, Difference
+from harness.results.compare.entries import Entry
 from harness.results.figures import (
     count,
     figure,
@@ -21,16 +20,11 @@ from harness.results.figures import (
     with_interval,
     words,
 )
-from harness.results.metrics import BASELINES, LOW_LABELS, rules_note
+from harness.results.metrics import BASELINES, rules_note
 from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
-_EXAMPLES = 3
-THESE_TERMS = (
-    "The differences are about these terms, and say nothing of others. For terms in general, use claim=similar_terms."
-)
 
-SUBTASKS = ("coma", "cost", "csj")
 WITHOUT_MEANING = {"GOLD": "BASE", "FEW_SHOT_GOLD": "FEW_SHOT"}
 
 
@@ -133,52 +127,6 @@ def differences_table(differences: Sequence[Difference]) -> Table:
     )
 
 
-def cautions(comparison: Comparison, group: Run) -> list[str]:
-    # A sweep's problems are those of its runs; a recipe may have its own.
-    notes = [*(group.problem.splitlines() if group.report.finding else []), *group.notes]
-    for entry in comparison.entries:
-        if entry.mark:
-            outcome = "" if entry.scored else " and is left out"
-            notes.append(f"{entry.label} did not finish{outcome}. {entry.run.problem.partition(chr(10))[0]}".strip())
-    notes += _first_few([_missing_rows(found) for found in comparison.main if found.worst], "have missing rows")
-    thin = [
-        f"{a.name} and {b.name} share only {' and '.join(f'{n} of the questions of {part}' for part, n in own.items())}"
-        ", too few to weigh as much as a whole part. Their difference leaves those out."
-        for (a, b), own in comparison.left_out.items()
-    ]
-    notes += _first_few(thin, "leave out a part")
-    partial = [
-        f"{found.label} rests on the {found.pairs:,} shared rows, of {sizes[1]:,} and {sizes[0]:,}."
-        for found in comparison.main
-        if found.pairs < max(sizes := [entry.run.metrics.get("n", 0) for entry in (found.a, found.b)])
-    ]
-    notes += _first_few(partial, "share only some of their rows")
-    if any(found.a.run.fixed_terms and found.b.run.fixed_terms for found in comparison.main):
-        notes.append(THESE_TERMS)
-    if comparison.parts_untested:
-        notes.append(
-            f"With more than {MOST_PAIRS_BY_PART} pairs of runs, only the overall scores are tested, and not those of "
-            "the parts. For these, compare fewer runs with recipe=compare."
-        )
-    for reason in dict.fromkeys(comparison.untested.values()):
-        apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
-        notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
-    said_by = defaultdict(list)
-    for entry in comparison.scored:
-        for note in entry.run.notes:
-            if note not in group.notes:
-                said_by[note].append(entry.name)
-    everyone = len(comparison.scored)
-    said = {note: note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()}
-    urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]
-    return [*urgent, *notes, *said.values()]
-
-
-def undermines(note: str) -> bool:
-    """Whether a note bears on how far the finding can be trusted, and so has to be read before it."""
-    return any(sign in note for sign in ("Warning: ", " did not finish", " missing rows"))
-
-
 def meaning_gaps(differences: Sequence[Difference], told: str) -> dict[str, tuple[Difference, int]]:
     """What being told the meaning is worth, by model: each difference, and its sign for the side that was told."""
     gaps, signs = {}, {(WITHOUT_MEANING[told], told): 1, (told, WITHOUT_MEANING[told]): -1}
@@ -186,76 +134,14 @@ def meaning_gaps(differences: Sequence[Difference], told: str) -> dict[str, tupl
         sign = signs.get((found.a.run.axes.get("prompt", ""), found.b.run.axes.get("prompt", "")))
         others = [{k: v for k, v in entry.settings.items() if k != "prompt"} for entry in (found.a, found.b)]
         if sign and others[0] == others[1]:
-            label = named({"model": found.a.run.axes.get("model", "")} | others[0]) + (found.a.mark or found.b.mark)
-            gaps[label] = found, sign
+            gaps[found.a.model_name(["prompt"]) + (found.a.mark or found.b.mark)] = found, sign
     return gaps
 
 
-def _first_few(notes: Sequence[str], others: str) -> list[str]:
-    return [*notes[:_EXAMPLES], *[f"{len(notes) - _EXAMPLES} more pairs {others}."] * (len(notes) > _EXAMPLES)]
-
-
-def _missing_rows(found: Difference) -> str:
-    low, high = (number(end, found.measure, signed=True) for end in found.limits)
-    reach = f", the difference lies between {low} and {high}" if low and high else " is unknown"
-    return f"{found.label}: whatever the {found.worst and found.worst.missing:,} missing rows would have been{reach}."
-
-
-def version_warnings(entries: Sequence[Entry]) -> list[str]:
-    versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+def grid_of(entries: Sequence[Entry]) -> dict[str, dict[str, Entry]]:
+    """By model and then by prompt. Empty unless there are several of both."""
+    grid: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
-        for version in entry.run.models.get("model", {}).get(SERVED_BY, ()):
-            versions[str(entry.run.config["model"].get("name"))][version].append(entry.name)
-    return [
-        f"Warning: {name} answered in different versions, which may explain a difference: "
-        f"{'; '.join(f'{version} in {_some(names)}' for version, names in own.items())}."
-        for name, own in versions.items()
-        if len(own) > 1
-    ]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f"; and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
-    return "; ".join(names[:_EXAMPLES]) + more
-
-
-def newterm_table(entries: Sequence[Entry], full_names: bool = False) -> Table | None:
-    """None if no run is of NewTerm. `full_names` puts the edition on every column, not only on its first."""
-    scores: dict[tuple[str, str, bool], dict[str, float]] = defaultdict(dict)
-    unfinished = set()
-    for entry in entries:
-        if not (entry.parts and set(entry.parts) <= set(SUBTASKS)):
-            continue
-        axes, prompt = entry.run.axes, entry.run.axes.get("prompt", "BASE")
-        settings = {key: value for key, value in entry.settings.items() if key not in ("task", "year", "data")}
-        settings |= {"model": axes.get("model", ""), "prompt": WITHOUT_MEANING.get(prompt, prompt)}
-        line = named({key: value for key, value in settings.items() if (key, value) != ("prompt", "BASE")})
-        edition = axes.get("year") or axes.get("data", "")
-        own = {part: entry.run.metrics.get(f"{prefix}/accuracy") for part, prefix in entry.parts.items()}
-        # task=coma beside task=newterm: a line takes each subtask from the first run that has it.
-        key = (line, edition, prompt in WITHOUT_MEANING)
-        scores[key] = {part: value for part, value in own.items() if value is not None} | scores[key]
-        if entry.mark:
-            unfinished.add(line)
-    if not scores:
-        return None
-    lines, editions = dict.fromkeys(key[0] for key in scores), dict.fromkeys(key[1] for key in scores)
-    rows = []
-    for line in lines:
-        row = [f"{line} (incomplete)" if line in unfinished else line]
-        for edition in editions:
-            base, gold = scores[line, edition, False], scores[line, edition, True]
-            values = [*map(base.get, SUBTASKS), _mean(base), _mean(gold)]
-            row += ["" if value is None else f"{value * 100:.2f}" for value in values]
-        rows.append(row)
-    header = [
-        f"{Path(edition).name} {name}" if full_names or name == "COMA" else name
-        for edition in editions
-        for name in ("COMA", "COST", "CSJ", "mean", "Gold")
-    ]
-    note = "Gold is the mean with the term's meaning given. CSJ is plain accuracy, as in the paper."
-    return Table("In the NewTerm paper's layout, accuracy in %", ["model", *header], rows, note)
-
-
-def _mean(scores: dict[str, float]) -> float | None:
-    return fmean(scores.values()) if len(scores) == len(SUBTASKS) else None
+        grid[entry.model_name(["prompt"])][entry.run.axes.get("prompt", "")] = entry
+    several = all(len({entry.run.axes.get(axis) for entry in entries}) > 1 for axis in ("model", "prompt"))
+    return grid if several and len(grid) < len(entries) else {}

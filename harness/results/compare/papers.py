@@ -1,16 +1,17 @@
 """The tables that the four papers have, for whichever of their tasks a comparison holds."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
 from harness.report import Table
 from harness.results.compare.entries import Entry, grouped, named
-from harness.results.compare.leaderboard import SUBTASKS, WITHOUT_MEANING
+from harness.results.compare.leaderboard import WITHOUT_MEANING
 from harness.results.figures import RATE, counted, figure, number
 from harness.stats.agreement import kendall_tau
 
+_SUBTASKS = ("coma", "cost", "csj")
 _TYPES = {"new_words": "new word", "new_phrases": "new phrase", "new_senses": "old word"}
 _SETTINGS = ("vanilla", "shuffle", "distractor")
 _MOST_MODELS = 20  # in the table of overlaps, which has a column for each
@@ -18,16 +19,54 @@ _MOST_MODELS = 20  # in the table of overlaps, which has a column for each
 
 def paper_tables(entries: Sequence[Entry]) -> dict[str, Table]:
     """By the name of each one's file."""
-    newterm = [entry for entry in entries if entry.parts and set(entry.parts) <= set(SUBTASKS)]
+    newterm = list(filter(_is_newterm, entries))
     tables = {"newterm_types": _by_type(newterm), **_overlaps(newterm)}
     tables |= {"quacer": _bounds(entries), "qa_eval": _judged(entries), "clarq": _dialogues(entries)}
     return {name: table for name, table in tables.items() if table and table.rows}
 
 
-def _line(entry: Entry, without: Collection[str]) -> str:
-    """The model, and whatever else tells this run from those that share its line's columns."""
-    others = {key: value for key, value in entry.settings.items() if key not in without}
-    return named({"model": entry.run.axes.get("model", "")} | others) + entry.mark
+def newterm_table(entries: Sequence[Entry], full_names: bool = False) -> Table | None:
+    """None if no run is of NewTerm. `full_names` puts the edition on every column, not only on its first."""
+    scores: dict[tuple[str, str, bool], dict[str, float]] = defaultdict(dict)
+    unfinished = set()
+    for entry in filter(_is_newterm, entries):
+        axes, prompt = entry.run.axes, entry.run.axes.get("prompt", "BASE")
+        settings = {key: value for key, value in entry.settings.items() if key not in ("task", "year", "data")}
+        settings |= {"model": axes.get("model", ""), "prompt": WITHOUT_MEANING.get(prompt, prompt)}
+        line = named({key: value for key, value in settings.items() if (key, value) != ("prompt", "BASE")})
+        edition = axes.get("year") or axes.get("data", "")
+        own = {part: entry.run.metrics.get(f"{prefix}/accuracy") for part, prefix in entry.parts.items()}
+        # task=coma beside task=newterm: a line takes each subtask from the first run that has it.
+        key = (line, edition, prompt in WITHOUT_MEANING)
+        scores[key] = {part: value for part, value in own.items() if value is not None} | scores[key]
+        if entry.mark:
+            unfinished.add(line)
+    if not scores:
+        return None
+    lines, editions = dict.fromkeys(key[0] for key in scores), dict.fromkeys(key[1] for key in scores)
+    rows = []
+    for line in lines:
+        row = [f"{line} (incomplete)" if line in unfinished else line]
+        for edition in editions:
+            base, gold = scores[line, edition, False], scores[line, edition, True]
+            values = [*map(base.get, _SUBTASKS), _mean(base), _mean(gold)]
+            row += ["" if value is None else f"{value * 100:.2f}" for value in values]
+        rows.append(row)
+    header = [
+        f"{Path(edition).name} {name}" if full_names or name == "COMA" else name
+        for edition in editions
+        for name in ("COMA", "COST", "CSJ", "mean", "Gold")
+    ]
+    note = "Gold is the mean with the term's meaning given. CSJ is plain accuracy, as in the paper."
+    return Table("In the NewTerm paper's layout, accuracy in %", ["model", *header], rows, note)
+
+
+def _mean(scores: dict[str, float]) -> float | None:
+    return fmean(scores.values()) if len(scores) == len(_SUBTASKS) else None
+
+
+def _is_newterm(entry: Entry) -> bool:
+    return bool(entry.parts) and set(entry.parts) <= set(_SUBTASKS)
 
 
 def _by_type(entries: Sequence[Entry]) -> Table | None:
@@ -38,7 +77,7 @@ def _by_type(entries: Sequence[Entry]) -> Table | None:
     for entry in entries:
         prefixes = entry.run.breakdowns.get("type", {})
         found = [figure(entry.run, RATE, prefixes[name]) if name in prefixes else None for name in types]
-        rows.append([_line(entry, ()), *(number(own.value if own else None, RATE) for own in found)])
+        rows.append([entry.model_name() + entry.mark, *(number(own.value if own else None, RATE) for own in found)])
     note = "Each figure is the mean over the run's tasks. An old word is one with a new meaning."
     return Table("NewTerm: accuracy by type of term, in %", ["model", *(_TYPES.get(t, t) for t in types)], rows, note)
 
@@ -59,7 +98,7 @@ def _overlap(entries: Sequence[Entry]) -> Table | None:
     if not (terms := set.intersection(*map(set, scores))):
         return None
     known = [{term for term in terms if all(fmean(part) > 0.5 for part in own[term].values())} for own in scores]
-    names = [_line(entry, ()) for entry in entries]
+    names = [entry.model_name() + entry.mark for entry in entries]
     rows = [
         [name, str(len(own)), *(number(len(own & other) / len(own) if own else None, RATE) for other in known)]
         for name, own in zip(names, known, strict=True)
@@ -80,7 +119,8 @@ def _bounds(entries: Sequence[Entry]) -> Table | None:
         pivots = [figure(entry.run, RATE, prefix) for prefix in entry.run.breakdowns.get("pivot", {}).values()]
         ends = [(own.low, own.high) for own in pivots if own and own.low is not None and own.high is not None]
         means = [number(fmean(side), RATE) for side in zip(*ends, strict=True)] or ["", ""]
-        lines[_line(entry, ["task.setting"])][entry.run.config["task"]["setting"]] = [*means, str(len(ends))]
+        line = entry.model_name(["task.setting"]) + entry.mark
+        lines[line][entry.run.config["task"]["setting"]] = [*means, str(len(ends))]
     settings = [name for name in _SETTINGS if any(name in own for own in lines.values())]
     header = [f"{name}: {column}" for name in settings for column in ("lower", "upper", "pivots")]
     rows = [[line, *(cell for name in settings for cell in own.get(name, [""] * 3))] for line, own in lines.items()]
@@ -96,7 +136,7 @@ def _judged(entries: Sequence[Entry]) -> Table | None:
         path = entry.run.config["judge"].get("path")
         settings = {key: value for key, value in about_it.items() if key not in ("judge", "judge.path")}
         judge = " ".join(filter(None, [Path(str(path)).stem if path else entry.run.axes["judge"], named(settings)]))
-        runs[judge][_line(entry, about_it)] = entry
+        runs[judge][entry.model_name(about_it) + entry.mark] = entry
     systems = [system for system in next(iter(runs.values()), ()) if all(system in own for own in runs.values())]
     if len(runs) < 2 or len(systems) < 2:
         return None
@@ -143,7 +183,7 @@ def _dialogues(entries: Sequence[Entry]) -> Table | None:
     columns = ("prompt", "language", "task.language", "task.results", "data")
     rows = [
         [
-            _line(entry, columns),
+            entry.model_name(columns) + entry.mark,
             *(entry.run.axes.get(axis, "").lower() for axis in ("prompt", "language")),
             *(
                 format(entry.run.metrics[name], digits) if name in entry.run.metrics else ""
@@ -156,12 +196,3 @@ def _dialogues(entries: Sequence[Entry]) -> Table | None:
     header = ["seeker", "mode", "language", "success", "query discrepancy", "query length"]
     note = "Scores compare only under the same provider."
     return Table("ClarQ-LLM: dialogues by seeker, mode and language", header, sorted(rows), note, text_columns=3)
-
-
-def grid_of(entries: Sequence[Entry]) -> dict[str, dict[str, Entry]]:
-    """By model and then by prompt. Empty unless there are several of both."""
-    grid: dict[str, dict[str, Entry]] = defaultdict(dict)
-    for entry in entries:
-        grid[_line(entry, ["prompt"]).removesuffix(entry.mark)][entry.run.axes.get("prompt", "")] = entry
-    several = all(len({entry.run.axes.get(axis) for entry in entries}) > 1 for axis in ("model", "prompt"))
-    return grid if several and len(grid) < len(entries) else {}

@@ -11,9 +11,9 @@ from pydantic import NonNegativeFloat
 from harness.errors import require
 from harness.records import Config, Row, Run, State
 from harness.results import folder
+from harness.results.compare.cautions import version_warnings
 from harness.results.compare.differences import Difference, compare
 from harness.results.compare.entries import Entry, entries_of, leaves
-from harness.results.compare.leaderboard import version_warnings
 from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import estimate_of, metric_name
 from harness.results.findings import doubts

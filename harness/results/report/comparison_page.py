@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from harness.records import Run
 from harness.report import Table
+from harness.results.compare.cautions import cautions
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.entries import Entry, all_settings
 from harness.results.compare.leaderboard import (
     WITHOUT_MEANING,
     Board,
     boards,
-    cautions,
     differences_table,
+    grid_of,
     meaning_gaps,
-    newterm_table,
     seed_spread,
 )
-from harness.results.compare.papers import grid_of, paper_tables
+from harness.results.compare.papers import newterm_table, paper_tables
 from harness.results.figures import breakdown_title, figure, group_label, is_rate, with_interval, words
 from harness.results.findings import comparison_finding
 from harness.results.metrics import rules_note

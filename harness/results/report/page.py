@@ -17,8 +17,8 @@ from harness.money import shown as money
 from harness.records import SECOND_MODELS, Row, Run, State
 from harness.report import Table
 from harness.results import folder
+from harness.results.compare.cautions import undermines
 from harness.results.compare.entries import all_settings
-from harness.results.compare.leaderboard import undermines
 from harness.results.figures import (
     RATE,
     breakdown_title,
