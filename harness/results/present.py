@@ -13,7 +13,7 @@ from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import as_terminal, figure, metric_name
 from harness.results.metrics import add_baselines, add_label_probability, estimate_metrics, warn_of_one_label
 from harness.results.printouts import Printout, comparison_summary, summary
-from harness.results.repeats import add_consistency, add_epochs
+from harness.results.repeats import add_repeats
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
 
@@ -41,8 +41,7 @@ def present(
 def present_scores(run: Run) -> None:
     """Called when an evaluation's rows and metrics are final."""
     add_baselines(run)
-    add_consistency(run)
-    add_epochs(run)
+    add_repeats(run)
     warn_of_one_label(run)
     add_label_probability(run)
     present(run)

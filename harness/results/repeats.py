@@ -9,22 +9,45 @@ from harness.data.judgments import normalised, signs
 from harness.records import Measure, Row, Run, Status
 from harness.results.figures import metric_key, part_prefixes
 from harness.results.metrics import estimate_metrics, position
-from harness.stats.intervals import bounded_estimate, spread_of
+from harness.stats.intervals import Estimate, bounded_estimate, spread_of
 from harness.tasks.arranging import movable, rotated
 from harness.tasks.items import rotation_of, without_epoch
 
 _USUAL_K = (2, 5, 10, 100)
 
+Valued = list[tuple[Row, float]]  # each item's first row, and the item's value
 
-def add_consistency(run: Run) -> None:
-    """Over the items that were scored in every rotation. A reply with no answer agrees with nothing."""
+
+def add_repeats(run: Run) -> None:
+    for name, valued in _values(run, run.rows).items():
+        run.measures += [Measure(name)] * bool(valued)
+        for part, prefix in [(None, ""), *part_prefixes(run).items()]:
+            if found := _estimate([(row, value) for row, value in valued if part in (None, row.part)], name):
+                run.metrics |= estimate_metrics(metric_key(name, prefix), found)
+
+
+def repeat_extremes(run: Run, rows: Sequence[Row], name: str) -> list[Estimate | None]:
+    """If all that failed among these rows had been wrong, and if right. Empty for a measure of single rows."""
+    cases = (_values(run, rows, failed_as) for failed_as in (False, True))
+    return [_estimate(values[name], name) for values in cases if values.get(name)]
+
+
+def _values(run: Run, rows: Sequence[Row], failed_as: bool | None = None) -> dict[str, Valued]:
+    """By default a row that failed is left out, and so is an item that then has too few for a measure."""
+    counted = [row for row in rows if row.correct is not None or failed_as is not None]
+    epochs, right = run.config.get("epochs", 1), bool(failed_as)
+    return _over_rotations(counted, right) | _over_epochs(counted, epochs, right)
+
+
+def _over_rotations(rows: Iterable[Row], failed_as: bool) -> dict[str, Valued]:
+    """A reply with no answer agrees with nothing."""
     items: dict[str, list[tuple[Row, int]]] = defaultdict(list)
-    for row in run.rows:
-        if row.correct is not None and (rotation := rotation_of(row)):
+    for row in rows:
+        if rotation := rotation_of(row):
             items[rotation[0]].append((row, rotation[1]))
     consistent, all_right = [], []
     for rotations in items.values():
-        first = rotations[0][0]
+        first, own = rotations[0][0], [row for row, _ in rotations]
         if len(rotations) == len(places := movable(first.options, first.labels)) > 1:
             picks = {
                 None
@@ -32,25 +55,25 @@ def add_consistency(run: Run) -> None:
                 else rotated(len(row.options), places, shift)[index]
                 for row, shift in rotations
             }
-            right = all(row.correct for row, _ in rotations)
-            consistent.append((first, float(right or (len(picks) == 1 and None not in picks))))
+            right = all(_outcomes(own, failed_as))
+            agree = failed_as if _any_failed(own) else right or (len(picks) == 1 and None not in picks)
+            consistent.append((first, float(agree)))
             all_right.append((first, float(right)))
-    _add(run, "consistency", consistent)
-    _add(run, "right_in_all_rotations", all_right)
+    return {"consistency": consistent, "right_in_all_rotations": all_right}
 
 
-def add_epochs(run: Run) -> None:
-    """A draw that failed is left out, and so is an item that then has too few for a measure."""
-    if (epochs := run.config.get("epochs", 1)) == 1:
-        return
+def _over_epochs(rows: Iterable[Row], epochs: int, failed_as: bool) -> dict[str, Valued]:
+    if epochs == 1:
+        return {}
     items: dict[str, list[Row]] = defaultdict(list)
-    for row in run.rows:
-        if row.correct is not None:
-            items[without_epoch(row.id)].append(row)
-    _add(run, "majority", [(rows[0], majority(rows)) for rows in items.values() if len(rows) == epochs])
+    for row in rows:
+        items[without_epoch(row.id)].append(row)
+    whole = (own for own in items.values() if len(own) == epochs)
+    values = {"majority": [(own[0], float(failed_as) if _any_failed(own) else majority(own)) for own in whole]}
     for k in (*(k for k in _USUAL_K if k < epochs), epochs):
-        enough = (rows for rows in items.values() if len(rows) >= k)
-        _add(run, f"pass_at_{k}", [(rows[0], pass_at(k, [bool(row.correct) for row in rows])) for rows in enough])
+        enough = (own for own in items.values() if len(own) >= k)
+        values[f"pass_at_{k}"] = [(own[0], pass_at(k, _outcomes(own, failed_as))) for own in enough]
+    return values
 
 
 def pass_at(k: int, outcomes: Sequence[bool]) -> float:
@@ -68,9 +91,14 @@ def majority(rows: Iterable[Row]) -> float:
     return fmean(fmean(own) for own in votes.values() if len(own) == most) if votes else 0.0
 
 
-def _add(run: Run, name: str, valued: Sequence[tuple[Row, float]]) -> None:
-    measure = Measure(name)
-    run.measures += [measure] * bool(valued)
-    for part, prefix in [(None, ""), *part_prefixes(run).items()]:
-        if sample := spread_of([(row, value) for row, value in valued if part in (None, row.part)], measure):
-            run.metrics |= estimate_metrics(metric_key(name, prefix), bounded_estimate(sample, 0, 1))
+def _outcomes(rows: Iterable[Row], failed_as: bool) -> list[bool]:
+    return [failed_as if row.correct is None else row.correct for row in rows]
+
+
+def _any_failed(rows: Iterable[Row]) -> bool:
+    return any(row.correct is None for row in rows)
+
+
+def _estimate(valued: Valued, name: str) -> Estimate | None:
+    sample = spread_of(valued, Measure(name))
+    return bounded_estimate(sample, 0, 1) if sample else None

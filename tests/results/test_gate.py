@@ -143,3 +143,20 @@ def test_missing_verdicts_in_a_complete_run_count_against_the_floor(cli, tmp_pat
     )
     assert done.record["state"] == "complete" and done.metrics["accuracy_low"] > 0.95
     assert failures(done) == ["cannot tell"]
+
+
+@pytest.mark.parametrize(("metric", "verdict"), [("majority", "No"), ("pass_at_2", "Yes"), ("majority", "Yes")])
+def test_a_missing_verdict_counts_as_one_item_of_a_measure_over_epochs(cli, tmp_path, metric, verdict):
+    data = written(tmp_path / "qa.jsonl", [{"question": f"town{n}?", "answer": ["x"]} for n in range(40)])
+    model = Script(lambda request: f"guess{request.draw}")
+    grader = Script(lambda request: "Hmm" if re.search(r"town7\?.*guess1", str(request.messages)) else verdict)
+    done = cli(
+        *("task=qa", f"data={data}", "judge=llm", *grader.arguments("grader")),
+        *(*model.arguments(), "+model.temperature=0.7", "epochs=2"),
+        *(f"gate.metric={metric}", "gate.at_least=0.8", "gate.unsure=pass"),
+        status=0 if verdict == "Yes" else 3,
+    )
+    assert (done.record["state"], done.metrics["judge_failures"]) == ("complete", 1)
+    # The exact limits for 1, 40 and 39 right out of 40. One right draw settles pass_at_2.
+    ends = {"majority No": "0.000 to 0.132", "pass_at_2 Yes": "0.912 to 1.000", "majority Yes": "0.868 to 1.000"}
+    assert f"interval {ends[f'{metric} {verdict}']}" in summary(done)

@@ -17,6 +17,7 @@ from harness.results.compare.entries import Entry, entries_of, leaves
 from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import estimate_of, metric_name
 from harness.results.findings import doubts
+from harness.results.repeats import repeat_extremes
 from harness.settings import instantiate
 from harness.stats.intervals import Estimate, estimate
 
@@ -177,7 +178,9 @@ def _allowing_for_missing_rows(run: Run, metric: str, found: Estimate) -> Estima
     def filled(row: Row, end: float) -> Row:
         return replace(row, score=end, values={measure.balances or measure.name: end}) if row.correct is None else row
 
-    least, most = (estimate([filled(row, end) for row in rows], measure) for end in measure.bounds)
+    least, most = repeat_extremes(run, rows, measure.name) or [
+        estimate([filled(row, end) for row in rows], measure) for end in measure.bounds
+    ]
     return Estimate(found.value, least.low, most.high) if least and most else found
 
 
