@@ -1,10 +1,9 @@
 """From what users type to one plain, resolved config."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +21,7 @@ from harness import paths, redaction
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.records import AXES, SECOND_MODELS, Config
+from harness.runs import secrets
 from harness.settings import check_type
 
 # Values of these keys are paths or names: always text, whatever they look like.
@@ -29,16 +29,6 @@ _TEXT_KEYS = re.compile(
     r"data|glossary|suite|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
     r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated|extract|decimal_mark)|forgetting\.(text|questions)"
     r"|build\.extend"
-)
-SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
-SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
-_SECRET_ENTRY = re.compile(r"(?i)[{,]\s*[\w-]*(api[_-]?key|authorization)\s*:")
-_HEADERS, _VARIABLE = "headers_env", r"[A-Z_][A-Z0-9_]*"
-_KEY_FILE_CHARACTERS = 2**16
-NO_SECRETS = (
-    "Keys are not taken from the command line or a config, since both are saved with the run. "
-    "Set OPENAI_API_KEY, ANTHROPIC_API_KEY or HF_TOKEN, or name a file with model.key_file. "
-    "A header of your own goes as +model.headers_env.HEADER=VARIABLE."
 )
 
 MAX_EPOCHS = 1000
@@ -76,21 +66,8 @@ def quoted(text: str) -> str:
 def prepared(arguments: Sequence[str], sweep: bool) -> list[str]:
     redaction.remember_variables()
     for argument in arguments:
-        if _HEADERS in key_of(argument).split("."):  # its entries name variables, which `resolved` checks
-            continue
-        if SECRET_KEY.fullmatch(key_of(argument)) or SECRET_URL.search(argument) or _SECRET_ENTRY.search(argument):
-            raise UserError(NO_SECRETS)
-        _refuse_misplaced_key(argument, sweep)
-    return [_by_reference(_prepared(argument, sweep)) for argument in arguments]
-
-
-def _by_reference(override: str) -> str:
-    """Hydra and its launchers save a command as it was typed, so a secret in it gives way to its variable's name."""
-    for name, value in os.environ.items() if redaction.hidden(override) != override else ():
-        if redaction.hidden(value) == redaction.HIDDEN:
-            override = override.replace(value, f"${{oc.env:{name}}}")
-    require(redaction.hidden(override) == override, NO_SECRETS)
-    return override
+        secrets.check_override(argument, key_of(argument), sweep)
+    return [secrets.by_reference(_prepared(argument, sweep)) for argument in arguments]
 
 
 def choices(override: str) -> list[str]:
@@ -106,16 +83,6 @@ def choices(override: str) -> list[str]:
 @cache
 def _parser() -> OverridesParser:
     return OverridesParser.create()
-
-
-def _refuse_misplaced_key(argument: str, sweep: bool) -> None:
-    """The value is never repeated, since it may be a key given in place of where to find one."""
-    key, value = key_of(argument), argument.partition("=")[2]
-    for given in (part.strip("'\"") for part in (value.split(",") if sweep else [value]) if part != "null"):
-        if key.endswith(".key_file") and not os.path.exists(paths.user_path(given)):  # noqa: PTH110 (never raises)
-            raise UserError(f"{key} names no file. It takes the path of a file that holds keys.")
-        if key.endswith(".key_env") and not re.fullmatch(_VARIABLE, given):
-            raise UserError(f"{key} takes the name of an environment variable, in capitals.")
 
 
 def _prepared(argument: str, sweep: bool) -> str:
@@ -232,8 +199,7 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         }
     for role in ("model", *SECOND_MODELS):
         if isinstance(model := config[role], dict):
-            _remember_secrets(model, role)
-            _refuse_secrets({key: value for key, value in model.items() if key != _HEADERS})
+            secrets.check_model(model, role)
     check_settings(config)
     if "typed" in config["recipe"]:  # for a recipe that composes variants of the command
         config["recipe"]["typed"] = list(hydra_tree.overrides.task)
@@ -288,30 +254,3 @@ def _cause(error: Exception) -> str:
     if (paths.ROOT / "recipes" / f"{role}.yaml").is_file() and (paths.CONF / role).is_dir():
         return f"There is no setting {key} here. See recipe={role} --cfg job for that recipe's settings."
     return f"There is no setting {key} here. Add --cfg job to the rest of the command to list the settings."
-
-
-def _remember_secrets(model: Config, role: str) -> None:
-    """Before anything is saved, and so before the model reads them."""
-    headers = model.get(_HEADERS, {})
-    require(isinstance(headers, dict), f"Give a header as +{role}.{_HEADERS}.HEADER=VARIABLE.")
-    for variable in headers.values():
-        require(
-            re.fullmatch(_VARIABLE, str(variable)),
-            f"{role}.{_HEADERS} takes, for each header, the name of an environment variable, in capitals.",
-        )
-    keys = [variable, f"{variable}S"] if isinstance(variable := model.get("key_env"), str) else []
-    redaction.remember_variables([*keys, *headers.values()])
-    if isinstance(name := model.get("key_file"), str):
-        with suppress(UserError, OSError):  # the model says what is wrong with the file
-            lines = re.sub(r"(?m)(^|\s)#.*", "", read_text(paths.user_path(name), [])[:_KEY_FILE_CHARACTERS])
-            redaction.remember(redaction.words_of(lines))
-
-
-def _refuse_secrets(node: Any) -> None:
-    if isinstance(node, dict):
-        for key, value in node.items():
-            if value and SECRET_KEY.fullmatch(str(key)) and not isinstance(value, dict | bool | int):
-                raise UserError(NO_SECRETS)
-            _refuse_secrets(value)
-    elif isinstance(node, str) and SECRET_URL.search(node):
-        raise UserError(NO_SECRETS)
