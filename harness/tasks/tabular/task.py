@@ -16,7 +16,7 @@ from harness.errors import UserError, require
 from harness.parts import Task
 from harness.records import CHAT, Dataset, Form, Item, Reply, Status
 from harness.serial import digest, file_sha256
-from harness.tasks.items import numbered_repeats, subset, with_any_placebos
+from harness.tasks.items import numbered_repeats, subset, term_key, with_any_placebos
 from harness.tasks.tabular.layout import as_chat, by_position, lacks_header
 
 T = TypeVar("T")
@@ -186,7 +186,7 @@ class TabularTask(Task):
                 question=cells["question"],
                 gold=None,
                 fields={"context": cells.get("context", ""), "row": record.fields, **known},
-                cluster=cells.get("cluster") or cells.get("term", "").casefold(),
+                cluster=cells.get("cluster") or term_key(cells.get("term", "")),
                 groups={name: as_text(record.fields.get(name), name).strip() or "(none)" for name in groups},
                 recorded=_recorded(record, prediction, table) if prediction else None,
             )
