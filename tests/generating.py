@@ -34,7 +34,8 @@ class Generator:
     marks: bool = True  # leaves ** on false sentences, and a label on those whose answer is not the term
 
     def __call__(self, call):
-        prompt = call.messages[-1]["content"]
+        # Under build.joined the instructions follow the first line of the system text.
+        prompt = "\n".join([call.messages[-1]["content"], *call.messages[0]["content"].splitlines()[1:]])
         rng = seeded(prompt)
         key = re.search(r'JSON form: \{"(\w+)"', prompt)[1]
         reply = json.dumps({key: getattr(self, f"_{key}")(prompt, rng)}, ensure_ascii=False)
@@ -48,28 +49,26 @@ class Generator:
         cases = re.findall(r"(?m)^(\d+)\. (.*)\n((?:[A-F]\. .*\n)*)", prompt)
         skipped = "Your last reply" not in prompt and rng.random() < self.badly
         return [
-            {"number": int(number), **self._case(prompt, line, options, rng)}
+            {"number": int(number), **self._case(line, options, rng)}
             for number, line, options in reversed(cases[skipped:])
         ]
 
-    def _case(self, prompt, line, options, rng):
+    def _case(self, line, options, rng):
         if options:
             return {"letters": self._letters(f"Sentence: {line}\n{options}", rng)}
-        if '"rating"' in prompt:
-            return {"rating": self._rating(line, rng)}
-        if prompt.startswith("Rewrite"):
-            return {"endings": [_words(rng, int(re.search(r"about (\d+)", line)[1])) for _ in line.split(" | ")]}
-        return {"endings": [_words(rng, 7) + "." for _ in prompt.splitlines()[0].split("; ")]}
+        return {"rating": self._rating(line, rng)}
 
     def _meaning(self, prompt, rng):
         return f"something to do with {_term(prompt)}"
 
     def _terms(self, prompt, rng):
-        return [_word(rng, rng.randint(2, 5)) for _ in range(3)]
+        return [_word(rng, rng.randint(2, 5)) for _ in range(5 if "List 5" in prompt else 3)]
 
     def _items(self, prompt, rng):
+        # An ending that is lent to another term must not pass there. Backwards, its sign is no word of the premise.
+        sign = _sign(_term(prompt))[::-1] if "joined by" in prompt else RIGHT
         return [
-            {"premise": _sentence(rng, _term(prompt)), "ending": f"because {RIGHT} {_words(rng, 6 + self.cue)}"}
+            {"premise": _sentence(rng, _term(prompt)), "ending": f"because {sign} {_words(rng, 6 + self.cue)}"}
             for _ in range(_count(prompt))
         ]
 
@@ -107,7 +106,8 @@ class Generator:
 
 def is_right(question, option):
     """Whether this is the answer that the generator meant."""
-    return RIGHT in option.lower() or _sign(option) in question
+    first = option.lower().split()[0][::-1]
+    return RIGHT in option.lower() or _sign(option) in question or (len(first) == 8 and f" {first} " in question)
 
 
 def _sign(word):

@@ -113,52 +113,6 @@ csj_filter: |
   Given the meaning, how plausible is the sentence, from 0 (nonsense) to 10 (entirely sensible)?
   JSON form: {"rating": a whole number}
 
-# Under build.joined, these take the place of the prompts of the same name. `cases` holds the variables of each.
-joint_coma_endings: |
-  For each sentence, put each of these words in the blank in turn: {{ fillers | join("; ") }}.
-  For each word, in that order and in the sentence's language, write a clause that follows "because" or "so", as marked.
-  A clause must depend on its word without repeating it. Word the clauses as differently as you can, some a little longer than asked and some shorter.
-  {% for case in cases %}
-  {{ loop.index }}. {{ case.gapped }} ({{ "because" if case.split == "cause" else "so" }}; about {{ case.words }} words)
-  {% endfor %}
-  JSON form: {"answers": [{"number": the sentence's number, "endings": [a clause for each word]}]}
-joint_coma_lengths: |
-  Rewrite the clauses of each group to the length that is asked for. Keep their order, their language and what they say.
-  {% for case in cases %}
-  {{ loop.index }}. {{ "Longer" if case.longer else "Shorter" }}, about {{ case.words }} words: {{ case.endings | join(" | ") }}
-  {% endfor %}
-  JSON form: {"answers": [{"number": the group's number, "endings": [its clauses]}]}
-joint_coma_filter: |
-  Given the meaning, which option is the likeliest cause or effect of each sentence? If others are about as likely, list them too.
-  Term: {{ term }}
-  Meaning: {{ meaning }}
-  {% for case in cases %}
-  {{ loop.index }}. {{ case.question }} Its {{ case.split }}:
-  {% for letter, option in case.options.items() %}
-  {{ letter }}. {{ option }}
-  {% endfor %}
-  {% endfor %}
-  JSON form: {"answers": [{"number": the sentence's number, "letters": [the letters]}]}
-joint_cost_filter: |
-  Which option fills each blank best? If others fit about as well, list them too. Judge each sentence by itself.
-  Term: {{ term }}
-  Meaning: {{ meaning }}
-  {% for case in cases %}
-  {{ loop.index }}. {{ case.question }}
-  {% for letter, option in case.options.items() %}
-  {{ letter }}. {{ option }}
-  {% endfor %}
-  {% endfor %}
-  JSON form: {"answers": [{"number": the sentence's number, "letters": [the letters]}]}
-joint_csj_filter: |
-  Given the meaning, how plausible is each sentence, from 0 (nonsense) to 10 (entirely sensible)? Judge each by itself.
-  Term: {{ term }}
-  Meaning: {{ meaning }}
-  {% for case in cases %}
-  {{ loop.index }}. {{ case.question }}
-  {% endfor %}
-  JSON form: {"answers": [{"number": the sentence's number, "rating": a whole number}]}
-
 # What the scorer reads before the text whose perplexity is taken.
 scoring: >-
   {% if task == "coma" %}{{ question.rstrip(".。") }}, {{ "because" if split == "cause" else "so" }}{% else %}Sentence:{% endif %}

@@ -91,7 +91,7 @@ class ItemWriter:
         """The distinct results of each. Attempts go in rounds, so that timing cannot change the ledger."""
         results: list[list[T]] = [[] for _ in asks]
         problems = dict.fromkeys(range(len(asks)), "")
-        joint = self.settings.joined and all(JOINT + ask.prompt in self.settings.prompts for ask in asks)
+        joint = self.settings.joined and all(ask.prompt in JOINT for ask in asks)
         for attempt in range(self.settings.attempts):
             kinds = {i: (asks[i].sense.term, asks[i].sense.meaning, asks[i].prompt) for i in problems}
             groups = grouped(kinds, attempt, self.ctx.config["seed"]) if joint else [[i] for i in problems]
@@ -132,11 +132,11 @@ class ItemWriter:
 
     def _call(self, asks: Sequence[Ask[T]], joint: bool, attempt: int, problem: str) -> tuple[str, Request]:
         """Several asks are of one sense and one prompt."""
-        ask, prompts = asks[0], self.settings.prompts
+        ask, prompts = asks[0], self.settings.wording
         name, schema = ask.prompt, strict_schema(f"build#{ask.key}")
         variables = {"term": spellings(ask.sense.term)[0], "meaning": ask.sense.meaning, **ask.variables}
         if joint:
-            name, schema, variables["cases"] = JOINT + name, joint_schema(schema), [own.variables for own in asks]
+            schema, variables["cases"] = joint_schema(schema), [own.variables for own in asks]
         text = render(prompts[name], language=self.settings.language, **variables)
         if attempt:
             text += "\n\n" + render(prompts["again"], problem=problem)
@@ -152,8 +152,9 @@ class ItemWriter:
 
     def _opening(self, name: str) -> list[Message]:
         """The system text and a worked example, without which small models copy the form's dots."""
-        prompts = self.settings.prompts
-        opening = [Message(role="system", content=render(prompts["system"]))]
+        prompts = self.settings.wording
+        system = filter(None, [prompts["system"], prompts.get("instructions", {}).get(name)])
+        opening = [Message(role="system", content="\n".join(map(render, system)))]
         if reply := prompts["replies"].get(name):
             variables = prompts["example"] | prompts["example_for"].get(name, {})
             asked = render(prompts[name], language=self.settings.language and "English", **variables)

@@ -64,7 +64,7 @@ async def ranked(task: str, candidates: Sequence[Candidate], writer: ItemWriter)
 
 async def _surprises(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> dict[Candidate, float]:
     """The logarithm of each one's perplexity."""
-    requests = [_request(candidate, writer.settings.prompts["scoring"]) for candidate in candidates]
+    requests = [_request(candidate, writer.settings.wording["scoring"]) for candidate in candidates]
     replies = await writer.replies(f"{task.upper()} perplexity", [(SCORER, request) for request in requests])
     model = writer.models[SCORER].model
     assert isinstance(model, LocalModel)

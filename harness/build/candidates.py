@@ -48,6 +48,8 @@ MOST, FEWEST = 5, 3
 _MOST_WORDS = 5
 # By prompt: who is asked, and for how many.
 _SOURCES = {"aspects": ("model", 6), "synonyms": ("model", 3), "antonyms": ("model", 3), "lookalikes": ("guesser", 3)}
+# A synonym makes a second right option, which a weak generator's filter lets through.
+_JOINED_SOURCES = {"contrasts": ("model", MOST)}
 
 WRONG_OPTIONS = 3
 _FEWEST_OTHER_WORDS = 3
@@ -122,7 +124,7 @@ async def related_terms(senses: Sequence[Sense], writer: ItemWriter) -> Related:
             role=role,
         )
         for sense in senses
-        for prompt, (role, count) in _SOURCES.items()
+        for prompt, (role, count) in (_JOINED_SOURCES if writer.settings.joined else _SOURCES).items()
     ]
     offered: dict[Sense, dict[str, str]] = {sense: {} for sense in senses}
     for ask, terms in zip(asks, await writer.collect(STAGE, asks), strict=True):

@@ -15,7 +15,6 @@ from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Check, Flaw, by_part,
 from harness.build.asker import Ledger
 from harness.build.balance import SCORER
 from harness.build.candidates import WRONG_OPTIONS, Candidate
-from harness.build.joint import JOINT
 from harness.build.settings import Settings
 from harness.data.replies import tidy
 from harness.data.terms import without_qualifier
@@ -107,15 +106,15 @@ def card_of(
 ) -> Card:
     covered = {sense_key(row["term"], row["meaning"]) for rows in built.rows.values() for row in rows}
     bare = [sense.term for sense in senses if sense_key(sense.term, sense.meaning) not in covered]
-    own = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts", "extend")}
-    used = {name: text for name, text in settings.prompts.items() if settings.joined or not name.startswith(JOINT)}
+    left_out = ("_target_", "prompts", "joined_prompts", "extend")
+    own = {name: value for name, value in config["build"].items() if name not in left_out}
     return {
         "format_version": FORMAT_VERSION,
         "harness": __version__,
         "origin": ORIGIN,
         "glossary": run.data_hashes,
         "models": _models(run, config, settings),
-        "settings": {"seed": config["seed"], "limit": config["limit"], **own, "prompts": digest(used)},
+        "settings": {"seed": config["seed"], "limit": config["limit"], **own, "prompts": digest(settings.wording)},
         "terms": dict(Counter(sense.type for sense in senses)),
         "terms_without_items": bare,
         "candidates": {task: ledger.written[task] for task in settings.tasks},

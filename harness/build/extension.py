@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.build.candidates import Related
+from harness.build.candidates import Candidate, Related
 from harness.build.card import Row, sense_key
 from harness.data.tables import read_records
 from harness.errors import UserError, require
@@ -44,6 +44,19 @@ class Earlier:
             task: [row | {"type": types[key]} for row in rows if (key := _key_of(row)) in types]
             for task, rows in self.rows.items()
         }
+
+    def endings(self, senses: Iterable[Sense]) -> list[Candidate]:
+        """The kept COMA items, from which new ones can borrow."""
+        return [
+            Candidate(
+                task="coma",
+                kind=row["split"],
+                sense=Sense(term=row["term"], meaning=row["meaning"]),
+                question=row["question"],
+                answer=row["choices"][row["gold"]],
+            )
+            for row in self.rows_for(senses).get("coma", ())
+        ]
 
     def related_for(self, senses: Iterable[Sense]) -> Related:
         return {sense: own for sense in senses if (own := self.related.get(sense_key(sense.term, sense.meaning)))}

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.serial import seeded
 
-JOINT = "joint_"  # opens the name of a prompt's joint form
+JOINT = frozenset({"coma_filter", "cost_filter", "csj_filter"})  # these prompts do
 MOST_CASES = 12
 
 

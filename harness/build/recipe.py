@@ -18,7 +18,7 @@ from harness.build.frequency import SEARCH, add_search_service
 from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
 from harness.build.settings import Settings, settings_of
-from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
+from harness.build.writers import coma_candidates, coma_with_borrowed_endings, cost_candidates, csj_candidates
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError, require
@@ -78,12 +78,19 @@ async def _stages(
     senses = earlier.lacking(everything) if earlier else everything
     if not senses:
         return everything, {}, []
-    related = await related_terms(senses, writer) if settings.tasks != ["csj"] else {}
+    needs_related = "cost" in settings.tasks or ("coma" in settings.tasks and not settings.joined)
+    related = await related_terms(senses, writer) if needs_related else {}
     for task in settings.tasks:
         if task == "csj":
             candidates = await csj_candidates(senses, related, writer)
+        elif task == "cost":
+            candidates = await cost_candidates(related, writer)
+        elif settings.joined:
+            candidates = await coma_with_borrowed_endings(
+                senses, earlier.endings(everything) if earlier else [], writer
+            )
         else:
-            candidates = await (coma_candidates if task == "coma" else cost_candidates)(related, writer)
+            candidates = await coma_candidates(related, writer)
         in_order = await ranked(task, candidates, writer)
         chosen += balanced(task, in_order, senses, settings, writer.ctx.config["seed"], writer.ledger)
     return everything, related, chosen

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple
@@ -80,6 +80,7 @@ class Settings:
     extend: str | None = None
     constrain: bool = True
     joined: bool = False
+    joined_prompts: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
@@ -87,6 +88,8 @@ class Settings:
             self.frequency.source != "column" or self.columns.get("count") is not None,
             "Name the column of counts with build.columns.count=NAME.",
         )
+        require(self.joined_prompts or not self.joined, "build.joined needs build.joined_prompts, as in build=default.")
+        self.wording = self.joined_prompts if self.joined else self.prompts
         names = _ALL_CATEGORIES if isinstance(self.categories, str) else dict.fromkeys(self.categories)
         self.wanted = list(map(self._category, names))
         self._require_libraries()

@@ -11,6 +11,7 @@ import regex
 
 from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import (
+    MOST,
     SHARES,
     WRONG_OPTIONS,
     Candidate,
@@ -34,11 +35,30 @@ from harness.serial import digest, seeded
 _CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
 _LENGTH_OFFSETS = (-1, 1, 0, -2, 2)  # in words, from the answer's length
 _REWRITE_BY = 3  # words
+_MOST_DRAWN = 500  # endings among which to borrow, so that the work stays linear
 
 
 async def coma_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
     candidates = await _with_wrong_endings(await _premises(related, writer), related, writer)
     return await choice_filter("coma", await _with_lengths_mended(candidates, writer), writer)
+
+
+async def coma_with_borrowed_endings(
+    senses: Sequence[Sense], earlier: Sequence[Candidate], writer: ItemWriter
+) -> list[Candidate]:
+    """The wrong endings are the right ones of other terms. They cost no call, and no style sets them apart."""
+    candidates = await _premises(dict.fromkeys(senses, ()), writer)
+    lenders, complete = [*earlier, *candidates], []
+    for candidate in candidates:
+        drawn = seeded(writer.ctx.config["seed"], candidate.question).sample(lenders, min(len(lenders), _MOST_DRAWN))
+        term = candidate.sense.term
+        others = [own for own in drawn if own.kind == candidate.kind and folded(own.sense.term) != folded(term)]
+        one_of_each = {own.sense.term: own.answer for own in others if not find_term(term, own.answer)}
+        if len(wrong := _distinct(candidate, list(one_of_each.values()))) >= WRONG_OPTIONS:
+            complete.append(replace(candidate, wrong=wrong[:MOST]))
+        else:
+            candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} other terms to lend it endings")
+    return await choice_filter("coma", complete, writer)
 
 
 async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
@@ -48,7 +68,7 @@ async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
             key="items",
             sense=sense,
             variables={"split": split, "count": count + 1, "related": related[sense]},
-            read=partial(_premise, sense, split),
+            read=partial(_either_way if writer.settings.joined else _premise, sense, split),
             stand_ins=[
                 Candidate(task="coma", kind=split, sense=sense, question=premise, answer="The right ending is here.")
                 for premise in stand_in_sentences(sense, split, count + 1)
@@ -114,6 +134,14 @@ def _premise(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
     return Candidate(task="coma", kind=split, sense=sense, question=question, answer=answer)
 
 
+def _either_way(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
+    """Small generators often tell a cause first and put the term in its effect. Turned round, that is an item too."""
+    if find_term(sense.term, entry["ending"]) and not find_term(sense.term, entry["premise"]):
+        effect, _, reason = _CONNECTIVE.sub("", entry["ending"]).partition(" because ")
+        return _premise(sense, "cause", {"premise": effect, "ending": reason or entry["premise"]})
+    return _premise(sense, split, entry)
+
+
 def _ending(sense: Sense, entry: str) -> str:
     """Right and wrong endings all open with a capital and close with a full stop."""
     text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
@@ -138,9 +166,6 @@ async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related,
             sense=candidate.sense,
             variables={
                 "split": candidate.kind,
-                "gapped": replaced(candidate.question, candidate.sense.term, BLANK),
-                "fillers": list(words),
-                "words": _words(candidate, 0),
                 "premises": [
                     (replaced(candidate.question, candidate.sense.term, word), _words(candidate, offset))
                     for word, offset in zip(words, _LENGTH_OFFSETS, strict=False)

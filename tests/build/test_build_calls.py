@@ -1,6 +1,7 @@
 """Replies that are held to a schema, joined calls, and the yield of each stage."""
 
 import json
+import re
 
 import pytest
 from jsonschema import validate
@@ -87,5 +88,42 @@ def test_a_skipped_case_is_asked_again_and_the_card_gives_the_yield(build):
 
 def test_the_order_of_joined_sentences_does_not_tell_which_are_misuses(build):
     built = build("build.joined=true", "build.tasks=[csj]", generator=Generator(badly=0).reply, terms=8)
-    prompts = [own.messages[-1]["content"] for own in built.script.requests]
-    assert {MISUSED in prompt.splitlines()[3] for prompt in prompts if '"rating"' in prompt} == {True, False}
+    prompts = [own.messages[-1]["content"] for own in built.script.requests if "rating" in own.messages[0]["content"]]
+    assert {MISUSED in prompt.splitlines()[2] for prompt in prompts} == {True, False}
+
+
+def test_joined_requests_of_one_stage_differ_only_in_their_last_message(build):
+    requests = build("build.joined=true", generator=Generator(badly=0).reply).script.requests
+    assert all(own.shared_messages == len(own.messages) - 1 for own in requests)
+    assert len({json.dumps(own.messages[:-1]) for own in requests}) == 9
+    assert not [own for own in requests if "JSON" in own.messages[-1]["content"]]
+
+
+def test_joined_wrong_endings_are_the_right_ones_of_other_terms(build):
+    written, generator = {}, Generator(badly=0)
+
+    def noting(request):
+        reply = generator.reply(request)
+        for ending in re.findall(r'"ending": "because (.*?)"', reply):
+            written[f"{ending.capitalize()}."] = request.item_id
+        return reply
+
+    built = build("build.joined=true", "build.tasks=[coma]", generator=noting, terms=8)
+    assert len(built.script.requests) == 3 * 8 and len(built.rows("COMA")) >= 12
+    for row in built.rows("COMA"):
+        owners = [written[option] for option in row["choices"]]
+        assert len(set(owners)) == 4 and owners[row["gold"]] == row["term"]
+
+
+def test_a_term_that_is_put_in_the_ending_makes_an_item_on_its_cause(build):
+    generator = Generator(badly=0)
+
+    def backwards(request):
+        reply = generator.reply(request)
+        return re.sub(r'"premise": (".*?"), "ending": "because (.*?)"', r'"premise": "\2", "ending": \1', reply)
+
+    rows = build("build.joined=true", "build.tasks=[coma]", generator=backwards, terms=8).rows("COMA")
+    assert {row["split"] for row in rows} == {"cause"}
+    assert all(
+        row["term"] in row["question"] and is_right(row["question"], row["choices"][row["gold"]]) for row in rows
+    )

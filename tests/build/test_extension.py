@@ -111,3 +111,13 @@ def test_the_glossary_recipe_points_to_an_earlier_benchmark_with_most_of_the_ter
     teacher.requests.clear()
     assert "build.extend" not in cli(*command, setting).stderr
     assert {request.item_id for request in teacher.requests} == {added}
+
+
+def test_under_joined_one_new_term_borrows_its_wrong_endings_from_the_kept_items(build, tmp_path):
+    settings = ("build.joined=true", "build.tasks=[coma]")
+    old = build(*settings, f"out={tmp_path / 'old'}", generator=Generator(badly=0).reply, terms=8)
+    new = build(*settings, f"build.extend={old.folder}", generator=Generator(badly=0).reply, terms=9)
+    added = new.rows("COMA")[len(old.rows("COMA")) :]
+    assert added and {row["term"] for row in added} == {terms_in(glossary(tmp_path, 9))[-1]}
+    answers = {row["choices"][row["gold"]] for row in old.rows("COMA")}
+    assert all(len(answers.intersection(row["choices"])) == 3 for row in added)
