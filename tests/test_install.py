@@ -118,9 +118,9 @@ def test_the_quick_start_once_torch_is_there(installation, tmp_path):
     borrowed = installation.packages / "borrowed.pth"  # spares a second installation of torch
     borrowed.write_text(sysconfig.get_path("purelib"))
     try:
-        quick = ["experiment=quickstart", "model=flan-t5-small", "limit=2", "tracking=false"]
+        quick = ["experiment=demo", "model=flan-t5-small", "task.terms=2", "tracking=false"]
         printed = call(installation.python, "-m", "harness", *quick, cwd=tmp_path)
     finally:
         borrowed.unlink()
-    assert "GOLD - BASE" in printed
+    assert re.search(r"(?m)^Lookup +\d", printed)
     assert len(list(tmp_path.glob("outputs/runs/*/report.html"))) == 1

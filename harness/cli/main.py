@@ -16,16 +16,19 @@ from harness.redaction import hiding_output
 EXAMPLES = """\
 Does a language model understand what it was never taught, and how sure is that number?
 
-  python -m harness                                   quick start on the bundled sample
-  python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3
-  python -m harness task=newterm data=sample model=hf model.name=gpt2 prompt.answer=letter
-  python -m harness -m task=newterm year=2022,2023 prompt=BASE,GOLD model=llama3,mistral
-  python -m harness task=choice data=mine.csv model=openai model.name=NAME model.base_url=URL
+The quick start, on bundled terms
+  python -m harness
+Find your terms in your documents
   python -m harness recipe=mine data=wiki/
-  python -m harness recipe=glossary data=our_terms.xlsx model=llama3 model@teacher=claude-sonnet-5-6
-  python -m harness recipe=compare runs=[DIR_A,DIR_B]
+See which of them a model lacks, and which remedy helps
+  python -m harness recipe=glossary data=glossary.csv model=llama3 model@teacher=claude-sonnet-5-6
+Evaluate a model, or a grid of settings
+  python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3
+  python -m harness -m task=newterm prompt=BASE,GOLD model=llama3,mistral
+Fail a CI job if a new run is worse than the baseline
   python -m harness recipe=compare runs=[BASELINE,NEW] gate.max_drop=0.05
-"""
+
+The choices:"""
 
 SETTINGS = """\
   data            unset: the published data; sample: the bundled set; or a file or folder
@@ -46,7 +49,7 @@ SETTINGS = """\
   --cfg job           show every setting of this command and stop
 """
 
-QUICK_START = "experiment=quickstart"
+QUICK_START = "experiment=demo"
 
 
 def usage(config_dir: Path | None) -> str:

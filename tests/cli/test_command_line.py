@@ -81,7 +81,7 @@ def test_no_arguments_is_the_quick_start_and_any_argument_is_not(monkeypatch):
     monkeypatch.setattr(Command, "run", run)
     main([])
     main(["task=coma"])
-    assert commands == [("sample", True), (None, False)]
+    assert commands == [("demo", False), (None, False)]
 
 
 @pytest.mark.parametrize(

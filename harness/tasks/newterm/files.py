@@ -30,6 +30,7 @@ EDITIONS = {
     "multilingual": "multilingual_2024",
 }
 SAMPLE = paths.DATA / "samples" / "newterm"
+DEMO = SAMPLE.with_name("demo")
 BUILT = "benchmark"
 SETTINGS = {"_few_gold": "FEW_SHOT_GOLD", "_few": "FEW_SHOT", "_gold": "GOLD", "_rag": "RAG", "": "BASE"}
 
@@ -104,9 +105,11 @@ def check_export(folder: Path) -> None:
 
 
 def benchmark_folder(data: str) -> Path:
-    """What `data=` names: the sample, a file, a folder, or the benchmark inside a build's run folder."""
+    """What `data=` names: a bundled set, a file, a folder, or the benchmark inside a build's run folder."""
     path = SAMPLE if data == "sample" else paths.user_path(data)
     if not path.exists():
+        if data == DEMO.name:  # only now, since a user's own folder of that name comes first
+            return DEMO
         raise UserError(f"data={data}: there is no such file or folder. Try data=sample.")
     return path / BUILT if (path / BUILT).is_dir() and (path / "run.json").is_file() else path
 
@@ -126,7 +129,7 @@ def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Fi
         check_export(path)
     present = {file.name.lower(): file for file in path.iterdir()}
     # A build may have filled only some of the tasks.
-    card = read_card(path)
+    card = {"items": unfiltered_files(DEMO)} if path == DEMO else read_card(path)
     filled = [subtask for subtask in subtasks if card and card["items"].get(subtask)]
     files = {}
     for subtask in filled or subtasks:

@@ -159,8 +159,8 @@ class NewTerm(Task):
             found = files.benchmark_files(self._path(), self.subtasks, self.unfiltered)
             built = self._path().is_dir() and read_card(self._path())
             name, axes = self.data + (" (model-written)" if built else ""), {"data": self.data}
-        if self.data == "sample":
-            return found, Dataset(items=[], description="the bundled sample (model-written)", axes=axes)
+        if self.data == "sample" or (self.data and self._path() == files.DEMO):
+            return found, Dataset(items=[], description=f"the bundled {self.data} (model-written)", axes=axes)
         kinds = {s.upper(): "clean" if "_clean" in path.name.lower() else "unfiltered" for s, path in found.items()}
         uniform = set(kinds.values())
         which = f"{uniform.pop()} files" if len(uniform) == 1 else ", ".join(map(" ".join, kinds.items()))

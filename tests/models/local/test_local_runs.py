@@ -56,7 +56,14 @@ def test_each_family_runs_on_its_architecture(cli, tmp_path, monkeypatch, family
     assert all(expected in text and "means:" in text for text in sent)
 
 
-def test_the_quick_start_compares_base_with_gold(cli):
+def test_the_quick_start_tells_a_coined_term_from_an_ordinary_word(cli):
+    outcome = cli("experiment=demo", "task.terms=[dwimmel,thrask,mulvey,kitchen]")
+    assert outcome.metrics["audit/passed"] and outcome.metrics["gold/gain_low"] > 0
+    assert outcome.metrics["lookup/gain_low"] > 0 and "Warning" not in outcome.stdout
+    assert (outcome.folder / "terms.csv").read_text(encoding="utf-8").splitlines()[-1].startswith("kitchen,")
+
+
+def test_the_saved_sweep_compares_base_with_gold(cli):
     outcome = cli("experiment=quickstart", "limit=2")
     assert [cell.record["axes"]["prompt"] for cell in outcome.cells] == ["BASE", "GOLD"]
     assert {cell.record["axes"]["model"] for cell in outcome.cells} == {"flan-t5-base"}

@@ -76,6 +76,20 @@ def test_the_sample_is_balanced():
     assert sum(r["choices"][r["gold"]].lower() == r["term"].lower() for r in sample_rows("COST")) == 15
 
 
+def test_in_the_demo_ignoring_the_term_scores_exactly_chance():
+    golds = {}
+    for item in load("task=newterm", "data=demo", "task.templates=[0]").items:
+        golds.setdefault(item.options, []).append(item.gold)
+    assert len(golds) == 36 and all(len(set(own)) == len(own) == 4 for own in golds.values())
+
+
+def test_a_users_own_folder_named_demo_comes_before_the_bundled_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "demo").mkdir()
+    write_rows(tmp_path / "demo" / "COMA.jsonl", sample_rows("COMA")[:2])
+    assert len(load("task=coma", "data=demo", "task.templates=[0]").items) == 2
+
+
 def test_ids_and_subsets_ignore_order_and_task(tmp_path):
     write_rows(tmp_path / "COST.jsonl", reversed(sample_rows("COST")))
 
