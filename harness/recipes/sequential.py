@@ -80,10 +80,9 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
     entries = []
     for letter, name, side, clusters in zip("ab", names, sides, race.clusters, strict=True):
         items = [item for own in list(clusters.values())[:asked] for item in own]
-        # Every reply is in the store by now, so this only writes the run's folder.
-        child = ctx.child(
-            letter, {"resume": True}, partial(_on_these, items, asked < total), base=_unverified(side.config)
-        )
+        # This writes the run's folder from the store. Only failed calls are made again, and under the same budget.
+        changes = {"resume": True, "budget": run.config["budget"]}
+        child = ctx.child(letter, changes, partial(_on_these, items, asked < total), base=_unverified(side.config))
         entries.append(Entry(child, {"prompt": name}))
         if child.state is not State.COMPLETE:
             run.fall_short(f"{name} is {child.state}: {child.problem}")

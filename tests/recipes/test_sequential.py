@@ -33,6 +33,11 @@ def test_it_stops_when_one_is_better_and_counts_the_calls_saved(cli):
         assert page.locator("svg.curves polyline").count() == 2
 
 
+def test_the_runs_that_it_leaves_keep_to_the_commands_budget(cli):
+    done = cli(*RECIPE, *PROMPTS, *script(TERMS[::2]).arguments(), "budget.tokens=9000000")
+    assert all("tokens: 9000000" in (cell.folder / "config.yaml").read_text(encoding="utf-8") for cell in done.cells)
+
+
 def test_the_order_follows_the_seed(cli):
     model = script([]).arguments()
     asked = [{row["term"] for row in cli(*RECIPE, *PROMPTS, *model, f"seed={s}").cells[0].rows} for s in (0, 0, 1)]
