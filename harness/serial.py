@@ -5,7 +5,7 @@ import inspect
 import json
 import random
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,10 @@ def naming(path: Path) -> Iterator[None]:
 
 def write_json(path: Path, value: Any) -> None:
     write_whole(path, utf8(json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"))
+
+
+def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
+    write_whole(path, b"".join(map(json_line, rows)))
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

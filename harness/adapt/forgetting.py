@@ -15,7 +15,7 @@ from harness.runs.config import compose
 from harness.runs.context import Context
 from harness.runs.evaluation import estimate_in
 from harness.runs.first_pass import estimate_requests
-from harness.serial import json_line, write_whole
+from harness.serial import write_jsonl
 from harness.stats.intervals import Estimate, spread, unbounded_estimate
 
 GENERAL = paths.DATA / "samples" / "general"
@@ -89,7 +89,7 @@ class Forgetting:
             {"text": " ".join(passage), "loss": {name: losses[row] for name, losses in self._losses.items()}}
             for row, passage in enumerate(self._passages)
         )
-        write_whole(self.run.output("forgetting.jsonl"), b"".join(map(json_line, lines)))
+        write_jsonl(self.run.output("forgetting.jsonl"), lines)
         before, after = (self._losses[name] for name in both)
         scale = math.fsum(before) / len(before)
         rises = [(later - earlier) / scale for earlier, later in zip(before, after, strict=True)]

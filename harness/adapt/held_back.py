@@ -48,7 +48,8 @@ class HeldBack:
                 f"{remedy.name} was applied a second time without {len(control.terms)} of the terms, to see what it "
                 "gains on untaught ones. held_back=0 skips that."
             )
-        compared = RemedyComparison([Arm(run.axes["remedy"], run) for run in folder.children(group)])
+        arms = [Arm(run.axes["remedy"], run) for run in folder.children(group)]
+        compared = RemedyComparison(sorted(arms, key=lambda arm: arm.name != BASE))
         gain, spread = compared.gain(remedy.name), compared.spreads(remedy.name)([1])
         return Untaught(len(control.terms), gain, spread) if gain and spread else None
 

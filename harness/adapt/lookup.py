@@ -16,7 +16,7 @@ from harness.money import likely_tokens
 from harness.money import shown as money
 from harness.prompts.glossary import GlossaryPrompt
 from harness.records import Item, Message
-from harness.serial import json_line, utf8, write_whole
+from harness.serial import utf8, write_jsonl, write_whole
 from harness.tasks.items import term_key
 from harness.templating import render
 
@@ -111,6 +111,6 @@ def _deployed(lesson: RemedyInput, folder: Path) -> Path:
     """The evaluation reads this very glossary, and runs this very code."""
     shutil.copyfile(lookup.__file__, folder / "lookup.py")
     write_whole(folder / "meaning.jinja", utf8(_wording(lesson)))
-    rows = (json_line({"term": sense.term, "meaning": sense.meaning}) for sense in lesson.glossary)
-    write_whole(file := folder / "glossary.jsonl", b"".join(rows))
+    rows = ({"term": sense.term, "meaning": sense.meaning} for sense in lesson.glossary)
+    write_jsonl(file := folder / "glossary.jsonl", rows)
     return file

@@ -1,4 +1,4 @@
-"""The prompt that shows retrieved passages, and the file that carries them to it (see docs/retrieval.md)."""
+"""The prompt that shows retrieved passages, and the file that carries them to it (see docs/formats.md)."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,7 +13,7 @@ from harness.data.tables import read_records
 from harness.errors import require
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Item, Message, Reply, Request
-from harness.serial import json_line, write_whole
+from harness.serial import write_jsonl
 from harness.templating import render
 
 FORMAT_VERSION = 1
@@ -45,7 +45,7 @@ def write_passages(path: Path, rows: Iterable[tuple[str, str, Lists]]) -> None:
         | {name: list(map(asdict, passages)) for name, passages in lists.items()}
         for term, question, lists in rows
     )
-    write_whole(path, b"".join(map(json_line, lines)))
+    write_jsonl(path, lines)
 
 
 def read_shown(path: Path) -> dict[tuple[str, str], list[Passage]]:

@@ -1,7 +1,7 @@
 """recipe=export_store and recipe=import_store: stored replies as one file, to pass to a colleague.
 
 An archive is gzipped JSON Lines and names no path: a model's folder is worked out again from its identity.
-The format is described in docs/sharing.md.
+The format is described in docs/formats.md.
 """
 
 import gzip

@@ -1,4 +1,4 @@
-"""Reviewers, the questions that each is given and their answers, in one SQLite file (see docs/review.md).
+"""Reviewers, the questions that each is given and their answers, in one SQLite file (see docs/formats.md).
 
 It holds questions only, so nothing here can depend on the gold.
 """

@@ -31,7 +31,7 @@ from harness.models.embeddings import embedding_version
 from harness.records import Run
 from harness.runs.context import Context
 from harness.runs.first_pass import estimate_requests
-from harness.serial import file_sha256, json_line, write_whole
+from harness.serial import file_sha256, write_jsonl
 from harness.settings import PositiveShare
 
 _DROPPED = DROPPED | {"paraphrase": "paraphrases of a question"}
@@ -123,7 +123,7 @@ class Distillation(AdapterRemedy):
     def _record(self, run: Run, folder: Path, sentences: list[Sentence], rows: list[Example], asked: int) -> None:
         sentences = [replace(sentence, fate=sentence.fate or TRAINED) for sentence in sentences]
         write_sentences(folder, sentences)
-        write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
+        write_jsonl(folder / "train.jsonl", (vars(row) for row in rows))
         fates = Counter(sentence.fate for sentence in sentences)
         run.metrics |= {f"distill/dropped/{fate}": fates[fate] for fate in _DROPPED}
         run.metrics |= {"distill/sentences": fates[TRAINED], "distill/rows": len(rows), "distill/dropped/rows": asked}

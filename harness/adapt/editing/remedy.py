@@ -22,7 +22,7 @@ from harness.parts import Model
 from harness.records import Message, Request, Run, Sense
 from harness.runs.assembly import build_part
 from harness.runs.first_pass import estimate_requests
-from harness.serial import json_line, seeded, write_whole
+from harness.serial import seeded, write_jsonl
 from harness.settings import NonEmpty
 
 if TYPE_CHECKING:
@@ -126,12 +126,12 @@ class Editing(Remedy):
         edited = [
             each for file, group in saved.items() for each in examiner.define(group.facts, file, len(group.facts))
         ]
-        write_whole(folder / "definitions.jsonl", b"".join(json_line(asdict(each)) for each in [*unedited, *edited]))
+        write_jsonl(folder / "definitions.jsonl", (asdict(each) for each in [*unedited, *edited]))
         add_similarity(run, self.name, unedited, edited)
         if chain := shuffled[: self.retention_limit]:
             points = retention(editor, examiner, chain, self.retention_window, self.retention_step)
             ends = [(end, each) for point in points for end in ("first", "latest") for each in getattr(point, end)]
-            write_whole(folder / "retention.jsonl", b"".join(json_line({"end": e, **asdict(d)}) for e, d in ends))
+            write_jsonl(folder / "retention.jsonl", ({"end": e, **asdict(d)} for e, d in ends))
             add_retention(run, self.name, self.retention_window, points)
 
         outcome = Outcome(

@@ -1,4 +1,4 @@
-"""One training job: what it adapts, its files (see docs/lora.md), and running it here or through torchrun.
+"""One training job: what it adapts, its files (see docs/formats.md), and running it here or through torchrun.
 
 Each of torchrun's processes runs this module.
 """

@@ -32,7 +32,7 @@ from harness.adapt.remedy import Outcome, RemedyInput
 from harness.errors import require
 from harness.records import Sense
 from harness.runs.first_pass import estimate_requests
-from harness.serial import digest, file_sha256, json_line, write_whole
+from harness.serial import digest, file_sha256, write_jsonl
 
 _FROM_THE_GLOSSARY = "lora.extras=[definitions,questions,uses]"
 _TERMS_SHOWN = 10
@@ -70,7 +70,7 @@ def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
     )
     rows = training_rows(settings, lesson.senses, [sentence for sentence in sentences if sentence.fate == TRAINED])
     write_sentences(folder, sentences)
-    write_whole(folder / "train.jsonl", b"".join(json_line(vars(row)) for row in rows))
+    write_jsonl(folder / "train.jsonl", (vars(row) for row in rows))
     account = f"LoRA's sentences came from {source}. {tally(sentences)}" if source else ""
     require(
         rows,
@@ -154,7 +154,7 @@ class Lora(Settings, AdapterRemedy):
             Measured(sentence.term, sentence.text, sentence.fate == HELD_OUT, *pair)
             for sentence, *pair in zip(held, before, after, strict=True)
         ]
-        write_whole(folder / "held_out.jsonl", b"".join(json_line(vars(entry)) for entry in measured))
+        write_jsonl(folder / "held_out.jsonl", (vars(entry) for entry in measured))
         if measured:
             report_losses(run, measured)
         else:

@@ -26,7 +26,7 @@ from harness.errors import UserError, require
 from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
-from harness.serial import digest, json_line, write_json, write_whole
+from harness.serial import digest, write_json, write_jsonl
 from harness.tasks.items import term_key
 from harness.templating import render
 
@@ -243,7 +243,7 @@ def divide(sentences: Sequence[Sentence], taught: Collection[str], held_out: int
 def write_sentences(folder: Path, sentences: Sequence[Sentence]) -> None:
     for name, used in (("sentences.jsonl", True), ("dropped.jsonl", False)):
         rows = ({"term": s.term, "sentence": s.text, "fate": s.fate} for s in sentences if (s.fate in USED) == used)
-        write_whole(folder / name, b"".join(map(json_line, rows)))
+        write_jsonl(folder / name, rows)
 
 
 def tally(sentences: Iterable[Sentence]) -> str:

@@ -12,7 +12,7 @@ from harness.data.tables import SUFFIXES, column_key, read_table
 from harness.data.text import visible_files
 from harness.errors import require
 from harness.prompts.retrieved import FORMAT_VERSION, check_row
-from harness.serial import json_line, write_whole
+from harness.serial import write_jsonl
 from harness.web.recorded import Search
 from harness.web.search import Hit
 
@@ -35,7 +35,7 @@ def write_searches(path: Path, searches: Sequence[Search]) -> None:
         for search in searches
         for hit in list(map(asdict, search.hits)) or [{}]
     )
-    write_whole(path, b"".join(map(json_line, rows)))
+    write_jsonl(path, rows)
 
 
 def read_searches(places: Sequence[Path], notes: list[str]) -> list[Search]:

@@ -22,7 +22,7 @@ from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
 from harness.review.tally import Rule
 from harness.runs.context import Changes, Context
-from harness.serial import digest, file_sha256, json_line, write_whole
+from harness.serial import digest, file_sha256, write_jsonl
 from harness.tasks.newterm import files
 
 _KEPT = "benchmarks"
@@ -93,7 +93,7 @@ def stand_in(ctx: Context, planned: Run) -> str:
             for row in islice(models, settings.items_per_term):
                 question = row["question"].replace(row["term"], sense.term) + f" ({len(rows)})"
                 rows.append(row | {"term": sense.term, "meaning": sense.meaning, "question": question})
-        write_whole(place / name, b"".join(map(json_line, rows)))
+        write_jsonl(place / name, rows)
     return str(place)
 
 
