@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-wheel lint gpu-check pin install
+.PHONY: run test test-wheel lint docs gpu-check pin install
 
 run: $(INSTALLED)
 	$(BIN)/python -m harness
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tools.settings_page
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.gpu_check

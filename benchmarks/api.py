@@ -1,4 +1,4 @@
-"""Hosted evaluation beside lm-eval and Inspect, against a loopback server. See docs/hosted.md.
+"""Hosted evaluation beside lm-eval and Inspect, against a loopback server. See docs/results.md.
 
     python benchmarks/api.py [--only speed faults kill leak keys scale] [--limit N] [--environments DIR]
 

@@ -1,5 +1,4 @@
-# The order matters: a task chooses defaults for the groups above it, and the command line overrides both.
-defaults:
+defaults:  # the order matters: a task chooses for the groups above it, and the command line overrides both
   - _self_
   - model: flan-t5-base
   - model@grader: null
@@ -16,16 +15,16 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-data: null  # null: the task's published data; sample: the bundled set; or a file or folder
+data: null  # null: the task's published data; sample or demo: a bundled set; or a file or folder
 year: 2023  # NewTerm edition: 2022, 2023, 2024 or multilingual
-limit: null  # a seeded subset of this many items per task
-seed: 0
+limit: null  # a seeded subset of this many items per task; a larger limit includes a smaller one
+seed: 0  # of subsets, shuffles, placebos and sampling
 epochs: 1  # draws of each item; more than 1 adds the majority vote and pass@k, and needs a model.temperature above 0
 glossary: null  # for the remedies: a table of terms and meanings; null: the benchmark's own
 held_back: 100  # a remedy that changes weights is also tried on up to this many untaught terms; 0: on none
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
-out: null  # null: a new folder under HARNESS_HOME
-resume: true  # false asks again for replies that are already stored
+out: null  # null: a new folder under HARNESS_HOME/runs. An earlier run in this folder is moved to earlier/
+resume: true  # false asks again for replies that are already stored, and stores the new ones over them
 dry_run: false  # true shows sample prompts, the calls not yet stored and an estimate, and calls nothing
 budget:  # caps on what this command spends, over all its models and cells
   tokens: null
@@ -38,14 +37,14 @@ gate:  # for CI: the command exits with status 3 unless the 95% interval shows t
   unsure: fail  # pass lets "cannot tell" through. An incomplete run never passes
 shards: 1  # split each run into this many cells, and merge them afterwards
 shard: null  # set for each of those cells
-tracking: true
+tracking: true  # false turns MLflow off
 tracking_traces: false  # true also gives MLflow each run's calls and dialogues as traces, which takes longer
 mlflow_experiment: harness
 
-grader: null
-provider: null
-teacher: null
-guesser: null
+grader: null  # the model that judges answers; choose it with model@grader=NAME, and the next three likewise
+provider: null  # answers the seeker in a ClarQ dialogue
+teacher: null  # writes meanings, questions and training sentences
+guesser: null  # guesses a meaning from a term's spelling, in a build
 
 hydra:
   output_subdir: null

@@ -11,6 +11,7 @@ from harness.records import AXES
 from harness.runs.assembly import assemble
 from harness.settings import target_of
 from tests.conftest import ROOT
+from tools import settings_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]
 YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglob("*.yaml"))]
@@ -64,7 +65,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_page_and_recipe_is_listed():
-    readme, recipes = text_of(ROOT / "README.md"), text_of(ROOT / "docs" / "recipes.md")
+def test_every_page_is_listed():
+    readme = text_of(ROOT / "README.md")
     assert not [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme]
-    assert not [path.stem for path in (ROOT / "recipes").glob("*.yaml") if f"`{path.stem}`" not in recipes]
+
+
+def test_the_page_of_settings_is_what_the_yaml_gives():
+    assert text_of(settings_page.PAGE) == settings_page.page(), "Run make docs."
+
+
+def test_a_setting_can_be_typed_as_the_page_shows_it():
+    shown = re.search(r"(?s)`rag=default`.*?```sh\n(.*?)```", text_of(settings_page.PAGE))[1]
+    typed = [word for line in shown.splitlines() for word in shlex.split(line, comments=True)]
+    assert len(typed) > 15
+    assert Command(["recipe=rag", *typed], False, None).config == Command(["recipe=rag"], False, None).config

@@ -1,4 +1,5 @@
-# What ROME and MEMIT have in common. A null under "The search" is the value published for the model's family.
+# What ROME and MEMIT have in common; type memit. in place of rome. for MEMIT.
+# For layers, steps, weight_decay and clamp, null is the value that EasyEdit publishes for the model's family.
 
 group_size: 1  # edits in force together; each group starts from the original weights. null: all in one
 shuffle: false  # true forms the groups in the seeded order that retention uses, which then costs no further edits
@@ -9,16 +10,16 @@ target: '{{ meanings | join("; ") }}'
 
 # The search
 layers: null  # counted from 0; the published ones are scaled to the model's depth
-steps: null
+steps: null  # of the search for each edit
 learning_rate: 0.5
 weight_decay: null
-clamp: null  # the longest δ, as a multiple of the state that it is added to
+clamp: null  # the longest δ, as a multiple of the state that it is added to; higher edits more surely, and disturbs more
 kl_factor: 0.0625
 stop_loss: 0.05
 openers: [The, Therefore, Because, I, You]  # start the prefixes, and the default corpus
 
 # Key statistics
-corpus: null  # a text file, a table, or a folder of them. null: text that the model itself writes
+corpus: null  # a text file, a table, or a folder of them, of up to 512 MiB. null: text that the model itself writes
 corpus_column: text
 corpus_tokens: 200000  # should be several times the width of the MLP
 

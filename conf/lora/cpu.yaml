@@ -1,4 +1,4 @@
-# For a small model on a CPU. The cost grows with the number of terms. Chosen on held-out loss: see docs/lora.md.
+# For a small model on a CPU. The cost grows with the number of terms. Chosen on held-out loss: see docs/results.md.
 defaults:
   - default
   - _self_

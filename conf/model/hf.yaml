@@ -2,7 +2,7 @@
 _target_: harness.models.local.model.LocalModel
 name: ???
 revision: null  # null: the copy already downloaded, else the Hub's main branch
-adapter: null  # a LoRA adapter's folder or id
+adapter: null  # a LoRA adapter's folder or id; one that would change nothing is refused
 edits: null  # a file of edits that recipe=rome or recipe=memit saved
 trust_remote_code: false
 
@@ -21,9 +21,9 @@ window: null  # null: what the model states
 overflow: error  # cut drops the start of a prompt that is too long, and flags the row
 
 max_tokens: 256  # a reply that reaches it is cut off, and not correct
-temperature: 0.0
+temperature: 0.0  # the checkpoint's own sampling defaults are ignored
 top_p: 1.0
-repetition_penalty: 1.0
+repetition_penalty: 1.0  # covers a causal model's prompt too; the next two cover only its reply
 presence_penalty: 0.0
 frequency_penalty: 0.0
-stop: []
+stop: []  # strings that end the answer; they do not apply inside thoughts

@@ -7,12 +7,12 @@ sentences: null  # a table with the columns term and sentence; null: the teacher
 per_sense: 6  # sentences to write
 tokens_per_sentence: 48  # when the model writes them itself
 rows:  # how many of each kind for each sense; `wording` has the kinds
-  definition: 4
-  sentence: 2
-  explanation: 6
-  choice: 4
-  fit: 4
-  use: 4
+  definition: 4  # asks what the term means
+  sentence: 2  # for a sentence with the term
+  explanation: 6  # what a sentence with the term is about
+  choice: 4  # which of four meanings a sentence involves
+  fit: 4  # whether the term fits a meaning, which half of the time is another term's
+  use: 4  # whether a sentence makes sense; half are another term's, with this term put in
 unrelated: sample  # passages, one to a line, on which the model is held to what it was
 unrelated_share: 0.1  # so many further rows for each row about a term
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question

@@ -15,6 +15,6 @@ task:
   max_turns: null  # of the seeker; null: 12, or 13 for a person
   farewell: any_case  # published: only "Goodbye" with a capital ends an English dialogue
   keep_cut_turns: false  # true goes on after a turn that hit model.max_tokens; false ends it as cut off
-  at_once: null  # dialogues in flight; null: the runner's window
+  at_once: null  # dialogues in flight; null: 1,024
   slot: l2l  # with model=recorded: l2l, h2l or h2h
   results: null  # with model=recorded: score only this file of a folder

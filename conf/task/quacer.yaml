@@ -8,11 +8,11 @@ task:
   _target_: harness.tasks.quacer.task.QuaCer
   pivots: null  # ids or names, as in [Q38,Hamburg]; null: chosen among the best connected entities
   auto_pivots: 5  # how many to choose
-  min_nodes: 0  # a chosen pivot reaches at least this many entities within max_hops
+  min_nodes: 0  # a chosen pivot reaches at least this many entities within max_hops; the paper asks for 900
 
   setting: vanilla  # shuffle: the context's blocks in random order; distractor: that, and a false branch
-  max_hops: 4
-  options: 4
+  max_hops: 4  # from 1 to 8
+  options: 4  # from 2 to 9
   free_text: false  # true shows no options and asks for the name
   context_chars: 28000  # about 7,000 tokens; cut further where the model's window is smaller
   skip_relations: [P31, P279, P361, P2184, P2633]  # too vague to ask about, as "instance of" is
@@ -22,7 +22,7 @@ task:
   width: null  # instead of queries: as many draws as make every interval this narrow
   gate: null  # stop as soon as the chance is shown to be above or below this
   gate_window: 16  # draws in flight under a gate; more are faster, and waste more calls at the stop
-  confidence: 0.95
+  confidence: 0.95  # for each pivot by itself
   joint: false  # true: the confidence holds for all pivots at once
 
   download_from:  # used only with data=download

@@ -15,18 +15,18 @@ window: null  # the context length, for tasks that fit their prompts to it
 one_version: true  # stop if the replies of one score name different versions
 verify: false  # true asks 20 stored prompts again, and stops if the replies have changed; or give a number
 
-key_file: null
+key_file: null  # a file with one key to a line
 headers_env: {}  # for a gateway: +model.headers_env.X-Team-Token=TEAM_TOKEN sends that variable's value
 concurrency: 16  # requests in flight, over all keys
 requests_per_minute: null  # per key, for a server that sends no rate-limit headers
 tokens_per_minute: null
 timeout: 120  # seconds for one attempt
-retries: 6
+retries: 6  # for each request, after waits that double
 patience: 5  # seconds of nothing but failures, after which the run stops
 max_wait: 120  # a key that is rate-limited for longer is retired
 
 batch: false  # true uses the provider's batch API
-poll_seconds: 30
+poll_seconds: 30  # between looks at a batch
 prices:  # per million tokens, from your provider's price list
   input: null
   output: null
