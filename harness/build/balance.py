@@ -105,7 +105,7 @@ def balanced(
 ) -> list[Candidate]:
     if not ranked:
         return []
-    chooser, k = _Chooser(task, ranked, settings.tolerance), settings.items_per_term
+    chooser, k = _Chooser(task, ranked, settings), settings.items_per_term
     turns = seeded(seed, task).sample(senses, len(senses))  # else an item's line would tell its kind
     for sense in turns * k:
         chooser.take(sense, k)
@@ -121,11 +121,12 @@ def balanced(
 
 
 class _Chooser:
-    def __init__(self, task: str, ranked: Ranked, tolerance: float) -> None:
+    def __init__(self, task: str, ranked: Ranked, settings: Settings) -> None:
         self.picks: list[_Pick] = []
         self.left = {sense: list(own) for sense, own in ranked.items()}
-        self._shares = SHARES[task]
-        self._tolerance = tolerance
+        # A joined build asks only for effects, so either kind may fill all of a term's places.
+        self._shares = dict.fromkeys(SHARES[task], 1.0) if settings.joined and task == "coma" else SHARES[task]
+        self._tolerance = settings.tolerance
         self._usual_length = median(len(candidate.question) for own in ranked.values() for candidate in own)
         self._sums = np.zeros(len(_leaks(task)))
         self._kinds: Counter[str] = Counter()

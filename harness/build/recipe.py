@@ -11,6 +11,7 @@ from harness import paths
 from harness.build import card as cards
 from harness.build.asker import Drop, ItemWriter, Ledger
 from harness.build.balance import add_scorer, balanced, ranked
+from harness.build.borrowing import coma_with_borrowed_endings
 from harness.build.candidates import SHARES, Candidate, Related, related_terms
 from harness.build.card import Audited, audited, sense_row
 from harness.build.extension import RELATED, Earlier, read_earlier
@@ -18,7 +19,7 @@ from harness.build.frequency import SEARCH, add_search_service
 from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
 from harness.build.settings import Settings, settings_of
-from harness.build.writers import coma_candidates, coma_with_borrowed_endings, cost_candidates, csj_candidates
+from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError, require

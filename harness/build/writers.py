@@ -11,7 +11,6 @@ import regex
 
 from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import (
-    MOST,
     SHARES,
     WRONG_OPTIONS,
     Candidate,
@@ -32,33 +31,14 @@ from harness.data.terms import find_term, spellings, word_count
 from harness.records import Sense
 from harness.serial import digest, seeded
 
-_CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
+CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
 _LENGTH_OFFSETS = (-1, 1, 0, -2, 2)  # in words, from the answer's length
 _REWRITE_BY = 3  # words
-_MOST_DRAWN = 500  # endings among which to borrow, so that the work stays linear
 
 
 async def coma_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
     candidates = await _with_wrong_endings(await _premises(related, writer), related, writer)
     return await choice_filter("coma", await _with_lengths_mended(candidates, writer), writer)
-
-
-async def coma_with_borrowed_endings(
-    senses: Sequence[Sense], earlier: Sequence[Candidate], writer: ItemWriter
-) -> list[Candidate]:
-    """The wrong endings are the right ones of other terms. They cost no call, and no style sets them apart."""
-    candidates = await _premises(dict.fromkeys(senses, ()), writer)
-    lenders, complete = [*earlier, *candidates], []
-    for candidate in candidates:
-        drawn = seeded(writer.ctx.config["seed"], candidate.question).sample(lenders, min(len(lenders), _MOST_DRAWN))
-        term = candidate.sense.term
-        others = [own for own in drawn if own.kind == candidate.kind and folded(own.sense.term) != folded(term)]
-        one_of_each = {own.sense.term: own.answer for own in others if not find_term(term, own.answer)}
-        if len(wrong := _distinct(candidate, list(one_of_each.values()))) >= WRONG_OPTIONS:
-            complete.append(replace(candidate, wrong=wrong[:MOST]))
-        else:
-            candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} other terms to lend it endings")
-    return await choice_filter("coma", complete, writer)
 
 
 async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
@@ -68,7 +48,7 @@ async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
             key="items",
             sense=sense,
             variables={"split": split, "count": count + 1, "related": related[sense]},
-            read=partial(_either_way if writer.settings.joined else _premise, sense, split),
+            read=partial(coma_pair, sense, split),
             stand_ins=[
                 Candidate(task="coma", kind=split, sense=sense, question=premise, answer="The right ending is here.")
                 for premise in stand_in_sentences(sense, split, count + 1)
@@ -129,22 +109,14 @@ async def csj_candidates(senses: Sequence[Sense], related: Related, writer: Item
     return await _rated(entered(written, senses, "csj", writer.ledger), writer)
 
 
-def _premise(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
+def coma_pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
     question, answer = sentence_with(sense.term, entry["premise"]), _ending(sense, entry["ending"])
     return Candidate(task="coma", kind=split, sense=sense, question=question, answer=answer)
 
 
-def _either_way(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
-    """Small generators often tell a cause first and put the term in its effect. Turned round, that is an item too."""
-    if find_term(sense.term, entry["ending"]) and not find_term(sense.term, entry["premise"]):
-        effect, _, reason = _CONNECTIVE.sub("", entry["ending"]).partition(" because ")
-        return _premise(sense, "cause", {"premise": effect, "ending": reason or entry["premise"]})
-    return _premise(sense, split, entry)
-
-
 def _ending(sense: Sense, entry: str) -> str:
     """Right and wrong endings all open with a capital and close with a full stop."""
-    text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
+    text = CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
     demand(word_count(text) > 1 and not text.lower().startswith("of "), "is not a clause")
     demand(not find_term(sense.term, text), "has the term in its ending")
     demand(not regex.search('["“”]', text), "has quotes in its ending")
@@ -182,7 +154,7 @@ async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related,
     ]
     complete = []
     for candidate, endings in zip(candidates, await writer.collect("COMA options", asks), strict=True):
-        if len(wrong := _distinct(candidate, endings)) >= WRONG_OPTIONS:
+        if len(wrong := distinct_endings(candidate, endings)) >= WRONG_OPTIONS:
             complete.append(replace(candidate, wrong=wrong))
         else:
             candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} wrong endings")
@@ -202,7 +174,7 @@ async def _with_lengths_mended(candidates: Sequence[Candidate], writer: ItemWrit
     mended = {}
     for candidate, pairs in zip(asks, await writer.collect("COMA lengths", list(asks.values())), strict=True):
         rewritten = dict(pairs)
-        wrong = _distinct(candidate, [rewritten.get(ending, ending) for ending in candidate.wrong])
+        wrong = distinct_endings(candidate, [rewritten.get(ending, ending) for ending in candidate.wrong])
         if len(wrong) >= WRONG_OPTIONS:
             mended[candidate] = replace(candidate, wrong=wrong)
     return [mended.get(candidate, candidate) for candidate in candidates]
@@ -233,7 +205,7 @@ def _words(candidate: Candidate, offset: int) -> int:
     return max(2, word_count(candidate.answer) + offset)
 
 
-def _distinct(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
+def distinct_endings(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
     return tuple({folded(ending): ending for ending in endings if folded(ending) != folded(candidate.answer)}.values())
 
 

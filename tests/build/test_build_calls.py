@@ -109,7 +109,7 @@ def test_joined_wrong_endings_are_the_right_ones_of_other_terms(build):
         return reply
 
     built = build("build.joined=true", "build.tasks=[coma]", generator=noting, terms=8)
-    assert len(built.script.requests) == 3 * 8 and len(built.rows("COMA")) >= 12
+    assert len(built.script.requests) == 2 * 8 and len(built.rows("COMA")) >= 12
     for row in built.rows("COMA"):
         owners = [written[option] for option in row["choices"]]
         assert len(set(owners)) == 4 and owners[row["gold"]] == row["term"]
