@@ -31,6 +31,7 @@ class Generator:
     badly: float = 0.2  # the share of first attempts that are unusable
     cue: int = 0  # so many words longer than the wrong endings a right one is, whatever was asked for
     mends: bool = True  # False ignores a request for another length
+    everyday: int = 0  # how normal a misuse seems to one who is not told the meaning
     marks: bool = True  # leaves ** on false sentences, and a label on those whose answer is not the term
 
     def __call__(self, call):
@@ -49,14 +50,14 @@ class Generator:
         cases = re.findall(r"(?m)^(\d+)\. (.*)\n((?:[A-F]\. .*\n)*)", prompt)
         skipped = "Your last reply" not in prompt and rng.random() < self.badly
         return [
-            {"number": int(number), **self._case(line, options, rng)}
+            {"number": int(number), **self._case(prompt, line, options, rng)}
             for number, line, options in reversed(cases[skipped:])
         ]
 
-    def _case(self, line, options, rng):
+    def _case(self, prompt, line, options, rng):
         if options:
             return {"letters": self._letters(f"Sentence: {line}\n{options}", rng)}
-        return {"rating": self._rating(line, rng)}
+        return {"rating": self.everyday if "dictionary" in prompt else self._rating(line, rng)}
 
     def _meaning(self, prompt, rng):
         return f"something to do with {_term(prompt)}"

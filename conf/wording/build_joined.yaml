@@ -37,6 +37,9 @@ instructions:
   csj_filter: |
     Does each sentence use the term in the given meaning? Rate it from 0 (it needs another meaning) to 10 (it fits this meaning).
     JSON form: {"answers": [{"number": 1, "rating": a whole number}]}
+  csj_everyday: |
+    Is each sentence normal, with every word in a meaning that a dictionary lists? Rate it from 0 (a word is misused or made up) to 10 (anyone might say it).
+    JSON form: {"answers": [{"number": 1, "rating": a whole number}]}
 
 contrasts: |
   Term: {{ term }}
@@ -95,8 +98,17 @@ csj_filter: |
   {% for case in cases %}
   {{ loop.index }}. {{ case.question }}
   {% endfor %}
+csj_everyday: |
+  {% for case in cases %}
+  {{ loop.index }}. {{ case.question }}
+  {% endfor %}
 
 replies:
+  csj_everyday:
+    answers:
+      - {number: 1, rating: 0}
+      - {number: 2, rating: 10}
+      - {number: 3, rating: 0}
   contrasts: {terms: [slipper, apron, clothes peg, mitten, bath towel]}
   coma:
     items:
@@ -117,6 +129,11 @@ replies:
       - {number: 1, rating: 0}
       - {number: 2, rating: 10}
 example_for:
+  csj_everyday:
+    cases:
+      - {question: She planted a sockling beside the roses.}
+      - {question: The mouse ran under the cupboard.}
+      - {question: The choir sang a lovely spreadsheet.}
   coma_filter:
     cases:
       - question: Tom found a sockling in the dryer.

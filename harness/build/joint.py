@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.serial import seeded
 
-JOINT = frozenset({"coma_filter", "cost_filter", "csj_filter"})  # these prompts do
+JOINT = frozenset({"coma_filter", "cost_filter", "csj_filter", "csj_everyday"})  # these prompts do
 MOST_CASES = 12
 
 

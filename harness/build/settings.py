@@ -127,7 +127,7 @@ class Settings:
 
 def settings_of(config: Config) -> Settings:
     node = config["build"]
-    require(isinstance(node, dict), "Choose a config for build: default, hosted or published.")
+    require(isinstance(node, dict), "Choose a config for build: default, hosted, small or published.")
     inner = {}
     for name, kind in (("frequency", Frequency), ("embedder", Embedder)):
         check_type(node[name], dict[str, Any], f"build.{name}")

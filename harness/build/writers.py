@@ -106,7 +106,8 @@ async def csj_candidates(senses: Sequence[Sense], related: Related, writer: Item
         for kind, sentences in (("true", true), ("false", false))
         for sentence in sentences.get(sense, ())
     )
-    return await _rated(entered(written, senses, "csj", writer.ledger), writer)
+    kept = await _rated(entered(written, senses, "csj", writer.ledger), writer)
+    return await _without_everyday_senses(kept, writer) if writer.settings.joined else kept
 
 
 def coma_pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
@@ -317,3 +318,25 @@ async def _rated(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Ca
         else:
             kept.append(candidate)
     return kept
+
+
+async def _without_everyday_senses(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+    """A tree's branch is no misuse of Git's. A model that knows both senses would seem to lack the term."""
+    asks = {
+        candidate: Ask(
+            prompt="csj_everyday",
+            key="rating",
+            sense=candidate.sense,
+            variables={"question": candidate.question},
+            read=int,
+            stand_ins=[0],
+        )
+        for candidate in candidates
+        if candidate.kind == "false"
+    }
+    ratings = dict(zip(asks, await writer.collect("CSJ everyday senses", list(asks.values())), strict=True))
+    dropped = {candidate for candidate, own in ratings.items() if not own or own[0] in _RATINGS["true"]}
+    for candidate in filter(dropped.__contains__, asks):
+        reason = "makes sense in an everyday meaning of the term" if ratings[candidate] else "got no usable verdict"
+        candidate.drop(writer.ledger, "everyday senses", reason)
+    return [candidate for candidate in candidates if candidate not in dropped]

@@ -88,14 +88,16 @@ def test_a_skipped_case_is_asked_again_and_the_card_gives_the_yield(build):
 
 def test_the_order_of_joined_sentences_does_not_tell_which_are_misuses(build):
     built = build("build.joined=true", "build.tasks=[csj]", generator=Generator(badly=0).reply, terms=8)
-    prompts = [own.messages[-1]["content"] for own in built.script.requests if "rating" in own.messages[0]["content"]]
+    prompts = [
+        own.messages[-1]["content"] for own in built.script.requests if "Does each" in own.messages[0]["content"]
+    ]
     assert {MISUSED in prompt.splitlines()[2] for prompt in prompts} == {True, False}
 
 
 def test_joined_requests_of_one_stage_differ_only_in_their_last_message(build):
     requests = build("build.joined=true", generator=Generator(badly=0).reply).script.requests
     assert all(own.shared_messages == len(own.messages) - 1 for own in requests)
-    assert len({json.dumps(own.messages[:-1]) for own in requests}) == 9
+    assert len({json.dumps(own.messages[:-1]) for own in requests}) == 10
     assert not [own for own in requests if "JSON" in own.messages[-1]["content"]]
 
 
@@ -127,3 +129,12 @@ def test_a_term_that_is_put_in_the_ending_makes_an_item_on_its_cause(build):
     assert all(
         row["term"] in row["question"] and is_right(row["question"], row["choices"][row["gold"]]) for row in rows
     )
+
+
+def test_a_misuse_that_is_an_everyday_sense_of_the_term_is_dropped(build):
+    built = build("build.joined=true", "build.tasks=[coma,csj]", generator=Generator(badly=0, everyday=9).reply)
+    assert all(row["gold"] for row in built.rows("CSJ"))
+    dropped = [row for row in built.table("dropped.csv") if "everyday meaning" in row["reason"]]
+    assert len(dropped) == 8 and all(MISUSED in row["text"] for row in dropped)
+    blind = [own.messages[-1]["content"] for own in built.script.requests if "dictionary" in own.messages[0]["content"]]
+    assert len(blind) == 4 and not any("a kind of" in prompt for prompt in blind)
