@@ -5,6 +5,8 @@ import json
 from importlib import metadata
 from importlib.util import find_spec
 
+PROBLEMS_SHOWN = 5  # faulty rows of a file that a message lists
+
 # As in pyproject.toml, by the names under which they are imported.
 EXTRAS = {
     "local": ("torch", "transformers", "accelerate", "peft", "safetensors"),

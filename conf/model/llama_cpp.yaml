@@ -1,4 +1,4 @@
-# After `llama-server --model FILE.gguf`: model=llama_cpp model.name=NAME
+# After `llama-server --model FILE.gguf --port 8080`: model=llama_cpp model.name=NAME
 # The server answers to any name, and replies are stored under yours. Give each file a name of its own.
 defaults:
   - hosted/server@_here_

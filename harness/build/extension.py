@@ -15,7 +15,7 @@ from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Dataset, Sense
 from harness.results.reviews import ANSWERS, answers_file, review_place
-from harness.tasks.newterm.files import benchmark_folder, clean_files, read_card, unfiltered_files
+from harness.tasks.newterm.files import SUBTASKS, benchmark_folder, clean_files, read_card, unfiltered_files
 from harness.tasks.newterm.task import NewTerm
 
 RELATED = "term_generation.jsonl"
@@ -107,7 +107,7 @@ def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
     # With other tasks, either old items would be lost or old terms would lack some.
     had = list(card.get("settings", {}).get("tasks") or found)
     require(set(had) == set(tasks), f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")
-    reader, unused = NewTerm(subtasks=["coma", "cost", "csj"], templates=[0]), Dataset(items=[], description=data)
+    reader, unused = NewTerm(subtasks=list(SUBTASKS), templates=[0]), Dataset(items=[], description=data)
     listed = next((path for path in folder.iterdir() if path.name.lower() == RELATED), None)
     related = [row for _, row in read_records(listed)] if listed and listed.stat().st_size else []
     return Earlier(

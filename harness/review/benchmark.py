@@ -15,7 +15,7 @@ from harness.tasks.newterm import files
 from harness.tasks.newterm.files import fingerprint, read_card
 from harness.tasks.newterm.task import NewTerm, item_of
 
-TASKS = ("coma", "cost", "csj")
+TASKS = files.SUBTASKS
 TRUTH = ("True", "False")
 
 

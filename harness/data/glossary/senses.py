@@ -15,13 +15,12 @@ from harness.data.glossary.yaml_file import YamlReader
 from harness.data.grids import OPENING_ROWS
 from harness.data.spreadsheet import unguarded
 from harness.data.tables import SUFFIXES, Record, Table, column_key, read_table, read_text
-from harness.errors import UserError, require
+from harness.errors import PROBLEMS_SHOWN, UserError, require
 from harness.records import Sense
 
 TERMS_FILE = "new_terms.jsonl"
 MAX_SENSES, MAX_TERM, MAX_MEANING = 100_000, 200, 5_000
 MAX_TEXT = 32 * 2**20  # characters of a glossary that is no table
-PROBLEMS_SHOWN = 5
 _SHORT_FORMS = ("acronym", "abbreviation", "abbr", "initialism", "shortform")
 _LONG_FORMS = ("expansion", "longform", "fullform", "fullname", "standsfor", "spelledout")
 # The first of these names that a table has is taken.

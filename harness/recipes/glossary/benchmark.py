@@ -31,7 +31,7 @@ _KEPT = "benchmarks"
 def has_items(data: str) -> bool:
     place = files.benchmark_folder(data)
     names = {path.name.lower() for path in place.iterdir()} if place.is_dir() else set()
-    return any(name.startswith(("coma", "cost", "csj")) and name.endswith(".jsonl") for name in names)
+    return any(name.startswith(files.SUBTASKS) and name.endswith(".jsonl") for name in names)
 
 
 def build(ctx: Context) -> Run:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from harness import paths
 from harness.data import published
@@ -15,6 +15,9 @@ from harness.data.tables import read_records
 from harness.data.text import read_text
 from harness.errors import UserError, require, require_readable
 from harness.serial import digest, write_json
+
+Subtask = Literal["coma", "cost", "csj"]
+SUBTASKS: tuple[Subtask, ...] = get_args(Subtask)
 
 CARD = "card.json"
 CARD_VERSION = 1
@@ -148,7 +151,7 @@ def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Fi
 def unfiltered_files(folder: Path) -> Files:
     """Of whichever tasks the folder has."""
     present = {path.name.lower(): path for path in folder.iterdir()}
-    return {task: present[f"{task}.jsonl"] for task in ("coma", "cost", "csj") if f"{task}.jsonl" in present}
+    return {task: present[f"{task}.jsonl"] for task in SUBTASKS if f"{task}.jsonl" in present}
 
 
 def result_files(path: Path, subtasks: Sequence[str]) -> dict[str, Files]:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from harness import paths
 from harness.data import published
 from harness.data.glossary import TERMS_FILE, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
-from harness.errors import UserError, require
+from harness.errors import PROBLEMS_SHOWN, UserError, require
 from harness.parts import Task
 from harness.records import Dataset, Form, Item, Measure, Reply, Sense, Status
 from harness.serial import digest, file_sha256
@@ -25,8 +25,6 @@ TYPE_NAMES = {
     "new phrases not deduced": "new_phrases",
     "frequently word not deduced": "new_senses",
 }
-
-PROBLEMS_SHOWN = 5
 
 
 def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
@@ -74,7 +72,7 @@ class NewTerm(Task):
     measures = (Measure("accuracy"), Measure("balanced_accuracy", balances="accuracy"))
     shares_items = True
 
-    subtasks: list[Literal["coma", "cost", "csj"]]
+    subtasks: list[files.Subtask]
     templates: list[int]
     terms: int | list[str] | None = None
     unfiltered: bool = False

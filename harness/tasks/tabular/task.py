@@ -12,7 +12,7 @@ from harness.data.columns import NAMES, BadCell, Columns, as_text, expected_name
 from harness.data.grids import Grid
 from harness.data.published import located
 from harness.data.tables import Record, Table, read_table
-from harness.errors import UserError, require
+from harness.errors import PROBLEMS_SHOWN, UserError, require
 from harness.parts import Task
 from harness.records import CHAT, Dataset, Form, Item, Reply, Status
 from harness.serial import digest, file_sha256
@@ -21,7 +21,6 @@ from harness.tasks.tabular.layout import as_chat, by_position, lacks_header
 
 T = TypeVar("T")
 
-PROBLEMS_SHOWN = 5
 MAX_SHOTS = 100
 MAX_GROUPS = 200
 
