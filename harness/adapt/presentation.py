@@ -149,4 +149,4 @@ def _splits(compared: RemedyComparison) -> list[Table]:
     rows.append(["answers", *(str(compared.run_of(BASE).metrics[f"{split}/n"]) for split in splits)])
     note = "A model that merely came to favour the term gains on 'the term' and 'true', and loses on the others."
     header = ["", *map(SPLITS.__getitem__, splits)]
-    return [Table("Accuracy by what the right answer is, in %", header, rows, note)] if splits else []
+    return [Table("Accuracy by what the right answer is, in %", header, rows, note)] if len(splits) > 1 else []
