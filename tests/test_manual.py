@@ -16,6 +16,7 @@ from tools import settings_page
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]
 YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglob("*.yaml"))]
 PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
+PLACEHOLDERS["$ASK"] = re.search(r'ASK="(.*)"', (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"))[1]
 PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jsonl"
 
 
