@@ -154,7 +154,9 @@ def _changes(card: Card) -> Iterator[str]:
     if not (changes := card.get("extended")):
         return
     yield f"Items kept from the earlier benchmark: {sum(changes['items_kept'].values()):,}."
-    yield from (f"Terms {how} {_named(changes[how])}" for how in ("added", "changed", "removed") if changes[how])
+    bare = set(card["terms_without_items"])
+    named = changes | {"added": [term for term in changes["added"] if term not in bare]}
+    yield from (f"Terms {how} {_named(named[how])}" for how in ("added", "changed", "removed") if named[how])
     if others := [name for name in changes["earlier_generators"] if name != card["models"]["generator"].get("name")]:
         yield f"Earlier items were written by {', '.join(others)}."
 
@@ -223,7 +225,7 @@ def _doubts(built: Audited, ledger: Ledger) -> Iterator[str]:
     lost = Counter(drop.stage for drop in ledger.drops if drop.unit == "candidates")
     for task in built.rows:
         rejected, *spare = (lost[f"{task.upper()} {stage}"] for stage in ("filter", "balance", "audit"))
-        if rejected > (confirmed := built.new[task] + sum(spare)):
+        if rejected > (confirmed := built.new[task] + sum(spare)) > 0:
             yield (
                 f"The generator confirmed only {confirmed} of its {confirmed + rejected} {task.upper()} candidates, "
                 "so those that passed may have done so by luck. Review them before you trust a score."

@@ -121,3 +121,16 @@ def test_under_joined_one_new_term_borrows_its_wrong_endings_from_the_kept_items
     assert added and {row["term"] for row in added} == {terms_in(glossary(tmp_path, 9))[-1]}
     answers = {row["choices"][row["gold"]] for row in old.rows("COMA")}
     assert all(len(answers.intersection(row["choices"])) == 3 for row in added)
+
+
+def test_a_new_term_whose_candidates_all_fail_is_neither_announced_nor_doubted(build, tmp_path):
+    settings, generator = ("build.joined=true", "build.tasks=[coma]"), Generator(badly=0)
+    old = build(*settings, f"out={tmp_path / 'old'}", generator=generator.reply, terms=8)
+
+    def undecided(request):
+        return re.sub(r'"letters": \[.*?\]', '"letters": ["A", "B", "C", "D", "E", "F"]', generator.reply(request))
+
+    new = build(*settings, f"build.extend={old.folder}", generator=undecided, terms=9)
+    assert terms_in(glossary(tmp_path, 9))[-1] in new.card["terms_without_items"]
+    told = (new.folder / "README.md").read_text(encoding="utf-8")
+    assert "Items kept" in told and "Terms added" not in told and "by luck" not in told
