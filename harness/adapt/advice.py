@@ -83,10 +83,11 @@ def measured(compared: RemedyComparison, arm: Arm) -> list[str]:
 def _net(compared: RemedyComparison, arm: Arm) -> list[str]:
     if not (arm.untaught and (net := compared.net_gain(arm))):
         return []
+    other = arm.untaught.gain
     sentence = (
-        f"On {counted(arm.untaught.terms, 'term')} that it was not taught, {arm.name} gains "
-        f"{number(arm.untaught.gain.value, RATE, True)} points. Net of that it gains "
-        f"{with_interval(net, RATE, signed=True)}"
+        f"On {counted(arm.untaught.terms, 'term')} that it was not taught, {arm.name} changes the accuracy by "
+        f"{with_interval(other, RATE, signed=True)} points{', so it harms other terms' * ((other.high or 0) < 0)}. "
+        f"Its net gain is {with_interval(net, RATE, signed=True)}"
     )
     if (net.low or 0) > 0:
         return [f"{sentence}{_share_in_words(compared.net_share(arm))}."]

@@ -12,7 +12,7 @@ from harness.results.compare.entries import Entry
 from harness.results.findings import doubts
 from harness.results.metrics import identity
 from harness.stats.intervals import Estimate, Spread, spread_of
-from harness.stats.paired import apart, fieller
+from harness.stats.paired import apart, fieller, lesser
 from harness.tasks.items import unit_of
 
 BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
@@ -102,15 +102,16 @@ class RemedyComparison:
         return bool(gap and (high := gap.limits[1]) is not None and high < SLIGHT_GAP and not gap.clear)
 
     def net_gain(self, arm: Arm) -> Estimate | None:
-        """Less what it gains on terms that it was not taught."""
+        """Less what it gains on terms that it was not taught. A loss on those earns it nothing."""
         gain = self.gain(arm.name)
-        return apart(gain, arm.untaught.gain) if gain and arm.untaught else None
+        return lesser(gain, apart(gain, arm.untaught.gain)) if gain and arm.untaught else None
 
     def share(self, arm: Arm) -> Estimate | None:
         return self._share(arm, None)
 
     def net_share(self, arm: Arm) -> Estimate | None:
-        return self._share(arm, arm.untaught.spread) if arm.untaught else None
+        whole, net = self.share(arm), self._share(arm, arm.untaught.spread) if arm.untaught else None
+        return lesser(whole, net) if whole and net else None
 
     def _share(self, arm: Arm, less: Spread | None) -> Estimate | None:
         if arm.name in (BASE, GOLD) or not (self.has_gold and self.gain(arm.name)):

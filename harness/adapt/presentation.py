@@ -120,7 +120,10 @@ def _net_tables(compared: RemedyComparison) -> list[Table]:
         if arm.untaught
     ]
     header = ["", "untaught terms", "gain on them", "net gain", *["net gap closed"] * compared.has_gold]
-    note = "Training can teach the form of the questions, which helps on any term. The net gain leaves that out."
+    note = (
+        "Training can teach the form of the questions, which helps on any term. The net gain leaves that out. "
+        "A loss on untaught terms does not raise it."
+    )
     return [Table("Net of terms that were held back, in % [95% interval]", header, rows, note)] if rows else []
 
 

@@ -128,6 +128,14 @@ def apart(a: Estimate, b: Estimate) -> Estimate:
     return Estimate(value, value - below, value + above)
 
 
+def lesser(a: Estimate, b: Estimate) -> Estimate:
+    """The smaller of two quantities, which is clearly above a limit only if both are."""
+    least = min(a, b, key=lambda estimate: estimate.value)
+    if a.low is None or b.low is None:
+        return Estimate(least.value, None, None)
+    return Estimate(least.value, min(a.low, b.low), least.high)
+
+
 def fieller(top: Spread, bottom: Spread, total: Spread) -> Estimate | None:
     """For differences of rates. `total` is of top + bottom, row by row, which gives their covariance.
 

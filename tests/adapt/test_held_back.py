@@ -1,3 +1,4 @@
+import json
 from dataclasses import dataclass
 
 import pytest
@@ -45,6 +46,15 @@ def test_what_was_really_taught_survives_the_control(cli, terms, held, again):
     assert 0.6 < done.metrics["course/net_gain_low"] < done.metrics["course/net_gain"] == 1
     assert f"On {held} terms that it was not taught" in said(done)
     assert ("applied a second time" in said(done)) == again
+
+
+def test_harm_to_untaught_terms_is_named_and_does_not_count_as_gain(cli):
+    known = json.dumps(TERMS[::2], separators=(",", ":"))  # the course replaces these
+    done = cli(*COMMAND, "task.terms=24", f"+model.adapter={known}")
+    metrics = {name.removeprefix("course/"): value for name, value in done.metrics.items()}
+    assert metrics["untaught_gain_high"] < 0 < metrics["net_gain"] == metrics["gain"]
+    assert metrics["net_gap_closed"] == metrics["gap_closed"] and metrics["net_gain_low"] <= metrics["gain_low"]
+    assert "so it harms other terms" in said(done)
 
 
 def test_a_gain_on_any_term_is_not_called_teaching_and_the_control_joins_no_comparison(cli):
