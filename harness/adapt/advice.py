@@ -56,7 +56,7 @@ def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
         )
     return [
         *sentences,
-        f"It costs {_cost_in_words(compared, best)}.",
+        *_costs(compared, best),
         *["It clearly forgets, so weigh that before you deploy it."] * best.forgotten.is_clear,
         *(
             f"It is not clearly above its control {control}{_IF_NOT_ABOVE.get(control, '')}."
@@ -76,7 +76,7 @@ def measured(compared: RemedyComparison, arm: Arm) -> list[str]:
         f"{_points(compared, arm.name)}{_share_in_words(compared.share(arm))}.",
         "That is more than noise." if compared.helps(arm.name) or compared.harms(arm.name) else "That may be noise.",
         *_net(compared, arm),
-        f"It costs {_cost_in_words(compared, arm)}.",
+        *_costs(compared, arm),
     ]
 
 
@@ -129,16 +129,17 @@ def _share_in_words(share: Estimate | None) -> str:
     return f", which closes {share.value:.0%} of the gap to GOLD (95% interval {share.low:.0%} to {share.high:.0%})"
 
 
-def _cost_in_words(compared: RemedyComparison, arm: Arm) -> str:
+def _costs(compared: RemedyComparison, arm: Arm) -> list[str]:
     costs = [f"{duration(arm.seconds)} to set up"]
     if tokens := compared.extra_tokens(arm):
         cost = compared.extra_cost(arm)
         costs.append(f"{tokens:,.0f} more tokens a question" + (f" ({money(cost)} for 1,000)" if cost else ""))
-    if arm.forgotten.text:
-        costs.append(f"a change of {arm.forgotten.text.value:+.1%} in the loss on unrelated text")
-    if arm.forgotten.questions:
-        costs.append(f"a change of {number(arm.forgotten.questions.value, RATE, True)} points on unrelated questions")
-    return " and ".join(costs)
+    changes = []
+    if text := arm.forgotten.text:
+        changes.append(f"the loss on unrelated text by {text.value:+.1%}")
+    if questions := arm.forgotten.questions:
+        changes.append(f"the accuracy on unrelated questions by {number(questions.value, RATE, True)} points")
+    return [f"It costs {' and '.join(costs)}.", *[f"It changes {', and '.join(changes)}."] * bool(changes)]
 
 
 def duration(seconds: float | None) -> str:

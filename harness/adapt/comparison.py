@@ -12,7 +12,7 @@ from harness.results.compare.entries import Entry
 from harness.results.findings import doubts
 from harness.results.metrics import identity
 from harness.stats.intervals import Estimate, Spread, spread_of
-from harness.stats.paired import apart, fieller, lesser
+from harness.stats.paired import apart, fieller, lesser, no_surer_than
 from harness.tasks.items import unit_of
 
 BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
@@ -107,11 +107,13 @@ class RemedyComparison:
         return lesser(gain, apart(gain, arm.untaught.gain)) if gain and arm.untaught else None
 
     def share(self, arm: Arm) -> Estimate | None:
-        return self._share(arm, None)
+        share, gain = self._share(arm, None), self.gain(arm.name)
+        return no_surer_than(share, gain) if share and gain else None
 
     def net_share(self, arm: Arm) -> Estimate | None:
         whole, net = self.share(arm), self._share(arm, arm.untaught.spread) if arm.untaught else None
-        return lesser(whole, net) if whole and net else None
+        gain = self.net_gain(arm)
+        return no_surer_than(lesser(whole, net), gain) if whole and net and gain else None
 
     def _share(self, arm: Arm, less: Spread | None) -> Estimate | None:
         if arm.name in (BASE, GOLD) or not (self.has_gold and self.gain(arm.name)):

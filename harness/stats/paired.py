@@ -136,6 +136,18 @@ def lesser(a: Estimate, b: Estimate) -> Estimate:
     return Estimate(least.value, min(a.low, b.low), least.high)
 
 
+def no_surer_than(ratio: Estimate, top: Estimate) -> Estimate:
+    """A ratio cannot rule out 0 while its numerator does not. Their two methods may disagree in a close case."""
+    if ratio.low is None or ratio.high is None or top.low is None or top.high is None:
+        return ratio
+    if ratio.low <= 0 <= ratio.high or not top.low <= 0 <= top.high:
+        return ratio
+    scale = abs(ratio.value / top.value) if top.value else 1
+    if ratio.low > 0:
+        return Estimate(ratio.value, top.low * scale, ratio.high)
+    return Estimate(ratio.value, ratio.low, top.high * scale)
+
+
 def fieller(top: Spread, bottom: Spread, total: Spread) -> Estimate | None:
     """For differences of rates. `total` is of top + bottom, row by row, which gives their covariance.
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.stats.intervals import spread
-from harness.stats.paired import bounded_contrast, holm, unbounded_contrast
+from harness.stats.intervals import Estimate, spread
+from harness.stats.paired import bounded_contrast, holm, no_surer_than, unbounded_contrast
 
 
 def differences(values, clusters=None):
@@ -53,3 +53,14 @@ def test_unbounded_differences_get_the_paired_t_test():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_share_rules_out_0_only_if_its_gain_does(sign):
+    def estimate(value, *ends):
+        return Estimate(sign * value, *sorted(sign * end for end in ends))
+
+    share = estimate(0.4, 0.02, 0.6)
+    assert no_surer_than(share, estimate(0.2, -0.01, 0.3)) == estimate(0.4, -0.02, 0.6)
+    assert no_surer_than(share, estimate(0.2, 0.005, 0.3)) == share
+    assert no_surer_than(estimate(0.4, -0.01, 0.6), estimate(0.2, -0.1, 0.3)) == estimate(0.4, -0.01, 0.6)

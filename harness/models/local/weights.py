@@ -1,6 +1,7 @@
 """Finding and loading networks, and keeping them in memory from one run of a sweep to the next."""
 
 import gc
+import logging
 import os
 import sys
 import threading
@@ -142,6 +143,8 @@ def pretrained(auto_class: str, weights: Weights, **options: Any) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
+    # Once imported, as PEFT does for any adapter, it asks users of some CPUs to trust a kernel from the Hub.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     if hasattr(transformers.logging, "set_tqdm_hook"):
         transformers.logging.set_tqdm_hook(_bar_that_clears)
     with _explained(weights.checkpoint):
