@@ -61,4 +61,5 @@ def _install(extra: str) -> str:
         return f'pip install --editable "{origin["url"]}[{extra}]"'
     vcs = origin.get("vcs_info")
     url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    url = url.replace("+file:///", "+file://localhost/")  # Python 3.11's own pip refuses a repository with no host
     return f'pip install "harness[{extra}] @ {url}"'

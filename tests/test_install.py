@@ -73,6 +73,20 @@ def test_a_missing_extra_is_named_with_its_command(installed):
     assert "Traceback" not in message
 
 
+def test_the_command_for_a_missing_extra_works_after_an_install_from_git(tmp_path):
+    call(sys.executable, "-m", "venv", tmp_path / "env")  # with the pip that users start from
+    python = tmp_path / "env" / "bin" / "python"
+    git = ["git", "--git-dir", tmp_path / "repository", "--work-tree", ROOT]  # so that uncommitted changes count
+    call(*git, "init", cwd=ROOT)
+    call(*git, "add", ".", cwd=ROOT)
+    call(*git, "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "--message", "All", cwd=ROOT)
+    install = [python, "-m", "pip", "install", "--quiet", "--no-deps"]
+    call(*install, f"git+{(tmp_path / 'repository').as_uri()}")
+    script = "from harness.errors import require_extra; require_extra('local', 'It')"
+    message = call(python, "-c", script, status=1, cwd=tmp_path)
+    call(*install, re.search(r'pip install "(harness\[local\] @ git\+\S+)"', message)[1])
+
+
 def test_a_tracked_sweep_of_a_hosted_model_with_the_users_own_yaml(installed, tmp_path):
     (tmp_path / "mine" / "wording").mkdir(parents=True)
     (tmp_path / "mine" / "wording" / "terse.yaml").write_text("defaults: [newterm, _self_]\ncoma: {system: Be terse.}")
