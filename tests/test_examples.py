@@ -97,7 +97,7 @@ def test_the_recipe(cli, tmp_path):
     failed = cli(
         "--config-dir", tmp_path, "recipe=seeds", "data=sample", "prompt.shots=9", *script.arguments(), status=1
     )
-    assert "Seed 2 is failed" in failed.stderr
+    assert "Seed 2 is not complete" in failed.stderr
     assert "By seed" in done.stdout and "3 of 3 seeds finished." in (done.folder / "report.html").read_text(
         encoding="utf-8"
     )

@@ -41,7 +41,7 @@ def present_study(
             readme = f"{card}# {arm.name}\n\n{markdown_text(' '.join(measured(compared, arm)))}\n\n{arm.usage}"
             write_whole(deploy_folder(run, arm.name) / "README.md", utf8(readme))
         if arm.run.state is not State.COMPLETE:
-            run.fall_short(f"{arm.name} is {arm.run.state}: {arm.run.problem}")
+            run.fall_short(f"{arm.name} is not complete: {arm.run.problem}")
     if choice := None if compared.doubts else choice_of(compared):
         run.metrics |= estimate_metrics("recommended/gain", choice.gain)
     printed = [_main_table(compared), *_net_tables(compared), *tables, *_splits(compared), *add_bill(run)]

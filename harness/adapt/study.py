@@ -171,5 +171,5 @@ def _reference(ctx: Context, name: str) -> Arm:
     arm = Arm(name, evaluated(ctx, name, [told(ctx, name)]))
     # Without these nothing can be judged, so no time is spent on adapting.
     scored = arm.run.metrics.get("n", 0)
-    require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is {arm.run.state}: {arm.run.problem}")
+    require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is not complete: {arm.run.problem}")
     return arm

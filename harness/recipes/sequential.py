@@ -85,7 +85,7 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
         child = ctx.child(letter, changes, partial(_on_these, items, asked < total), base=_unverified(side.config))
         entries.append(Entry(child, {"prompt": name}))
         if child.state is not State.COMPLETE:
-            run.fall_short(f"{name} is {child.state}: {child.problem}")
+            run.fall_short(f"{name} is not complete: {child.problem}")
     run.data = entries[0].run.data
     require(race.scores, run.problem or "No cluster was scored under both settings.")
     _conclude(run, race, entries)

@@ -121,7 +121,7 @@ def _pool(run: Run, runs: Mapping[str, Run]) -> None:
         run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
         run.notes += [f"{note} ({name})" for note in own.notes]
         if own.state is not State.COMPLETE:
-            run.fall_short(f"{name} is {own.state}: {own.problem}")
+            run.fall_short(f"{name} is not complete: {own.problem}")
     for role in {role for own in runs.values() for role in own.models}:
         run.models[role] = joined_usage([own.models[role] for own in runs.values() if role in own.models])
         for name, value in (metric for own in runs.values() for metric in own.metrics.items()):

@@ -106,7 +106,7 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
 def finish_group(group: Run) -> None:
     for run in folder.children(group, rows=False):
         if run.state is not State.COMPLETE:
-            group.fall_short(f"{run.folder.name} is {run.state}: {run.problem}")
+            group.fall_short(f"{run.folder.name} is not complete: {run.problem}")
     (present_total if group.config["dry_run"] else present_group)(group)
 
 

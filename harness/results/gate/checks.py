@@ -81,7 +81,7 @@ class Gate:
         run, metric = entry.run, self._metric(entry.run)
         name = f"{entry.name}: {metric} is at least {least:g}"
         if entry.mark:
-            return Check(name, Outcome.INCOMPLETE, f"The run is {run.state}. {run.problem}".strip())
+            return Check(name, Outcome.INCOMPLETE, f"The run is not complete. {run.problem}".strip())
         if not (found := estimate_of(run.metrics, metric)):
             names = (key.removesuffix("_low") for key in run.metrics if key.endswith("_low"))
             offered = ", ".join(sorted(names, key=len)[:12] or list(run.metrics)[:12])
@@ -118,7 +118,7 @@ class Gate:
         name = f"{entry.name}: {metric} is at most {most:g} below the baseline"
         for role, own in (("baseline", baseline), ("run", entry)):
             if own.mark:
-                return Check(name, Outcome.INCOMPLETE, f"The {role} is {own.run.state}. {own.run.problem}".strip())
+                return Check(name, Outcome.INCOMPLETE, f"The {role} is not complete. {own.run.problem}".strip())
         a, b = replace(baseline, settings={"prompt": "the baseline"}), replace(entry, settings={"prompt": "the run"})
         comparison = compare([a, b])
         if not (found := next((own for own in comparison.differences if own.metric == metric), None)):
