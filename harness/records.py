@@ -310,3 +310,7 @@ class Run:
     def fall_short(self, problem: str) -> None:
         self.state = State.INCOMPLETE
         self.problem = f"{self.problem}\n{problem}".strip()
+
+    def fall_short_unless_complete(self, name: str, part: "Run") -> None:
+        if part.state is not State.COMPLETE:
+            self.fall_short(f"{name} is not complete: {part.problem}")

@@ -111,8 +111,9 @@ class RemedyComparison:
         return no_surer_than(share, gain) if share and gain else None
 
     def net_share(self, arm: Arm) -> Estimate | None:
-        whole, net = self.share(arm), self._share(arm, arm.untaught.spread) if arm.untaught else None
-        gain = self.net_gain(arm)
+        if not arm.untaught:
+            return None
+        whole, net, gain = self.share(arm), self._share(arm, arm.untaught.spread), self.net_gain(arm)
         return no_surer_than(lesser(whole, net), gain) if whole and net and gain else None
 
     def _share(self, arm: Arm, less: Spread | None) -> Estimate | None:

@@ -10,7 +10,7 @@ from harness.adapt.choice import choice_of
 from harness.adapt.comparison import BASE, Arm, RemedyComparison
 from harness.adapt.remedy import deploy_folder
 from harness.money import shown as money
-from harness.records import Run, State
+from harness.records import Run
 from harness.report import Gain, GainPlot, Report, Table
 from harness.results.figures import RATE, extent, figure, markdown_text, number, with_interval
 from harness.results.metrics import estimate_metrics
@@ -40,8 +40,7 @@ def present_study(
             card = f"---\n{yaml.safe_dump(arm.card)}---\n\n" if arm.card else ""
             readme = f"{card}# {arm.name}\n\n{markdown_text(' '.join(measured(compared, arm)))}\n\n{arm.usage}"
             write_whole(deploy_folder(run, arm.name) / "README.md", utf8(readme))
-        if arm.run.state is not State.COMPLETE:
-            run.fall_short(f"{arm.name} is not complete: {arm.run.problem}")
+        run.fall_short_unless_complete(arm.name, arm.run)
     if choice := None if compared.doubts else choice_of(compared):
         run.metrics |= estimate_metrics("recommended/gain", choice.gain)
     printed = [_main_table(compared), *_net_tables(compared), *tables, *_splits(compared), *add_bill(run)]

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 from harness.errors import require
 from harness.models.stored import Models
 from harness.progress import progress
-from harness.records import Config, Item, Row, Run, State
+from harness.records import Config, Item, Row, Run
 from harness.report import Curves, Report, Table
 from harness.results.compare.entries import Entry
 from harness.results.figures import RATE, number, with_interval
@@ -84,8 +84,7 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
         changes = {"resume": True, "budget": run.config["budget"]}
         child = ctx.child(letter, changes, partial(_on_these, items, asked < total), base=_unverified(side.config))
         entries.append(Entry(child, {"prompt": name}))
-        if child.state is not State.COMPLETE:
-            run.fall_short(f"{name} is not complete: {child.problem}")
+        run.fall_short_unless_complete(name, child)
     run.data = entries[0].run.data
     require(race.scores, run.problem or "No cluster was scored under both settings.")
     _conclude(run, race, entries)

@@ -12,7 +12,7 @@ from harness.data.text import read_text
 from harness.errors import UserError, require
 from harness.models.versions import mixed_in
 from harness.money import joined_usage
-from harness.records import Config, Measure, Row, Run, State
+from harness.records import Config, Measure, Row, Run
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_scores
@@ -120,8 +120,7 @@ def _pool(run: Run, runs: Mapping[str, Run]) -> None:
     for name, own in runs.items():
         run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
         run.notes += [f"{note} ({name})" for note in own.notes]
-        if own.state is not State.COMPLETE:
-            run.fall_short(f"{name} is not complete: {own.problem}")
+        run.fall_short_unless_complete(name, own)
     for role in {role for own in runs.values() for role in own.models}:
         run.models[role] = joined_usage([own.models[role] for own in runs.values() if role in own.models])
         for name, value in (metric for own in runs.values() for metric in own.metrics.items()):

@@ -10,7 +10,7 @@ from harness.errors import require
 from harness.models.stopping import INTERRUPTED
 from harness.parts import release_models
 from harness.progress import progress
-from harness.records import RIGHT_PROBABILITY, Dataset, Item, Measure, Run, State, Status
+from harness.records import RIGHT_PROBABILITY, Dataset, Item, Measure, Run, Status
 from harness.results import folder
 from harness.results.metrics import add_metrics
 from harness.results.present import present_group, present_scores
@@ -105,8 +105,7 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
 
 def finish_group(group: Run) -> None:
     for run in folder.children(group, rows=False):
-        if run.state is not State.COMPLETE:
-            group.fall_short(f"{run.folder.name} is not complete: {run.problem}")
+        group.fall_short_unless_complete(run.folder.name, run)
     (present_total if group.config["dry_run"] else present_group)(group)
 
 
