@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar
 from harness.report import Report
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
+FAILURE_NOTE = "failed.txt"  # in a run's folder: a later command with this out= failed, and left the run in place
 SERVED_BY = "served_by"  # in a reply's details: the version of the model that the server named
 CHAT = "earlier_messages"  # in an item's fields: what stands before the question, if the data holds a chat
 AXES = ("task", "prompt", "model", "judge", "penalty")

@@ -69,6 +69,7 @@ def _choices():
     for group, beside in GROUPS.items():
         folder = paths.ROOT / "recipes" if group == "recipe" else paths.CONF / group
         yield from ((f"{group}={path.stem}", beside) for path in sorted(folder.glob("*.yaml")))
+    yield from ((f"recipe={path.stem}", []) for path in sorted((paths.CONF / "remedy").glob("*.yaml")))
 
 
 def _composed(choice, beside):

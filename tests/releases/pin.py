@@ -18,12 +18,12 @@ INTERFACE, STORED, MANIFEST = "interface.json", "stored.tar.xz", "manifest.json"
 _CREDENTIALS = ("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "MLFLOW_", "HF_TOKEN", "HARNESS_")
 
 
-def run_in(place, module, source=HERE.parents[1]):
+def run_in(place, module, *arguments, source=HERE.parents[1]):
     """Runs a module of this folder in `place`, with the harness in `source` and no network for models."""
     own = {name: value for name, value in os.environ.items() if not name.startswith(_CREDENTIALS)}
     own |= {"HARNESS_HOME": "home", "HF_HUB_CACHE": str(place / "hub"), "HF_HUB_OFFLINE": "1"}
     own["PYTHONPATH"] = os.pathsep.join([str(source), str(HERE.parents[1])])
-    command = [sys.executable, "-m", f"tests.releases.{module}"]
+    command = [sys.executable, "-m", f"tests.releases.{module}", *arguments]
     done = subprocess.run(command, cwd=place, env=own, capture_output=True, encoding="utf-8", errors="replace")
     assert done.returncode == 0, done.stderr[-4000:]
 
@@ -38,7 +38,7 @@ def pin(release):
         place.mkdir()
         files = subprocess.check_output(["git", "archive", commit, "harness", "conf", "recipes", "data"])
         subprocess.run(["tar", "-x", "-C", source], input=files, check=True)
-        run_in(place, "record", source)
+        run_in(place, "record", source=source)
         (pinned := Path(scratch, commit)).mkdir()
         shutil.move(place / INTERFACE, pinned)
         with tarfile.open(pinned / STORED, "w:xz") as archive:

@@ -33,6 +33,7 @@ def scripts():
         "seeks": lambda call: seeks(call.prompt),
         "provides": lambda call: provides(call.prompt),
         "writes": Generator(),
+        "defines": lambda call: '{"meaning": "a thing in the harbour", "passage": 1}',
         "teaches": lambda call: "\n".join(
             f"{number}. {opening} {call.prompt.split(chr(34))[1]} {ending}."
             for number, (opening, ending) in enumerate([("We saw a", "last week"), ("Her old", "is gone now")], 1)
@@ -50,6 +51,7 @@ def commands(server, site):
     remedies += [*model("teaches", "teacher"), "lora=cpu", "lora.rank=1", "lora.epochs=1", "lora.untaught_terms=2"]
     remedies += ["rome=cpu", "memit=cpu", *(f"{method}.{each}" for method in ("rome", "memit") for each in editing)]
     remedies += ["rag=openai", "rag.reranker=pinned/reranker", "rag.candidates=5", "rag.top=1", "rome.group_size=1"]
+    remedies += ["distill.rank=1", "distill.per_sense=2", "distill.embedder=openai:small"]
     web = ["rag=bm25", "rag.source=searxng", f"rag.web.base_url={site.url}", "rag.web.allow_private=[127.0.0.0/8]"]
     clarq = ["task=clarq", "data=inputs/quests.jsonl", "limit=1", *model("seeks"), *model("provides", "provider")]
     build = ["recipe=build", "data=inputs/glossary.txt", *QUICK, *model("writes"), "build.temperature=1"]
@@ -79,6 +81,15 @@ def commands(server, site):
         "saved_searches": ["recipe=rag", *two_terms, *saved],
         "passages": [*two_terms, "prompt=RAG", "prompt.passages=runs/web/rag/passages.jsonl"],
         "glossary": ["recipe=glossary", *SAMPLE, "task.terms=4", *knows, "rag=bm25", "recipe.remedies=[rag]"],
+        "lookup": ["recipe=lookup", *two_terms],
+        "mine": ["recipe=mine", "data=inputs/wiki", "recipe.terms=2", *model("defines", "teacher")],
+        "joined": [*build, "build.joined=true"],
+        "extended": [*build[:1], "data=inputs/longer.txt", *build[2:], "build.extend=runs/build"],
+        "own_questions": ["task=qa", "data=inputs/questions.csv", *model("guesses")],
+        "epochs": [*coma, *model("guesses"), "model.temperature=0.7", "epochs=2"],
+        "suite": ["recipe=suite", "suite=[coma,csj]", *SAMPLE, "limit=3", *knows],
+        "sequential": ["recipe=sequential", *coma, *knows, "recipe.a=[prompt=BASE]", "recipe.b=[prompt=GOLD]"],
+        "gate": ["task=coma", "data=inputs/COMA_some_gold.jsonl", "model=recorded", "gate.at_least=0.9"],
         "review_export": ["recipe=review_export", "data=reviewed"],
         "reviewed": ["task=newterm", "data=reviewed", "task.templates=[0]", *model("guesses")],
     }
@@ -86,7 +97,13 @@ def commands(server, site):
 
 def write_inputs():
     (inputs := Path("inputs")).mkdir()
+    glossary(inputs, 4).rename(inputs / "longer.txt")
     glossary(inputs, 3)
+    (inputs / "questions.csv").write_text("question,answer\nWhich row?,A\nWhich gate?,B\nWhich bay?,C\n")
+    (inputs / "wiki").mkdir()
+    for term in ("blim", "frask"):
+        page = f"# {term}\n\nA **{term}** is a cold spot.\n\nReport each {term} to us. We then note the {term}."
+        (inputs / "wiki" / f"{term}.md").write_text(page)
     shutil.copy(paths.DATA / "samples" / "clarq" / "en.jsonl", inputs / "quests.jsonl")
     shutil.copytree(paths.DATA / "samples" / "quacer", inputs / "graph")
     results = (json.dumps(row | {"prompt_id": 0, "response": "A"}) + "\n" for row in sample_rows()[:5])

@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import os
+import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
@@ -16,9 +17,16 @@ from tests.releases.pin import INTERFACE, MANIFEST, write_listing
 def run(arguments, out):
     """Returns what the command printed."""
     command = api.sweep if "-m" in arguments else api.run
-    with redirect_stdout(io.StringIO()) as printed, suppress(api.Incomplete):
+    with redirect_stdout(io.StringIO()) as printed, suppress(api.Incomplete, api.GateFailed):
         command(*(word for word in arguments if word != "-m"), "tracking=false", f"out={out}")
     return printed.getvalue()
+
+
+def with_defaults_of(release, name, arguments):
+    """A changed default may ask new prompts. The release's own settings must still find its replies."""
+    if release == "3c400d2":
+        arguments = [*arguments, "held_back=0", *["recipe.remedies=[lora,rome,memit,rag]"] * (name == "remedies")]
+    return arguments
 
 
 def write_interface(**more):
@@ -36,9 +44,7 @@ if __name__ == "__main__":
     manifest = json.loads(Path(MANIFEST).read_bytes())
     os.environ |= manifest["environment"]
     for name, arguments in manifest["commands"].items():
-        # A later version may try more remedies and controls by default, and those need replies of their own.
-        arguments += ["held_back=0"]
-        arguments += ["recipe.remedies=[lora,rome,memit,rag]"] * (name == "remedies")
+        arguments = with_defaults_of(sys.argv[1], name, arguments)
         try:
             run([*arguments, "budget.tokens=0"], f"replayed/{name}")
         except api.UserError as error:

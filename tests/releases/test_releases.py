@@ -47,7 +47,7 @@ class Release:
             archive.extractall(place, filter="data")
         self.manifest, self.then = read(place / MANIFEST), read(HERE / name / INTERFACE)
         self.stored = self.contents("home/store", "home/adapted", "home/web")
-        run_in(place, "replay")
+        run_in(place, "replay", name)
         self.now = read(place / INTERFACE)
 
     def contents(self, *folders):
@@ -73,8 +73,8 @@ def release(request, tmp_path_factory):
     return Release(request.param, tmp_path_factory.mktemp("release"))
 
 
-def test_the_first_release_is_pinned():
-    assert "3c400d2" in RELEASES
+def test_the_releases_are_pinned():
+    assert {"3c400d2", "b540c9f"} <= set(RELEASES)
 
 
 def test_every_config_key_and_route_is_still_offered(release):
