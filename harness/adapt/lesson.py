@@ -32,8 +32,10 @@ def lesson_of(ctx: Context) -> RemedyInput:
     else:
         require(named, NEEDS_TERMS)
         glossary = list(ctx.parts.task.glossary() or ())
-        listed = {(sense.term, sense.meaning) for sense in glossary}
-        glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]
+        # A benchmark's own file alone counts: its items may still hold terms that were since deleted or changed.
+        if not (glossary and "subtasks" in ctx.config["task"]):
+            listed = {(sense.term, sense.meaning) for sense in glossary}
+            glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]
     asked = set().union(*map(term_finder(items, glossary), items))
     everything = ctx.config["task"].get("terms") is None and ctx.config["limit"] is None
     occurring = [sense for sense in glossary if term_key(sense.term) in asked]

@@ -15,7 +15,7 @@ from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Dataset, Sense
 from harness.results.reviews import ANSWERS, answers_file, review_place
-from harness.tasks.newterm.files import SUBTASKS, benchmark_folder, clean_files, read_card, unfiltered_files
+from harness.tasks.newterm.files import SUBTASKS, benchmark_folder, check_counts, read_card, unfiltered_files
 from harness.tasks.newterm.task import NewTerm
 
 RELATED = "term_generation.jsonl"
@@ -81,11 +81,8 @@ class Earlier:
     def pass_on_reviews(self, folder: Path) -> list[str]:
         """Answers are keyed by an item's content, so a copy serves. Returns the notes."""
         source, target = answers_file(self.folder, review_place(self.folder)), folder / ANSWERS
-        if folder.resolve() == self.folder:
+        if folder.resolve() == self.folder or not source.is_file():
             return []
-        if not source.is_file():
-            unfiltered = "The earlier benchmark has clean files but no reviews. The items that they omit are kept too."
-            return [unfiltered] if clean_files(self.folder) else []
         if target.exists():
             return [f"{paths.shown(folder)} has reviews already, so those of the earlier benchmark were not copied."]
         unfinished = target.with_name(f".{ANSWERS}")
@@ -96,7 +93,7 @@ class Earlier:
             unfinished.unlink(missing_ok=True)
             raise UserError(f"The reviews in {paths.shown(source)} could not be copied: {error}.") from error
         unfinished.replace(target)
-        return ["The reviews were copied. Items that reviewers rejected are asked until you run recipe=review_export."]
+        return ["The reviews were copied."]
 
 
 def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
@@ -104,6 +101,7 @@ def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
     folder = benchmark_folder(data).resolve()
     card, found = read_card(folder) or {}, unfiltered_files(folder)
     require(found, f"build.extend={data} has no COMA.jsonl, COST.jsonl or CSJ.jsonl. Name a benchmark's folder.")
+    check_counts(folder)
     # With other tasks, either old items would be lost or old terms would lack some.
     had = list(card.get("settings", {}).get("tasks") or found)
     require(set(had) == set(tasks), f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")

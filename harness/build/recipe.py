@@ -15,6 +15,7 @@ from harness.build.borrowing import coma_with_borrowed_endings
 from harness.build.candidates import SHARES, Candidate, Related, related_terms
 from harness.build.card import Audited, audited, sense_row
 from harness.build.extension import RELATED, Earlier, read_earlier
+from harness.build.filtering import left_out_of, write_clean_files
 from harness.build.frequency import SEARCH, add_search_service
 from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
@@ -66,7 +67,9 @@ def build(run: Run) -> None:
     card = cards.card_of(run, config, settings, senses, built, writer.ledger)
     if earlier:
         card["extended"], related = earlier.changes(senses), {**earlier.related_for(senses), **related}
+    left_out = [left_out_of(place) for place in (run.folder / BUILT, *([earlier.folder] if earlier else []))]
     folder = write_benchmark(run, _files(senses, related, built, card))
+    run.notes += write_clean_files(folder, *left_out)
     run.notes += earlier.pass_on_reviews(folder) if earlier else []
     present_build(run, card, folder)
 
@@ -163,7 +166,7 @@ def write_benchmark(run: Run, files: Mapping[str, bytes]) -> Path:
         if name in item_files and (clean := path.with_name(f"{path.stem}_clean.jsonl")).is_file():
             aside.mkdir(parents=True, exist_ok=True)
             clean.replace(aside / clean.name)
-            run.notes.append(f"{name} changed, so {clean.name} was set aside. The reviews are kept: export again.")
+            run.notes.append(f"{name} changed, so {clean.name} was set aside. The reviews are kept.")
         if path.is_file():
             aside.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, aside)

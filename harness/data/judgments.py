@@ -28,6 +28,7 @@ _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _SIGNS = re.compile(r"(?<!\w)[-.](?=\d)|(?<=\d)[./^](?=\d)|[+<>]|(?<=\w)#|(?<=\b[A-Za-z])-(?![\w-])")
 _ENCLOSED = re.compile(r"""(\*\*?|`+|["'])(.+)\1|“(.+)”""")
 
+ANSWERS = "review.sqlite"  # in a benchmark's folder: what its reviewers answered
 HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")
 SEPARATOR = " | "
 _LABELS = {

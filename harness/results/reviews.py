@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from harness import paths
+from harness.data.judgments import ANSWERS as ANSWERS
 from harness.results.folder import folder_name
 from harness.serial import digest
-
-ANSWERS = "review.sqlite"
 
 
 def review_place(folder: Path) -> Path:

@@ -8,9 +8,10 @@ from time import time
 from typing import Any
 
 from harness.errors import require
-from harness.review.benchmark import TASKS, Question
-from harness.review.store import Answer, Demand, Given, Reviewer, Store
+from harness.review.benchmark import TASKS
 from harness.serial import seeded
+from harness.tasks.newterm.answers import Answer, Demand, Given, Reviewer, Store
+from harness.tasks.newterm.reviews import Question
 
 PAGE_SIZE = 10
 

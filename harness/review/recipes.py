@@ -13,15 +13,16 @@ from harness.progress import each
 from harness.records import Config, Request, Run, Status
 from harness.results.reviews import ANSWERS
 from harness.review.assignments import Assignments, Translations
-from harness.review.benchmark import Benchmark, Question, load_benchmark
+from harness.review.benchmark import Benchmark, load_benchmark
 from harness.review.export import export
 from harness.review.site import access_to, create_site, listen, serve
-from harness.review.store import Store
 from harness.review.tally import Overview, Rule, present_review, tally
 from harness.runs.context import Context
 from harness.runs.first_pass import Estimate, estimating, present_plan
 from harness.serial import digest, write_whole
 from harness.settings import Share, instantiate
+from harness.tasks.newterm.answers import Store
+from harness.tasks.newterm.reviews import Question
 from harness.templating import render
 
 

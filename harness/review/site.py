@@ -32,9 +32,9 @@ from harness.results.folder import folder_name
 from harness.review.assignments import Assignments, now
 from harness.review.benchmark import Benchmark
 from harness.review.export import export
-from harness.review.store import Reviewer, StoreFailure
 from harness.review.tally import Overview, tally
 from harness.serial import digest, utf8, write_whole
+from harness.tasks.newterm.answers import Reviewer, StoreFailure
 
 MAX_REQUEST_BYTES = 16 * 2**10
 _HEADERS = {

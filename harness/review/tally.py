@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError
@@ -15,14 +15,14 @@ from harness.report import Report, Table
 from harness.results.figures import metric_key, prose
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
-from harness.review.benchmark import Benchmark, Entry
-from harness.review.store import Answer, Given, Reviewer, Store
+from harness.review.benchmark import Benchmark
 from harness.serial import digest
 from harness.stats.agreement import rater_agreement
 from harness.stats.intervals import bounded_estimate, spread
+from harness.tasks.newterm.answers import Answer, Given, Reviewer
 from harness.tasks.newterm.files import read_record
-
-Rule = Literal["published", "majority"]
+from harness.tasks.newterm.reviews import Reviewed, read_answers, with_answers
+from harness.tasks.newterm.reviews import Rule as Rule
 
 _PROGRESS = {
     "items": "items",
@@ -35,36 +35,6 @@ _PROGRESS = {
 _ANSWERS = {"answers": "answers", "answers_wrong": "another option", "answers_none": "None", "answers_other": "Other"}
 _UNDEFINED = "–"
 STALE = "The exported clean files are stale: the answers have changed since. Export again."
-
-
-@dataclass(frozen=True)
-class Reviewed:
-    entry: Entry
-    answers: Mapping[str, Answer]  # by the reviewer's name
-
-    def outcome(self, answer: Answer) -> str:
-        if answer.kind != "option":
-            return answer.kind
-        return "gold" if answer.options == (self.entry.gold,) else "wrong"
-
-    @property
-    def outcomes(self) -> list[str]:
-        return list(map(self.outcome, self.answers.values()))
-
-    @property
-    def disputed(self) -> bool:
-        return any(outcome != "gold" for outcome in self.outcomes)
-
-    def passes(self, rule: Rule) -> bool:
-        agreeing = self.outcomes.count("gold")
-        return agreeing > len(self.answers) / 2 and not (rule == "published" and self.disputed)
-
-    def categories(self) -> list[int | str]:
-        """The published six: the options by their place in the file, None and Other."""
-        return [
-            self.entry.options.index(answer.options[0]) if answer.kind == "option" else answer.kind
-            for answer in self.answers.values()
-        ]
 
 
 @dataclass(frozen=True)
@@ -98,21 +68,13 @@ class Tally:
 
 
 def tally(benchmark: Benchmark) -> Tally:
-    everything, reviewers = [], []
-    if benchmark.answers_file.exists():
-        with closing(Store(benchmark.answers_file)) as store:
-            everything, reviewers = store.given(), store.reviewers()
-    counted = {reviewer.id: reviewer.name for reviewer in reviewers if reviewer.counted}
-    answers: dict[str, dict[str, Answer]] = {entry.question.key: {} for entry in benchmark.entries}
-    given = [one for one in everything if one.item in answers]
-    for one in given:
-        if one.answer and one.reviewer in counted:
-            answers[one.item][counted[one.reviewer]] = one.answer
+    everything, reviewers = read_answers(benchmark.answers_file)
+    keys = {entry.question.key for entry in benchmark.entries}
     return Tally(
-        items=[Reviewed(entry, answers[entry.question.key]) for entry in benchmark.entries],
+        items=with_answers(benchmark.entries, everything, reviewers),
         reviewers=reviewers,
-        given=given,
-        outdated=sum(1 for one in everything if one.answer and one.item not in answers),
+        given=[one for one in everything if one.item in keys],
+        outdated=sum(1 for one in everything if one.answer and one.item not in keys),
         exported=_about_the_export(benchmark),
     )
 

@@ -8,6 +8,7 @@ import pytest
 from harness.tasks.newterm.files import SAMPLE
 from tests.browser import chromium
 from tests.generating import QUICK, Generator, glossary
+from tests.newterm_files import write_rows
 from tests.reviewing import BrowserReviewer, gold_of, served
 from tests.scripted import Script
 
@@ -16,6 +17,11 @@ TASKS = ("COMA", "COST", "CSJ")
 
 def terms_in(path):
     return [line.split("\t")[0] for line in path.read_text().splitlines()]
+
+
+def asked_in(cli, built):
+    outcome = cli("task=newterm", "task.templates=[0]", f"data={built.folder}", *Script(lambda _: "A").arguments())
+    return {row["question"] for row in outcome.rows}
 
 
 def test_only_new_and_changed_terms_are_built_and_the_card_says_which(build, tmp_path):
@@ -56,7 +62,8 @@ def test_reviews_go_with_their_items(build, cli, tmp_path):
         reviewer.answer_all(lambda question, options: "None" if rejected in question else gold(question, options))
     before = old.files
     new = build(f"build.extend={old.folder}", "build.tasks=[coma]")
-    assert "recipe=review_export" in " ".join(new.outcome.stdout.split()) and old.files == before
+    assert old.files == before
+    assert asked_in(cli, new) == {row["question"] for row in new.rows("COMA")} - {rejected}
     counts, reviewed = cli("recipe=review_export", f"data={new.folder}").metrics, len(old.rows("COMA"))
     assert (counts["kept"], counts["rejected"]) == (reviewed - 1, 1)
     assert counts["unreviewed"] == len(new.rows("COMA")) - reviewed > 0
@@ -134,3 +141,14 @@ def test_a_new_term_whose_candidates_all_fail_is_neither_announced_nor_doubted(b
     assert terms_in(glossary(tmp_path, 9))[-1] in new.card["terms_without_items"]
     told = (new.folder / "README.md").read_text(encoding="utf-8")
     assert "Items kept" in told and "Terms added" not in told and "by luck" not in told
+
+
+@pytest.mark.parametrize("out", ["old", "new"])
+def test_what_a_clean_file_left_out_stays_out(build, cli, tmp_path, out):
+    old = build(f"out={tmp_path / 'old'}")
+    rejected, *kept = old.rows("CSJ")
+    write_rows(old.folder / "CSJ_clean.jsonl", kept)
+    for terms in (5, 6):
+        old = build(f"build.extend={old.folder}", f"out={tmp_path / out}", terms=terms)
+        everything = {row["question"] for task in TASKS for row in old.rows(task)}
+        assert everything - asked_in(cli, old) == {rejected["question"]}

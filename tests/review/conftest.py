@@ -8,7 +8,7 @@ from harness.results.reviews import ANSWERS
 from harness.review.assignments import Assignments
 from harness.review.benchmark import load_benchmark
 from harness.review.site import Access, create_site, kept_token
-from harness.review.store import Store
+from harness.tasks.newterm.answers import Store
 from tests.browser import chromium
 from tests.newterm_files import sample_rows, write_rows
 from tests.reviewing import ApiReviewer, gold_of

@@ -165,3 +165,20 @@ def test_bad_data_is_named(cli, folder, tmp_path):
     assert "Only NewTerm" in cli.refused("recipe=review", "task=qa", "data=sample")
     folder.change("COST.jsonl", 1, gold=7)
     assert "COST.jsonl, line 2: field 'gold'" in cli.refused("recipe=review", f"data={folder}")
+
+
+def test_an_evaluation_refuses_reviews_that_its_files_do_not_follow(cli, folder, reviewed):
+    evaluate = [*EVALUATE, f"data={folder}"]
+    assert "wrongly asked or left out: 2" in cli.refused(*evaluate)  # never exported
+    assert cli(*evaluate, "task.unfiltered=true").metrics["n"] == 12
+    cli("recipe=review_export", f"data={folder}")
+    fourth = folder.rows("COMA.jsonl")[3]["question"]
+    (dee := reviewed.join("Dee")).answer_all(but(reviewed.gold, {fourth: None}))
+    assert cli(*evaluate).metrics["n"] == 9  # more answers, and the same items pass
+    dee.answer_all(but(reviewed.gold, {fourth: None, folder.rows("COST.jsonl")[0]["question"]: "None"}))
+    assert "wrongly asked or left out: 1" in cli.refused(*evaluate)
+    assert "recipe=review_export" in cli.refused(*EVALUATE, f"data={folder}/COST_clean.jsonl")
+    cli("recipe=review_export", f"data={folder}")
+    assert cli(*evaluate).metrics["n"] == 8
+    reviewed.send("PUT", "/api/owner/reviewers/4", reviewed.owner, {"counted": False})
+    assert "wrongly asked or left out: 1" in cli.refused(*evaluate)

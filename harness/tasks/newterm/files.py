@@ -14,6 +14,7 @@ from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.data.text import read_text
 from harness.errors import UserError, require, require_readable
+from harness.records import FAILURE_NOTE, State
 from harness.serial import digest, write_json
 
 Subtask = Literal["coma", "cost", "csj"]
@@ -107,6 +108,45 @@ def check_export(folder: Path) -> None:
             require(name in present, f"{paths.shown(source)} has lost its clean file, unlike the other tasks.\n{mend}")
 
 
+def check_counts(folder: Path) -> None:
+    """Refuses a built benchmark whose files do not have as many rows as its card says."""
+    if not (card := read_card(folder)):
+        return
+    present = unfiltered_files(folder)
+    for task in SUBTASKS:
+        path, listed = present.get(task), card["items"].get(task, 0)
+        count = len(read_records(path)) if path and path.stat().st_size else 0
+        state = f"has {count:,} rows" if path else "is missing"
+        require(
+            count == listed,
+            f"{paths.shown(path or folder / f'{task.upper()}.jsonl')} {state}, and its card says {listed} rows.\n"
+            f'Restore the file or repeat the build. If the change is yours, write "{task}": {count} under "items" '
+            f"in {paths.shown(folder / CARD)}.",
+        )
+
+
+def check_build(folder: Path) -> None:
+    """Refuses the benchmark that an earlier build left, if the last build into its folder did not finish."""
+    run = folder.resolve().parent
+    if folder.resolve().name != BUILT or not (run / "run.json").is_file():
+        return
+    outdated = f"The last build into {paths.shown(run)} did not finish, so its benchmark may be out of date."
+    try:
+        record = json.loads(read_text(run / "run.json"))
+        # A build that ends incomplete has written its benchmark, which only failed the audit.
+        finished = record.get("recipe") != "build" or record["state"] in (State.COMPLETE, State.INCOMPLETE)
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        finished = False
+    require(
+        finished,
+        f"{outdated}\nRepeat the build. To use the earlier benchmark, copy {paths.shown(folder)} to another place.",
+    )
+    require(
+        not (note := run / FAILURE_NOTE).exists(),
+        f"{outdated}\nRepeat the build, or delete {paths.shown(note)}, which has the cause, to use the earlier one.",
+    )
+
+
 def benchmark_folder(data: str) -> Path:
     """What `data=` names: a bundled set, a file, a folder, or the benchmark inside a build's run folder."""
     path = SAMPLE if data == "sample" else paths.user_path(data)
@@ -126,10 +166,14 @@ def published_files(year: str, subtasks: Sequence[str], unfiltered: bool) -> Fil
 
 
 def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Files:
+    if path.is_dir() or path.name.lower().replace("_clean.", ".") in (f"{task}.jsonl" for task in SUBTASKS):
+        folder = path if path.is_dir() else path.parent
+        check_build(folder)
+        check_counts(folder)
+        if not unfiltered and (path.is_dir() or path.name.lower() in CLEAN_NAMES):
+            check_export(folder)
     if path.is_file():
         return _single_file(path, subtasks)
-    if not unfiltered:
-        check_export(path)
     present = {file.name.lower(): file for file in path.iterdir()}
     # A build may have filled only some of the tasks.
     card = {"items": unfiltered_files(DEMO)} if path == DEMO else read_card(path)

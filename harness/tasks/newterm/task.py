@@ -18,6 +18,7 @@ from harness.tasks.arranging import arranged
 from harness.tasks.items import numbered_repeats, subset, term_key, with_placebos
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import read_card
+from harness.tasks.newterm.reviews import Entry, check_reviews, entry_of
 
 LETTERS = ("A", "B", "C", "D")
 TYPE_NAMES = {
@@ -155,6 +156,8 @@ class NewTerm(Task):
             name, axes = f"NewTerm {self.year}", {"data": "published", "year": str(self.year)}
         else:
             found = files.benchmark_files(self._path(), self.subtasks, self.unfiltered)
+            if not self.unfiltered and (self._path().is_dir() or self._path().name.lower() in files.CLEAN_NAMES):
+                check_reviews(found, self.entries)
             built = self._path().is_dir() and read_card(self._path())
             name, axes = self.data + (" (model-written)" if built else ""), {"data": self.data}
         if self.data == "sample" or (self.data and self._path() == files.DEMO):
@@ -190,6 +193,11 @@ class NewTerm(Task):
         dataset.notes += [f"Skipped {problem}" for problem in problems]
         dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
         return rows
+
+    def entries(self, path: Path, subtask: str) -> list[Entry]:
+        """A file's rows, as reviewers are asked them."""
+        rows = self.checked_rows(path, subtask, Dataset(items=[], description=path.name))
+        return [entry_of(item_of(subtask, row), row) for row in rows]
 
     def _to_ask(self, subtask: str, rows: list[dict[str, Any]], terms: set[str]) -> list[Item]:
         # Placebos come from the whole file, so that an item keeps its own under any limit.
