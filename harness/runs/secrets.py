@@ -1,9 +1,14 @@
 """Keeping keys out of a command and its config, since both are saved with the run."""
 
+import importlib.util
 import os
 import re
 from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.resolvers import oc
 
 from harness import paths, redaction
 from harness.data.tables import read_text
@@ -13,6 +18,7 @@ from harness.records import Config
 _SECRET_KEY = re.compile(r"(?i)(.*[._-])?(api[_-]?keys?|keys?|(?<!per_)token|secret|password|authorization)")
 _SECRET_URL = re.compile(r"(?i)://[^/\s]*@|[?&](api[_-]?key|key|token|access_token)=")
 _SECRET_ENTRY = re.compile(r"(?i)[{,]\s*[\w-]*(api[_-]?key|authorization)\s*:")
+_SECRET_VARIABLE = re.compile(r"(?i)(?:.*_)?(?:(?:api)?keys?|token|secret|password)")
 _HEADERS, _VARIABLE = "headers_env", r"[A-Z_][A-Z0-9_]*"
 _KEY_FILE_CHARACTERS = 2**16
 _NO_SECRETS = (
@@ -23,6 +29,9 @@ _NO_SECRETS = (
 
 
 def check_override(override: str, key: str, sweep: bool) -> None:
+    if _HEADERS in key.split(".") or key.endswith(".key_env"):  # so that `by_reference` knows their values
+        names = re.findall(_VARIABLE, override.partition("=")[2])
+        redaction.remember_variables([*names, *(f"{name}S" for name in names if key.endswith(".key_env"))])
     if _HEADERS in key.split("."):  # its entries name variables, which `check_model` looks at
         return
     if _SECRET_KEY.fullmatch(key) or _SECRET_URL.search(override) or _SECRET_ENTRY.search(override):
@@ -49,7 +58,7 @@ def _refuse_misplaced_key(key: str, value: str, sweep: bool) -> None:
     for given in (part.strip("'\"") for part in (value.split(",") if sweep else [value]) if part != "null"):
         if key.endswith(".key_file") and not os.path.exists(paths.user_path(given)):  # noqa: PTH110 (never raises)
             raise UserError(f"{key} names no file. It takes the path of a file that holds keys.")
-        if key.endswith(".key_env") and not re.fullmatch(_VARIABLE, given):
+        if key.endswith(".key_env") and not re.fullmatch(f"auto|{_VARIABLE}", given):
             raise UserError(f"{key} takes the name of an environment variable, in capitals.")
 
 
@@ -63,11 +72,35 @@ def _remember_secrets(model: Config, role: str) -> None:
             f"{role}.{_HEADERS} takes, for each header, the name of an environment variable, in capitals.",
         )
     keys = [variable, f"{variable}S"] if isinstance(variable := model.get("key_env"), str) else []
-    redaction.remember_variables([*keys, *headers.values()])
+    redaction.remember_variables([*keys, *headers.values(), *_secrets_read_by(str(model.get("_target_")))])
     if isinstance(name := model.get("key_file"), str):
         with suppress(UserError, OSError):  # the model says what is wrong with the file
             lines = re.sub(r"(?m)(^|\s)#.*", "", read_text(paths.user_path(name), [])[:_KEY_FILE_CHARACTERS])
             redaction.remember(redaction.words_of(lines))
+
+
+def _secrets_read_by(target: str) -> list[str]:
+    """The variables that look like secrets and are named in the file of a user's own class."""
+    if not target.startswith("harness."):
+        with suppress(ImportError, ValueError, OSError):  # the model says what is wrong with its target
+            if (module := importlib.util.find_spec(target.rpartition(".")[0])) and module.origin:
+                named = re.findall(r"\w+", Path(module.origin).read_text("utf-8", "replace"))
+                return list(filter(_looks_secret, os.environ.keys() & named))
+    return []
+
+
+def _looks_secret(variable: str) -> bool:
+    """A path only says where a secret is."""
+    return bool(_SECRET_VARIABLE.fullmatch(variable)) and not PurePath(os.environ.get(variable, "")).is_absolute()
+
+
+def _from_environment(variable: str, *default: Any) -> str | None:
+    """OmegaConf's ${oc.env:NAME}. A secret that a config reads in this way is one of the command's."""
+    redaction.remember_variables(filter(_looks_secret, [variable]))
+    return oc.env(variable, *default)
+
+
+OmegaConf.register_new_resolver("oc.env", _from_environment, replace=True)
 
 
 def _refuse_secrets(node: Any) -> None:
