@@ -22,6 +22,7 @@ from harness.records import Reply, Status
 from harness.serial import digest, json_line, write_json
 
 FORMAT_VERSION = 1
+SUFFIX = ".2.jsonl"  # a plain .jsonl may hold replies to any headers; see inheritance.py
 _KEY_START = b'{"key": "'
 _KEY_LENGTH = 32
 _MOST_SPELLINGS = 1024
@@ -42,6 +43,11 @@ def saved_form(reply: Reply) -> dict[str, Any]:
 def restored(saved: dict[str, Any]) -> Reply:
     tuples = {name: tuple(saved[name]) for name in ("logprobs", "messages", "flags")}
     return Reply(**{**saved, **tuples, "status": Status(saved["status"])})
+
+
+def content_hash(reply: Reply) -> str:
+    """Tells apart two replies to one request."""
+    return digest(reply.text, reply.status, reply.logprobs, length=8)
 
 
 class ReplyStore:
@@ -83,7 +89,7 @@ class ReplyStore:
         if self._own is None:
             with self._writing():
                 self._write_identity()
-                self._own_path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl"
+                self._own_path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}{SUFFIX}"
                 self._own = self._own_path.open("ab")
         return self._own
 

@@ -9,8 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from harness.errors import Halt, UserError
+from harness.models.inheritance import inherit
+from harness.models.masking import from_store, to_store
 from harness.models.stopping import StopSignal
-from harness.models.store import ReplyStore, StoreFailure
+from harness.models.store import ReplyStore, StoreFailure, content_hash
 from harness.models.versions import Versions, mixed, version_of
 from harness.money import Meter, Prices, Usage
 from harness.parts import Model
@@ -36,6 +38,7 @@ class StoredModel(Model):
         # In a first pass this gets the key and request that would have been a call.
         self.stand_in: Callable[[str, Request], Reply] | None = None
         self.batch_errors: dict[str, Reply] = {}
+        self.used: dict[str, str] = {}  # the content hash of each stored reply that the run rests on, by its key
         self._settings = settings
         self._stop = stop
         self._seed = seed
@@ -68,7 +71,9 @@ class StoredModel(Model):
             if name not in self.model.operational
         }
         fingerprint = self.model.fingerprint()
-        return ReplyStore(settings | fingerprint | _sources(self.model, fingerprint))
+        identity = settings | fingerprint | _sources(self.model, fingerprint)
+        inherit(identity, self._settings.get("headers_env", ()))
+        return ReplyStore(identity)
 
     def key(self, request: Request, number: Callable[[float], float] = float) -> str:
         overridden = request.temperature is not None and self.temperature is not None
@@ -120,7 +125,8 @@ class StoredModel(Model):
             self.meter.use(key, reply)
             if self.model.storable:
                 with _halting_on_failure():
-                    self.store.put(key, reply)
+                    self.store.put(key, saved := to_store(reply))
+                self.used[key] = content_hash(saved)
                 self._fresh.add(key)
 
     def check_store(self) -> None:
@@ -159,7 +165,12 @@ class StoredModel(Model):
     def _stored(self, key: str, request: Request) -> Reply | None:
         whole = request.temperature is not None and float(request.temperature).is_integer()
         # Version 0.1 hashed a request's temperature as it was typed.
-        return self.store.get(key) or (self.store.get(self.key(request, int)) if whole else None)
+        if whole and not self.store.get(key):
+            key = self.key(request, int)
+        if (saved := self.store.get(key)) and (reply := from_store(saved)):
+            self.used[key] = content_hash(saved)
+            return reply
+        return None
 
     async def _call(self, key: str, request: Request) -> Reply:
         with self._stop.halting(), self._failing_once():

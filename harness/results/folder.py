@@ -28,8 +28,9 @@ from harness.serial import json_line, naming, utf8, write_json, write_whole
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SAMPLES, METRICS = "run.json", "config.yaml", "samples.jsonl", "metrics.json"
+USED_REPLIES = "used_replies.json"
 LOCK = ".run.lock"
-USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, "report.html", "comparison.json")
+USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, USED_REPLIES, "report.html", "comparison.json")
 _KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
 _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
 
@@ -272,7 +273,7 @@ def _has_results(run: Run) -> bool:
 
 def _undo(run: Run, earlier: Path | None) -> None:
     """After a mistake that stopped a run before it had any result, leave the folder as it was."""
-    for name in (SAMPLES, CONFIG, RECORD):
+    for name in (SAMPLES, USED_REPLIES, CONFIG, RECORD):
         (run.folder / name).unlink(missing_ok=True)
     for path in earlier.iterdir() if earlier else ():
         path.replace(run.folder / path.name)
