@@ -6,7 +6,7 @@ Before a call is sent, the most that it can cost is set aside from the budget.
 import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -83,6 +83,7 @@ class Budget:
     def __post_init__(self) -> None:
         require(min(self.tokens or 0, self.cost or 0) >= 0, "budget.tokens and budget.cost cannot be negative.")
         require(0 < self.share <= 1, "budget.share must be above 0 and at most 1.")
+        self.ledger: Callable[[Amount], None] | None = None  # keeps the total where a kill does not lose it
         self._held = Amount()
         self._holders = 0
         self._waiting: list[asyncio.Future[None]] = []
@@ -110,10 +111,14 @@ class Budget:
         self._holders += 1
         return True
 
-    async def hold(self, most: Amount) -> None:
-        while not self.try_hold(most):
-            self._waiting.append(asyncio.get_running_loop().create_future())
-            await self._waiting[-1]
+    async def next_settlement(self) -> None:
+        self._waiting.append(asyncio.get_running_loop().create_future())
+        await self._waiting[-1]
+
+    def write_down(self) -> None:
+        """Called before a call is sent too, since after a kill those in flight count in full."""
+        if self.ledger:
+            self.ledger(self.spent.plus(self._held))
 
     def settle(self, held: Amount, spent: Amount) -> None:
         self._holders -= 1
@@ -184,6 +189,9 @@ class Meter:
         self.shortest_limit = 0  # the tokens that a model may write although only its first is read
         self._max_tokens = max_tokens
         self._used_keys: set[str] = set()
+        self._in_flight = 0
+        self._answered = False
+        self._excess = Amount()  # the most by which the server has billed beyond a call's prompt and limit
 
     def use(self, key: str, reply: Reply) -> None:
         if key not in self._used_keys:
@@ -198,17 +206,33 @@ class Meter:
         if not self.budget.capped:
             return Amount()
         prompt, reply = most_tokens(request.messages), self.longest_reply(request)
-        return Amount(prompt + reply, self.prices.at_most(prompt, reply, self.batch))
+        return Amount(prompt + reply, self.prices.at_most(prompt, reply, self.batch)).plus(self._excess)
 
     @asynccontextmanager
     async def attempt(self, request: Request) -> AsyncIterator[Charge]:
-        most, charge = self.most(request), Charge()
-        await self.budget.hold(most)
+        while self._awaits_first_bill or not self.budget.try_hold(most := self.most(request)):
+            await self.budget.next_settlement()
+        charge, excess = Charge(free=True), self._excess
+        self._in_flight += 1
         try:
+            self.budget.write_down()
+            charge.free = False
             with self.guard():
                 yield charge
         finally:
+            self._in_flight -= 1
+            self._answered |= charge.reply is not None
+            before = self.budget.spent
             self.settle(most, charge)
+            beyond = self.budget.spent.plus(before, -1).plus(most, -1).plus(excess)
+            self._excess = Amount(max(self._excess.tokens, beyond.tokens), max(self._excess.cost, beyond.cost))
+            with suppress(OSError):  # the reply is paid for, and the ledger has the most that it could cost
+                self.budget.write_down()
+
+    @property
+    def _awaits_first_bill(self) -> bool:
+        """Under a cap the first call goes alone. Its bill shows whether the server adds tokens of its own."""
+        return self.budget.capped and not self._answered and self._in_flight > 0
 
     def settle(self, most: Amount, charge: Charge) -> None:
         spent = Amount() if charge.free else most

@@ -7,9 +7,9 @@ The format is described in docs/formats.md.
 import gzip
 import json
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +22,7 @@ from harness.models import store
 from harness.records import Reply, Run
 from harness.redaction import HIDDEN
 from harness.results import folder
+from harness.runs import used_replies
 from harness.serial import digest, json_line
 
 FORMAT_VERSION = 1
@@ -35,7 +36,8 @@ Identity = dict[str, Any]
 
 def export_store(run: Run) -> None:
     given = run.config["archive"]
-    identities = _identities(folder.named_runs(run.config))
+    used, differing = _used_by(folder.named_runs(run.config))
+    identities = {name: _identity(name) for name in sorted(used)}
     path = paths.user_path(str(given)) if given else run.output(DEFAULT_NAME)
     require(not path.exists() or _is_archive(path), f"{paths.shown(path)} exists and is no archive. Name another.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,20 +45,27 @@ def export_store(run: Run) -> None:
     try:
         with gzip.open(unfinished, "wb") as file:
             file.write(json_line(HEADER))
-            for identity in identities:
+            for name, identity in identities.items():
                 file.write(json_line({"model": identity}))
-                replies = store.ReplyStore(identity)
-                for key in replies:
-                    if reply := replies.get(key):
-                        file.write(json_line({"key": key, "reply": store.saved_form(reply)}))
-                        count += 1
+                for key, reply in _found(identity, used[name]):
+                    file.write(json_line({"key": key, "reply": store.saved_form(reply)}))
+                    count += 1
             file.write(json_line({"end": count}))
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
     run.metrics |= {"models": len(identities), "replies": count}
-    names = ", ".join(str(identity.get("name")) for identity in identities)
-    print(f"Exported {count} replies to {paths.shown(path)}: all that the store holds of {names}.")
+    names = ", ".join(str(identity.get("name")) for identity in identities.values())
+    print(f"Exported {count} replies to {paths.shown(path)}: those of {names} that these runs used.")
+    if missing := sum(map(len, used.values())) - count:
+        run.fall_short(
+            f"{missing} replies of these runs are no longer in the store. Repeat the runs, and export those."
+        )
+    if differing:
+        run.fall_short(
+            f"These runs got different replies to {differing} requests, and an archive holds one for each. "
+            "It has those of the last run, so export the others on their own."
+        )
 
 
 def import_store(run: Run, replace: bool, max_mib: int) -> None:
@@ -69,7 +78,8 @@ def import_store(run: Run, replace: bool, max_mib: int) -> None:
         with closing(store.ReplyStore(identity)) as replies:
             for _, key, reply in entries:
                 own = replies.get(key)
-                outcome = "added" if own is None else "already_there" if _same(own, reply) else "conflicts"
+                same = own and store.content_hash(own) == store.content_hash(reply)
+                outcome = "added" if own is None else "already_there" if same else "conflicts"
                 counts[outcome] += 1
                 if outcome == "added" or (outcome == "conflicts" and replace):
                     replies.put(key, reply)
@@ -83,32 +93,63 @@ def import_store(run: Run, replace: bool, max_mib: int) -> None:
         )
 
 
-def _same(one: Reply, other: Reply) -> bool:
-    return (one.text, one.status, one.logprobs) == (other.text, other.status, other.logprobs)
-
-
-def _identities(run_folders: Sequence[str]) -> list[Identity]:
-    """Of the models that these runs, and the runs inside them, asked."""
-    runs = [folder.load(paths.user_path(name), rows=False) for name in run_folders]
-    for run in runs:
-        runs += folder.children(run, rows=False)
-    names = sorted({model["store"] for run in runs for model in run.models.values() if _was_asked(model)})
-    require(names, "These runs used no stored replies, so there is nothing to export.")
-    identities = []
-    for name in names:
-        try:
-            identities.append(json.loads((store.store_root() / name / "model.json").read_bytes()))
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"The store in {paths.shown(paths.home())} lacks a model of these runs ({name}). "
-                "Set HARNESS_HOME to the folder that they were made with."
-            ) from error
+def _used_by(run_folders: Sequence[str]) -> tuple[used_replies.Used, int]:
+    """The replies of these runs and of the runs inside them, and the number of requests that had more than one."""
+    used: used_replies.Used = defaultdict(dict)
+    differing = set()
+    for run in (own for name in run_folders for own in _with_parts(folder.load(paths.user_path(name), rows=False))):
+        record = used_replies.read(run)
         require(
-            HIDDEN.encode() not in json_line(identities[-1]),
-            f"A setting of the model {identities[-1].get('name')} holds a key, so others cannot replay its replies. "
-            "Send keys through headers_env.",
+            record is not None or run.merged_from or not any(map(_was_asked, run.models.values())),
+            f"{paths.shown(run.folder)} does not record which stored replies it used. "
+            "Repeat its command, which replays them from the store, and export the new run.",
         )
-    return identities
+        for name, keys in (record or {}).items():
+            differing |= {(name, key) for key, content in keys.items() if used[name].get(key, content) != content}
+            used[name] |= keys
+    require(any(used.values()), "These runs used no stored replies, so there is nothing to export.")
+    return {name: keys for name, keys in used.items() if keys}, len(differing)
+
+
+def _with_parts(run: Run) -> Iterator[Run]:
+    """The run, those inside it, and the shards that it was merged from, which may lie beside it."""
+    yield run
+    parts = folder.children(run, rows=False)
+    if beside := set(run.merged_from) - {part.id for part in parts}:
+        siblings = (own for outer in folder.lineage(run)[-2:-1] for own in folder.children(outer, rows=False))
+        parts += (shards := [own for own in siblings if own.id in beside])
+        require(len(shards) == len(beside), f"{paths.shown(run.folder)} lacks its shards. Export the whole sweep.")
+    for part in parts:
+        yield from _with_parts(part)
+
+
+def _identity(name: str) -> Identity:
+    try:
+        identity = json.loads((store.store_root() / name / "model.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"The store in {paths.shown(paths.home())} lacks a model of these runs ({name}). "
+            "Set HARNESS_HOME to the folder that they were made with."
+        ) from error
+    require(
+        HIDDEN.encode() not in json_line(identity),
+        f"A setting of the model {identity.get('name')} holds a key, so others cannot replay its replies. "
+        "Send keys through headers_env.",
+    )
+    return identity
+
+
+def _found(identity: Identity, used: Mapping[str, str]) -> Iterator[tuple[str, Reply]]:
+    """Every line of the store is read, since a later run may have stored another reply over the one that was used."""
+    wanted = dict(used)
+    for path in sorted(store.ReplyStore(identity).glob("*.jsonl"), key=lambda path: path.name, reverse=True):
+        with path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError, KeyError, TypeError):  # a damaged line counts as missing
+                    entry = json.loads(line)
+                    if wanted[key := entry["key"]] == store.content_hash(reply := store.restored(entry["reply"])):
+                        del wanted[key]
+                        yield key, reply
 
 
 def _was_asked(model: dict[str, Any]) -> bool:

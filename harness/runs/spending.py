@@ -1,18 +1,26 @@
 """A run's share of the budget, and its record of tokens and cost."""
 
+import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from harness.errors import require
+from harness import paths
+from harness.errors import UserError, require, require_readable
 from harness.models.stored import StoredModel
-from harness.money import Budget, Usage, shown
+from harness.money import Amount, Budget, Usage, shown
 from harness.records import Config, Run
+from harness.redaction import hidden_in
 from harness.report import Report, Table
 from harness.results import folder
+from harness.runs import used_replies
+from harness.serial import digest, write_json
 from harness.settings import instantiate
 
+LEDGER_VERSION = 1
 _KEY_COLUMNS = {
     "requests": "requests",
     "input_tokens": "tokens in",
@@ -59,6 +67,7 @@ def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
                 run.notes.insert(0, caution)
         if cap := budget.broken_by(budget.spent):
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
+        used_replies.add(run, models.values())
 
 
 def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -72,10 +81,42 @@ def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> Table:
 def _shared(run: Run, budget: Budget) -> Budget:
     if not budget.capped:
         return budget
-    owner, *inner = folder.lineage(run)
-    if inner and (jobs := owner.jobs):  # each cell has a process of its own
-        owner, budget = inner[0], replace(budget, share=budget.share / jobs)
-    return _budgets.setdefault((owner.id, budget.tokens, budget.cost, budget.share), budget)
+    command, *inner = folder.lineage(run)
+    owner = command
+    if inner and command.jobs:  # each cell has a process of its own
+        owner, budget = inner[0], replace(budget, share=budget.share / command.jobs)
+    if (key := (owner.id, budget.tokens, budget.cost, budget.share)) not in _budgets:
+        if owner is not command or "SLURM_JOB_ID" in os.environ:
+            _keep_ledger(budget, command, owner)
+        _budgets[key] = budget
+    return _budgets[key]
+
+
+def _keep_ledger(budget: Budget, command: Run, owner: Run) -> None:
+    """A job may be killed and started again, so its budget goes on from what its earlier starts have written down.
+
+    `owner` is a sweep's job, or else the command itself, in a Slurm script of the user's own.
+    """
+    work = [hidden_in(command.config) | {"out": None}, "" if owner is command else owner.folder.name]
+    job = [os.getenv("SLURM_CLUSTER_NAME"), os.getenv("SLURM_JOB_ID")]
+    place = paths.home() / "spent" / digest(job, work, budget.tokens, budget.cost)
+    place.mkdir(parents=True, exist_ok=True)
+    # A requeued script runs its command anew. Otherwise only a job of this very command is an earlier start.
+    for path in place.glob("*.json" if os.getenv("SLURM_RESTART_COUNT", "0") != "0" else f"{command.id}-*.json"):
+        budget.spent = budget.spent.plus(_read_ledger(path))
+    earlier, own = budget.spent, place / f"{command.id}-{owner.id}.json"
+    budget.ledger = lambda total: write_json(
+        own, {"format_version": LEDGER_VERSION, **total.plus(earlier, -1)._asdict()}
+    )
+
+
+def _read_ledger(path: Path) -> Amount:
+    try:
+        record = json.loads(path.read_bytes())
+        require_readable(path, record["format_version"], LEDGER_VERSION)
+        return Amount(int(record["tokens"]), float(record["cost"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, so what this job has spent is unknown. Submit it anew.") from error
 
 
 def _report(run: Run, role: str, stored: StoredModel) -> None:
