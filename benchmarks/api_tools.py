@@ -57,6 +57,7 @@ class Ours(Tool):
 
     def command(self, url: str, limit: int | None) -> list[str]:
         model = ["model=openai", "model.name=loopback", f"model.base_url={url}", f"model.concurrency={IN_FLIGHT}"]
+        model.append("model.key_env=OPENAI_API_KEY")
         data = f"data={self.scratch / 'newterm'}"
         return [sys.executable, "-m", "harness", data, *model, f"limit={limit or 'null'}", f"out={self.out}"]
 

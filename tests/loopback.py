@@ -53,6 +53,7 @@ class Say:
     refusal: str | None = None
     cache_read: int = 0
     cache_write: int = 0
+    thinking: int = 0  # tokens that only the total shows, as with Gemini
     top_tokens: dict | None = None  # token → log-probability
 
 
@@ -156,6 +157,10 @@ class Loopback:
         group = "model" if role == "model" else f"model@{role}"
         url = self.url if protocol == "openai" else self.root
         return [f"{group}={protocol}", f"{role}.name={name}", f"{role}.base_url={url}"]
+
+    def keyed(self, protocol="openai"):
+        """Arguments for a model that sends this server the provider's keys."""
+        return [*self.arguments(protocol=protocol), f"model.key_env={protocol.upper()}_API_KEY"]
 
     @property
     def answered(self):
@@ -287,7 +292,7 @@ def _completion(say, prompt, reply):
         "usage": {
             "prompt_tokens": prompt,
             "completion_tokens": reply,
-            "total_tokens": prompt + reply,
+            "total_tokens": prompt + reply + say.thinking,
             "prompt_tokens_details": {"cached_tokens": say.cache_read, "cache_write_tokens": say.cache_write},
         },
     }

@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 _target_: harness.models.hosted.anthropic_model.AnthropicModel
-key_env: ANTHROPIC_API_KEY
+key_env: auto  # the variable that holds the key. auto: the provider's, such as ANTHROPIC_API_KEY, and none for another address
 prompt_cache: true
 prices:
   cache_read_factor: 0.1

@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 _target_: harness.models.hosted.openai_model.OpenAIModel
-key_env: OPENAI_API_KEY
+key_env: auto  # the variable that holds the key. auto: the provider's, such as OPENAI_API_KEY, and none for another address
 max_tokens_name: auto  # max_completion_tokens for OpenAI itself, max_tokens for other servers
 reasoning_effort: null
 logprobs: false  # true if the server returns top_logprobs, which allows prompt.answer=letter

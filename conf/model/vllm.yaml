@@ -1,4 +1,4 @@
-# After `vllm serve NAME`: model=vllm model.name=NAME
+# After `vllm serve NAME --host 127.0.0.1`: model=vllm model.name=NAME
 defaults:
   - hosted/server@_here_
   - _self_

@@ -97,7 +97,7 @@ class _EmbeddingModel(OpenAIModel):
 
 def _model(name: str, prices: Config) -> _EmbeddingModel:
     require(name, f"Name the embedding model after the colon, as in {HOSTED}text-embedding-3-small.")
-    return _EmbeddingModel(name=name, key_env="OPENAI_API_KEY", max_tokens=1, concurrency=4, prices=prices)
+    return _EmbeddingModel(name=name, key_env="auto", max_tokens=1, concurrency=4, prices=prices)
 
 
 def _hosted(name: str, texts: Sequence[str], call: Call, role: str, prices: Config, resume: bool) -> list[Vectors]:

@@ -7,7 +7,7 @@ import pytest
 
 from harness.recipes.archive import HEADER
 from tests.dialogues import jax, play, seeker
-from tests.loopback import Loopback
+from tests.loopback import Loopback, questions
 
 ASKING = seeker("How?", "a?", "b?", "Goodbye")
 MODEL = {"model": {"name": "../../elsewhere"}}
@@ -35,7 +35,7 @@ def test_a_colleague_replays_a_sweep_with_no_key_and_no_call(cli, archive, tmp_p
         with monkeypatch.context() as patch:
             patch.setenv("OPENAI_API_KEY", "test-key-123")
             patch.setenv("ANTHROPIC_API_KEY", "test-key-123")
-            original = cli(*command)
+            original = cli(*command, "model.key_env=OPENAI_API_KEY", "provider.key_env=ANTHROPIC_API_KEY")
         play(cli, seeker("A private word. Goodbye."), jax(), "data=sample")
         exported = cli("recipe=export_store", f"runs=[{original.folder}]", f"archive={archive}").metrics
         calls = len(server.calls)
@@ -95,3 +95,40 @@ def test_export_overwrites_only_an_archive_and_needs_the_runs_store(cli, archive
     assert "exists and is no archive" in cli.refused(*export, f"archive={archive}")
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "other"))
     assert "Set HARNESS_HOME" in cli.refused(*export)
+
+
+def exported(cli, archive, *runs, status=0):
+    cli("recipe=export_store", f"runs=[{','.join(map(str, runs))}]", f"archive={archive}", status=status)
+    lines = map(json.loads, gzip.decompress(archive.read_bytes()).splitlines())
+    return [line["reply"]["text"] for line in lines if "reply" in line]
+
+
+def test_only_the_replies_that_the_named_runs_used_are_exported(cli, archive):
+    with Loopback(lambda call: "A") as server:
+        cli(*questions(9), *server.arguments())
+        replayed = cli(*questions(3), *server.arguments()).folder
+        sharded = cli(*questions(4), *server.arguments(), "shards=2")
+        server.script = lambda call: "B"
+        afresh = cli(*questions(5), *server.arguments(), "resume=false").folder
+    (merged,) = (cell.folder for cell in sharded.cells if cell.record["recipe"] == "evaluate")
+    assert exported(cli, archive, replayed) == ["A"] * 3
+    assert exported(cli, archive, merged) == exported(cli, archive, sharded.folder) == ["A"] * 4
+    assert exported(cli, archive, replayed, afresh, status=1) == ["B"] * 5
+
+
+def test_a_run_in_the_folder_of_an_earlier_one_exports_its_own_replies(cli, archive, home):
+    with Loopback() as server:
+        first = cli(*questions(9), *server.arguments())
+        cli(*questions(2), *server.arguments(), f"out={first.folder}")
+    assert len(exported(cli, archive, first.folder)) == 2
+    for path in home.glob("store/*/*/*.jsonl"):
+        path.unlink()
+    assert exported(cli, archive, first.folder, status=1) == []
+
+
+def test_a_run_that_does_not_record_its_replies_is_refused(cli, archive):
+    with Loopback() as server:
+        run = cli(*questions(2), *server.arguments())
+    (run.folder / "used_replies.json").unlink()
+    assert "Repeat its command" in cli.refused("recipe=export_store", f"runs=[{run.folder}]", f"archive={archive}")
+    assert not archive.exists()

@@ -1,10 +1,23 @@
 """A key that reaches a setting is sent where the user said, and is saved and shown nowhere."""
 
-import pytest
+import json
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness import redaction
+from harness.models.masking import from_store, to_store
+from harness.records import Reply
 from tests.loopback import Fail, Loopback, questions
+from tests.scripted import Script, ScriptedModel
 
 KEY, HEADER = "sk-live-4f9Xq27Lm0Zp81Tt", "Bearer gw-7Hc2Vn55Rr90Kd"
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_secrets(monkeypatch):
+    monkeypatch.setattr(redaction, "_secrets", {})
 
 
 def holders(outcome, *folders, secret=KEY):
@@ -56,7 +69,87 @@ def test_a_gateways_header_comes_from_the_environment(cli, tmp_path, monkeypatch
         assert "set the variable GATEWAY" in cli.refused(*arguments)
         monkeypatch.setenv("GATEWAY", HEADER)
         outcome = cli(*arguments)
-        cli(*plain)  # the header is no part of the store's key
+        cli(*plain)  # a credential is no part of the store's key
     assert [call.headers["Proxy-Authorization"] for call in server.calls] == [HEADER] * 2
     assert not holders(outcome, tmp_path, secret=HEADER.split()[1])
     assert "other-9Zz" not in cli.refused(*plain, "+model.headers_env.X-Token=other-9Zz")
+
+
+WORD = "customer_reference"
+
+
+@pytest.fixture
+def question(tmp_path):
+    (path := tmp_path / "inputs" / "q.csv").parent.mkdir()
+    path.write_text(f"question,answer\nWhich column sorts the orders?,{WORD}\n")
+    return ["task=qa", f"data={path}"]
+
+
+def test_a_variable_that_the_command_does_not_use_changes_no_text(cli, monkeypatch, question):
+    monkeypatch.setenv("SORT_KEY", WORD)
+    with Loopback(lambda call: WORD) as server:
+        runs = [cli(*question, *server.arguments()) for _ in range(2)]
+    assert [(run.rows[0]["reply"], run.metrics["accuracy"]) for run in runs] == [(WORD, 1)] * 2
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("hosted", [True, False])
+def test_a_reply_that_holds_a_secret_is_judged_as_it_came_and_in_a_replay_too(cli, monkeypatch, home, question, hosted):
+    monkeypatch.setenv("OPENAI_API_KEY", WORD)
+    script = Script(lambda request: WORD)
+    with Loopback(lambda call: WORD) as server:
+        runs = [cli(*question, *(server.keyed() if hosted else script.arguments())) for _ in range(2)]
+    assert [run.metrics["accuracy"] for run in runs] == [1, 1] and runs[0].rows == runs[1].rows
+    assert len(server.calls) + len(script.requests) == 1
+    assert not holders(runs[0], runs[0].folder, home, secret=WORD)
+
+
+@given(st.lists(st.sampled_from([KEY, KEY + "x", WORD, "[key]", "[", "key]", " ", "a"])).map("".join))
+def test_masking_is_undone_exactly(text):
+    redaction.remember([KEY, KEY + "x", WORD])
+    saved = to_store(reply := Reply(text=text, details={"served_by": "v1"}))
+    assert redaction.hidden(saved.text) == saved.text and from_store(saved) == reply
+
+
+def test_a_reply_whose_secret_is_unknown_is_not_replayed():
+    redaction.remember([WORD])
+    saved = to_store(Reply(text=WORD))
+    redaction._secrets.clear()
+    redaction.remember([KEY])
+    assert from_store(saved) is None
+
+
+@pytest.mark.parametrize(("stored", "calls"), [("[key]", 2), ("by_[key]", 2), ("row[key]", 1)])
+def test_a_stored_reply_that_lost_a_word_is_asked_again_once(cli, home, question, stored, calls):
+    with Loopback(lambda call: WORD) as server:
+        cli(*question, *server.arguments())
+        (path,) = home.glob("store/*/*/*.jsonl")
+        path.write_text(path.read_text().replace(json.dumps(WORD), json.dumps(stored)))
+        replies = {cli(*question, *server.arguments()).rows[0]["reply"] for _ in range(2)}
+    assert (replies, len(server.calls)) == ({WORD if calls == 2 else stored}, calls)
+
+
+def test_a_key_that_a_server_repeats_does_not_reach_the_grader(cli, monkeypatch, question):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with Loopback(lambda call: f"It is {call.key}") as server, Loopback(lambda call: "Verdict: incorrect") as grader:
+        cli(*question, *server.keyed(), "judge=llm", *grader.arguments("grader"))
+    assert "It is [key]" in grader.calls[0].prompt
+
+
+class Leaky(ScriptedModel):
+    """Names APPLICATION_TOKEN, as a user's class that reads it would."""
+
+
+@pytest.mark.parametrize(
+    ("variable", "use"),
+    [
+        ("HF_TOKEN", []),
+        ("MLFLOW_TRACKING_PASSWORD", []),
+        ("BRAVE_API_KEY", []),
+        ("APPLICATION_TOKEN", ["model._target_=tests.runs.test_secrets.Leaky"]),
+        ("OUR_SECRET", ["wording.coma.system=${oc.env:OUR_SECRET}"]),
+    ],
+)
+def test_every_secret_that_the_command_uses_is_hidden(cli, monkeypatch, tmp_path, variable, use):
+    monkeypatch.setenv(variable, KEY)
+    assert not holders(cli(*questions(1), *Script(lambda request: f"A {KEY}").arguments(), *use), tmp_path)

@@ -1,12 +1,16 @@
 """Tokens, cost and caps, checked against the server's own count."""
 
+import subprocess
+import sys
+import time
+
 import pytest
 
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import run_inside
 from harness.runs.evaluation import evaluate_in
-from tests.loopback import DROP, Loopback, Raw, Say, questions
+from tests.loopback import DROP, HANG, Fail, Loopback, Raw, Say, questions
 from tests.scripted import Script
 
 PRICES = "model.prices={input:2,output:10}"
@@ -57,7 +61,7 @@ def test_a_cap_holds_with_calls_in_flight_and_the_run_resumes(cli, cap):
     assert len(server.calls) == 30
 
 
-@pytest.mark.parametrize("outcome", [DROP, Raw({"choices": [{"message": {"content": "A"}}]})])
+@pytest.mark.parametrize("outcome", [DROP, Fail(504), Raw({"choices": [{"message": {"content": "A"}}]})])
 def test_a_call_of_unknown_cost_counts_as_the_most_it_can_cost(cli, outcome):
     with Loopback(lambda call: outcome) as server:
         run = cli(*questions(30), *server.arguments(), "budget.tokens=3000", status=1)
@@ -105,3 +109,43 @@ def test_a_cap_that_cannot_hold_is_refused(cli, setting, words):
     with Loopback() as server:
         assert words in cli.refused(*questions(1), *server.arguments(), setting)
     assert not server.calls
+
+
+@pytest.mark.parametrize(("thinking", "limit"), [(1000, 1024), (1000, 16)], ids=["within the limit", "beyond it"])
+def test_thinking_that_only_the_total_shows_is_counted(cli, thinking, limit):
+    with Loopback(lambda call: Say("A", thinking=thinking), latency=0.01) as server:
+        arguments = [*server.arguments(), f"model.max_tokens={limit}", PRICES, "budget.tokens=9000"]
+        metrics = cli(*questions(30), *arguments, status=1).metrics
+    assert 6000 < tokens(server.calls) + thinking * len(server.calls) <= 9000
+    assert metrics["model/output_tokens"] == (thinking + 1) * len(server.calls)
+    assert metrics["model/cost"] > 10 * thinking * len(server.calls) / 1e6
+
+
+def test_a_sweeps_job_that_starts_again_goes_on_with_its_share(tmp_path):
+    with Loopback() as server:
+        config = compose([*questions(60), *server.arguments(), "budget.tokens=4000"])
+        for spent in (2000, 4000):  # a repeated command has a fresh cap
+            with folder.running(config, tmp_path / "sweep") as sweep:
+                sweep.jobs = 2
+                folder.save(sweep)
+                for _ in range(3):
+                    run_inside(sweep, config, "cell", evaluate_in)
+            assert spent / 2 < tokens(server.calls) <= spent
+
+
+def test_a_slurm_script_that_is_killed_and_requeued_goes_on_with_its_budget(cli, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    with Loopback(lambda call: HANG if call.number in (3, 4) else "A" + " " * 1020) as server:
+        arguments = [*questions(60), *server.arguments(), "budget.tokens=5000", "model.concurrency=2"]
+        with subprocess.Popen([sys.executable, "-m", "harness", *cli.completed(arguments)[0]]) as job:
+            while len(server.calls) < 5 and job.poll() is None:
+                time.sleep(0.01)
+            job.kill()
+        for restarts in "12":
+            monkeypatch.setenv("SLURM_RESTART_COUNT", restarts)
+            cli(*arguments, status=1)
+        cost_of_one = max(sum(call.tokens) for call in server.calls)
+        assert len(server.calls) > 5 and tokens(server.calls) + 2 * cost_of_one <= 5000
+        monkeypatch.setenv("SLURM_JOB_ID", "8")
+        cli(*arguments, status=1)
+    assert tokens(server.calls) > 5000

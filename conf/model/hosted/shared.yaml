@@ -17,6 +17,7 @@ verify: false  # true asks 20 stored prompts again, and stops if the replies hav
 
 key_file: null  # a file with one key to a line
 headers_env: {}  # for a gateway: +model.headers_env.X-Team-Token=TEAM_TOKEN sends that variable's value
+credential_headers: null  # those of them that only say who calls, as [X-Team-Token]; any other's value tells stored replies apart
 concurrency: 16  # requests in flight, over all keys
 requests_per_minute: null  # per key, for a server that sends no rate-limit headers
 tokens_per_minute: null

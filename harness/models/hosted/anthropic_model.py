@@ -28,6 +28,9 @@ class AnthropicModel(HostedModel):
         super().__post_init__()
         self.endpoint = self.endpoint.removesuffix("/v1")
 
+    def key_header(self, secret: str) -> dict[str, str]:
+        return {"X-Api-Key": secret}
+
     def batch_api(self) -> AnthropicBatches:
         return AnthropicBatches()
 

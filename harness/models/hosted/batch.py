@@ -89,12 +89,13 @@ class Orders:
                 await self._collect(order, requests)
         finally:
             self._release(list(self._held), Charge())
+            self._meter.budget.write_down()
 
     def _chunks(self, requests: Mapping[str, Request]) -> Iterator[dict[str, Any]]:
         chunk: dict[str, Any] = {}
         size = 0
         for key, request in requests.items():
-            body = self._model.body(request)
+            body = self._model.outgoing(request)
             length = len(json.dumps(body)) + _LINE_OVERHEAD
             if chunk and (len(chunk) == self._api.max_requests or size + length > self._api.max_bytes):
                 yield chunk
@@ -108,6 +109,7 @@ class Orders:
 
     async def _submit(self, bodies: dict[str, Any]) -> Order:
         pool = self._model.retrier.pool
+        self._meter.budget.write_down()
         while working := pool.working():
             if order := await self._submit_with(working[0], bodies):
                 say(f"{self._model.name}: submitted {len(bodies):,} requests as {order.batch_ids[0]}.")

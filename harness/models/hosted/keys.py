@@ -10,7 +10,7 @@ import yaml
 from harness import paths
 from harness.data.tables import read_text
 from harness.errors import UserError, require
-from harness.redaction import HIDDEN, hidden, remember
+from harness.redaction import HIDDEN, remember
 
 MAX_FILE_BYTES = 64 * 2**10
 _KEY = re.compile(r"[\w.~+/:@$%!*|-]+=*", re.ASCII)
@@ -86,9 +86,6 @@ class Redactor:
         self._keys = sorted(filter(None, keys), key=len, reverse=True)
         self._pieces = {piece for key in self._keys for piece in _pieces(key)}
         remember(self._keys)
-
-    def reply(self, text: str) -> str:
-        return hidden(text)
 
     def error(self, text: str) -> str:
         """Also hides the cut and starred forms in which providers quote a key."""

@@ -1,12 +1,14 @@
 """What the two protocols share: settings, keys, and the way from a request to its reply."""
 
+import importlib
+import json
 import os
 import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 from urllib.parse import urlsplit
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,10 +17,14 @@ from harness.data import replies
 from harness.errors import Halt, UserError, require
 from harness.models.hosted.keys import Redactor, read_chains, read_headers
 from harness.models.hosted.pool import Key, KeyPool, labelled, say
-from harness.models.hosted.retry import Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
+from harness.models.hosted.providers import key_variables, sdk_headers
+from harness.models.hosted.retry import NO_KEY, Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
+from harness.models.inheritance import HEADERS
 from harness.money import Meter, likely_tokens
 from harness.parts import Batches, Model
 from harness.records import SERVED_BY, Message, Reply, Request, Status
+from harness.redaction import hidden, remember, slow_hash, without_keys, words_of
+from harness.serial import digest
 from harness.settings import NonEmpty, instantiate
 
 if TYPE_CHECKING:
@@ -27,6 +33,8 @@ if TYPE_CHECKING:
 Body = dict[str, Any]
 _STATUSES = {Kind.FILTERED: Status.REFUSED, Kind.CUT_OFF: Status.CUT_OFF}
 _ABOUT_SCHEMAS = re.compile(r"(?i)(response|output).?format|output_config|schema|structured output|grammar")
+_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "api-key", "x-api-key")
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")  # which the SDK fills from its variables
 _OWN_FIELDS = {"model", "messages", "system", "stream", "n", "temperature", "max_tokens", "max_completion_tokens"}
 
 
@@ -36,7 +44,7 @@ class HostedModel(Model):
     operational = frozenset(
         {"base_url", "key_env", "key_file", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout"}
         | {"retries", "patience", "max_wait", "window", "prices", "prompt_cache", "batch", "poll_seconds"}
-        | {"max_tokens_name", "logprobs", "one_version", "verify", "headers_env", "batch_style"}
+        | {"max_tokens_name", "logprobs", "one_version", "verify", "headers_env", "credential_headers", "batch_style"}
     )
     sdk: ClassVar[str]
     official_url: ClassVar[str]
@@ -54,6 +62,7 @@ class HostedModel(Model):
     key_env: str | None = None
     key_file: str | None = None
     headers_env: dict[str, str] = field(default_factory=dict)
+    credential_headers: list[str] | None = None
     concurrency: PositiveInt = 16
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveFloat | None = None
@@ -72,6 +81,13 @@ class HostedModel(Model):
         require(not taken, f"{self.name}: extra cannot set {taken}. Use the model's own settings.")
         require(not (self.verify and self.batch), f"{self.name}: verify makes direct calls. Leave out batch=true.")
         self.endpoint = _checked_url(self.base_url or os.getenv(f"{self.sdk.upper()}_BASE_URL") or self.official_url)
+        owners, own = key_variables(self.sdk, self.endpoint), f"{self.sdk.upper()}_API_KEY"
+        self._is_the_sdks_address = own in owners
+        # With no base_url, the address is the one that the SDK's own key is for, whoever runs it.
+        automatic = next(iter(owners), None) if self.base_url else own
+        self._key_variable = automatic if self.key_env == "auto" else self.key_env
+        self._sdk_headers = sdk_headers(self.sdk) if self._is_the_sdks_address else {}
+        remember(word for value in self._sdk_headers.values() for word in words_of(value))
         prices = instantiate({**self.prices, "_target_": "harness.money.Prices"}, "prices", {})
         self.meter: Meter = Meter(prices, self.max_tokens, self.batch)
         self._sent: Body = {}
@@ -89,6 +105,15 @@ class HostedModel(Model):
     @abstractmethod
     def batch_api(self) -> "BatchApi": ...
 
+    @abstractmethod
+    def key_header(self, secret: str) -> dict[str, str]:
+        """The header that carries a key."""
+
+    def outgoing(self, request: Request) -> Body:
+        """The body to send. A grader's prompt quotes a reply, in which a server may have repeated its key."""
+        messages = ({**m, "content": without_keys(m["content"], self._own_secrets)} for m in request.messages)
+        return self.body(replace(request, messages=cast(tuple[Message, ...], tuple(messages))))
+
     def adapt(self, parameter: str) -> bool:
         """Stop sending a rejected parameter in this form, if that cannot change a reply."""
         return False
@@ -105,7 +130,12 @@ class HostedModel(Model):
         return self.concessions > since
 
     def client_options(self, secret: str) -> dict[str, Any]:
-        return {"default_headers": read_headers(self.headers_env)}
+        headers: dict[str, Any] = {}
+        if not self._is_the_sdks_address:
+            withheld = [*_ACCOUNT_HEADERS, *sdk_headers(self.sdk)]
+            headers = dict.fromkeys(withheld, importlib.import_module(self.sdk).Omit())
+            headers |= self.key_header(secret or NO_KEY)
+        return {"default_headers": headers | read_headers(self.headers_env)}
 
     async def reply(self, request: Request) -> Reply:
         require(not self.batch, f"{self.name}: batch=true serves the model or grader of an evaluation, not this use.")
@@ -141,11 +171,10 @@ class HostedModel(Model):
         if reply.status is Status.ERROR:
             raise Fault(Kind.LOST, reply.error, billed=reply)
         if isinstance(version := answer.get("model"), str) and version:
-            reply = replace(reply, details={**reply.details, SERVED_BY: self.redactor.reply(version)})
-        text = self.redactor.reply(reply.text)
-        if reply.status is not Status.REFUSED and (end := replies.stop_position(text, self.stop)) is not None:
-            return replace(reply, text=text[:end], status=Status.OK)
-        return replace(reply, text=text)
+            reply = replace(reply, details={**reply.details, SERVED_BY: hidden(version)})
+        if reply.status is not Status.REFUSED and (end := replies.stop_position(reply.text, self.stop)) is not None:
+            return replace(reply, text=reply.text[:end], status=Status.OK)
+        return reply
 
     def common_fields(self, request: Request, stop_name: str) -> Body:
         # A model that declares no temperature takes none, whoever asks for one.
@@ -159,7 +188,7 @@ class HostedModel(Model):
         return {name: value for name, value in (fields | self.extra).items() if value is not None}
 
     def fingerprint(self) -> dict[str, Any]:
-        return {"endpoint": self.endpoint}
+        return {"endpoint": self.endpoint} | ({HEADERS: self._headers_hash} if self._headers_hash else {})
 
     def room(self, messages: Sequence[Message]) -> int | None:
         # A third more than the estimate, since the server's tokenizer is not known.
@@ -186,16 +215,31 @@ class HostedModel(Model):
 
     @cached_property
     def chains(self) -> list[list[Key]]:
-        secrets = read_chains(self.key_env, self.key_file)
+        secrets = read_chains(variable := self._key_variable, self.key_file)
         if not secrets and self.endpoint == self.official_url:
-            variables = f"{self.key_env}, or {self.key_env}S for several" if self.key_env else "the model's key_env"
+            variables = f"{variable}, or {variable}S for several" if variable else "the model's key_env"
             raise UserError(f"{self.name} needs a key. Set {variables}, or name a file with the model's key_file.")
         limits = {"requests": self.requests_per_minute, "tokens": self.tokens_per_minute}
         return labelled(secrets, {what: most for what, most in limits.items() if most})
 
     @cached_property
+    def _headers_hash(self) -> str:
+        """Of the headers that may choose the model. Empty if there are none."""
+        credentials = {*_CREDENTIAL_HEADERS, *map(str.lower, self.credential_headers or ())}
+        named = {name: variable for name, variable in self.headers_env.items() if name.lower() not in credentials}
+        headers = {name.lower(): value for name, value in (self._sdk_headers | read_headers(named)).items()}
+        choosing = sorted((name, value) for name, value in headers.items() if name not in credentials)
+        return slow_hash(json.dumps(choosing), salt=digest(self.endpoint, self.name)) if choosing else ""
+
+    @cached_property
+    def _own_secrets(self) -> set[str]:
+        headers = (self._sdk_headers | read_headers(self.headers_env)).values()
+        words = (word for word in words_of(" ".join(headers)) if len(word) > len("Bearer"))
+        return {*(key.secret for chain in self.chains for key in chain), *words}
+
+    @cached_property
     def redactor(self) -> Redactor:
-        return Redactor(key.secret for chain in self.chains for key in chain)
+        return Redactor(self._own_secrets)
 
     @cached_property
     def retrier(self) -> Retrier:
@@ -204,7 +248,7 @@ class HostedModel(Model):
     def retrier_for(self, chains: Sequence[Sequence[Key]]) -> Retrier:
         return Retrier(
             answered_before=lambda: bool(self.meter.used.input_tokens or self.meter.used.uncounted),
-            pool=KeyPool(chains, self.concurrency, self.name),
+            pool=KeyPool(chains, self.concurrency, self.name, self._how_to_send_a_key()),
             redactor=self.redactor,
             server=self.endpoint,
             retries=self.retries,
@@ -217,7 +261,7 @@ class HostedModel(Model):
 
         async def send(key: Key, headers: Headers) -> Reply:
             async with self.meter.attempt(request) as charge:
-                body = self._sent = self.body(request)
+                body = self._sent = self.outgoing(request)
                 try:
                     content = await connection.post(key, self.path, body, headers)
                     answer = parsed(content)
@@ -234,6 +278,14 @@ class HostedModel(Model):
         prompt = likely_tokens(request.messages)
         needs = {"requests": 1, "tokens": prompt + self.max_tokens, "input_tokens": prompt, "output_tokens": 1}
         return retrier.call(send, needs)
+
+    def _how_to_send_a_key(self) -> str:
+        if self._key_variable:
+            return f"Set {self._key_variable}, or name a file with the model's key_file."
+        return (
+            "A provider's key goes only to that provider. To send a key to this address, name its variable, "
+            f"as in model.key_env={self.sdk.upper()}_API_KEY, or a file with model.key_file."
+        )
 
     def _mend(self, parameter: str) -> str:
         if parameter.startswith("stop"):

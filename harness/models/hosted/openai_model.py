@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from harness.errors import Halt
 from harness.models.hosted.batch_apis import AzureBatches, OpenAIBatches
+from harness.models.hosted.keys import read_headers
 from harness.models.hosted.model import Body, HostedModel, token_count
 from harness.models.hosted.pool import say
 from harness.models.hosted.retry import Fault, Kind
@@ -46,11 +47,14 @@ class OpenAIModel(HostedModel):
     def answer_modes(self) -> frozenset[AnswerMode]:
         return frozenset({"generate", "letter"} if self.logprobs else {"generate"})
 
+    def key_header(self, secret: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {secret}"}
+
     def client_options(self, secret: str) -> dict[str, Any]:
         options = super().client_options(secret)
         if self.api_version is None:
             return options
-        headers = {"api-key": secret} | options["default_headers"]
+        headers = options["default_headers"] | {"api-key": secret} | read_headers(self.headers_env)
         return {"default_query": {"api-version": self.api_version}, "default_headers": headers}
 
     def batch_api(self) -> OpenAIBatches:
@@ -112,7 +116,7 @@ class OpenAIModel(HostedModel):
         }
         reply = Reply(
             input_tokens=token_count(usage, "prompt_tokens"),
-            output_tokens=token_count(usage, "completion_tokens"),
+            output_tokens=_billed_output(usage),
             details={name: count for name, count in details.items() if count},
         )
         if not answer["choices"]:
@@ -143,6 +147,12 @@ class OpenAIModel(HostedModel):
         if not any(chances.values()):
             return replace(reply, text=_text(positions[0]["token"]), status=Status.UNPARSED)
         return replace(reply, logprobs=tuple(math.log(chances[c]) if chances[c] else UNLISTED for c in labels))
+
+
+def _billed_output(usage: Any) -> int | None:
+    """Gemini leaves its thinking out of completion_tokens, and counts it only in the total."""
+    prompt, completion, total = (token_count(usage, f"{part}_tokens") for part in ("prompt", "completion", "total"))
+    return completion if prompt is None or total is None else max(completion or 0, total - prompt)
 
 
 def _text(content: Any) -> str:

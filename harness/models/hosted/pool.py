@@ -201,11 +201,14 @@ def labelled(chains: Sequence[Sequence[str]], per_minute: Mapping[str, float]) -
 
 
 class KeyPool:
-    def __init__(self, chains: Sequence[Sequence[Key]], concurrency: int, name: str) -> None:
+    def __init__(
+        self, chains: Sequence[Sequence[Key]], concurrency: int, name: str, how_to_send_a_key: str = ""
+    ) -> None:
         self.keys = [key for chain in chains for key in chain]
         self._chains = chains
         self._free = concurrency
         self._name = name
+        self._how_to_send_a_key = how_to_send_a_key
         self._queue: list[tuple[int, asyncio.Future[Lease], Needs]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._held_back: tuple[float, list[Key]] = (0, [])
@@ -242,7 +245,10 @@ class KeyPool:
         reasons = " ".join(list(dict.fromkeys(key.retired for key in self.keys))[:3])
         if len(self.keys) > 1:
             return Halt(f"{self._name}: all {len(self.keys)} keys are retired. {reasons} Mend or replace one.")
-        return Halt(f"{self._name} cannot go on with {'its key' if self.keys[0].secret else 'no key'}. {reasons}")
+        if self.keys[0].secret:
+            return Halt(f"{self._name} cannot go on with its key. {reasons}")
+        advice = f" {self._how_to_send_a_key}" if re.match("HTTP 40[0-3]", reasons) else ""
+        return Halt(f"{self._name} cannot go on with no key. {reasons}{advice}")
 
     def _dispatch(self) -> None:
         now = monotonic()

@@ -35,7 +35,7 @@ MAX_REPLY_BYTES, MAX_DOWNLOAD_BYTES = 16 * 2**20, 2 * 2**30  # of one reply; of 
 _UNLIMITED = 2**20  # the key pool bounds the connections
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 # The SDKs insist on a key, and would look for credentials of their own without one.
-_NO_KEY = "none"
+NO_KEY = "none"
 
 
 class Kind(Enum):
@@ -86,6 +86,8 @@ def fault_of(status: int, content: str, sent: dict[str, Any]) -> Fault:
     signs = f"{error.get('code')} {error.get('type')} {error.get('details')!s:.200} {message}".lower()
     if status == 200:  # some gateways put the real status in the body
         status = code if isinstance(code := error.get("code"), int) else 400 if "invalid_request" in signs else 200
+    if status in (504, 524):  # a gateway gave up waiting, and the model behind it may have gone on
+        return Fault(Kind.LOST, text)
     if status >= 500 or status in (408, 409, 425):
         return Fault(Kind.TRANSIENT, text)
     if status in (401, 402) or _NO_CREDIT.search(signs) or _BAD_KEY.search(signs):
@@ -295,7 +297,7 @@ class Connection:
                 event_hooks={"response": [_limit_body]},
             )
             self._clients[key] = getattr(self._sdk, _CLIENTS[self._sdk.__name__])(
-                api_key=key.secret or _NO_KEY,
+                api_key=key.secret or NO_KEY,
                 base_url=self._url,
                 max_retries=0,
                 timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),

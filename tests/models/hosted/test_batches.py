@@ -32,7 +32,7 @@ def test_a_restart_after_a_kill_picks_up_the_batch(cli, protocol, monkeypatch, h
     monkeypatch.setenv(variable, "revoked,first,second")
     with Loopback(varied, keys={"first", "second"}) as server:
         server.batches_end = False
-        model = [*server.arguments(protocol=protocol), *BATCH]
+        model = [*server.keyed(protocol), *BATCH]
         command = [sys.executable, "-m", "harness", *cli.completed([*questions(8), *model])[0]]
         with subprocess.Popen(command) as process:
             while not server.batches and process.poll() is None:

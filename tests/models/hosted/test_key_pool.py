@@ -12,6 +12,7 @@ from harness.errors import UserError
 from harness.models.hosted.keys import Redactor, read_chains
 from harness.models.hosted.openai_model import OpenAIModel
 from harness.models.hosted.pool import retry_after, seconds
+from harness.redaction import hidden
 from tests.loopback import Fail, Loopback, RateLimit, questions
 
 KEYS = ["sk-first-Aq81mZx0Lp", "sk-second-Bw72nYc1Ko", "sk-third-Ce63bXv2Ji"]
@@ -74,7 +75,7 @@ def test_no_error_text_keeps_a_key(key, before, after):
 def test_cut_and_starred_keys_are_hidden_and_placeholders_left_in_replies():
     redactor = Redactor([KEYS[0], "EMPTY"])
     assert redactor.error("Bad key sk-fi****x0Lp or sk-first-Aq8... here") == "Bad key [key] or [key] here"
-    assert redactor.reply(f"EMPTY {KEYS[0]}") == "EMPTY [key]"
+    assert hidden(f"EMPTY {KEYS[0]}") == "EMPTY [key]"
 
 
 def test_waits_in_every_form():
@@ -91,7 +92,7 @@ def test_no_header_crashes_the_pacing(text):
 
 def test_a_revoked_key_is_retired_after_one_call_with_one_line(cli, three_keys, protocol):
     with Loopback(keys=KEYS[1:], latency=0.02) as server:
-        run = cli(*questions(40), *server.arguments(protocol=protocol))
+        run = cli(*questions(40), *server.keyed(protocol))
     calls = Counter(call.key for call in server.calls)
     assert calls[KEYS[0]] == 1
     assert min(calls[KEYS[1]], calls[KEYS[2]]) >= 5
@@ -102,7 +103,7 @@ def test_a_fallback_is_used_only_once_the_key_before_it_is_exhausted(cli, tmp_pa
     (tmp_path / "keys.json").write_text(json.dumps(["k1", ["k2", "k3", "k4"]]))
     spent = Fail(429, "You exceeded your current quota.", "insufficient_quota")
     with Loopback(lambda call: spent if call.key == "k2" and call.number > 10 else "A", latency=0.01) as server:
-        cli(*questions(40), *server.arguments(), f"model.key_file={tmp_path / 'keys.json'}", "model.concurrency=2")
+        cli(*questions(40), *server.keyed(), f"model.key_file={tmp_path / 'keys.json'}", "model.concurrency=2")
     order = [call.key for call in server.calls if call.key != "k1"]
     assert order == sorted(order)
     assert set(order) == {"k2", "k3"}
@@ -119,7 +120,7 @@ def test_a_fallback_is_used_only_once_the_key_before_it_is_exhausted(cli, tmp_pa
 )
 def test_with_every_key_exhausted_the_run_stops_and_resumes(cli, three_keys, fault):
     with Loopback(lambda call: "A" if call.number < 5 else fault) as server:
-        arguments = [*questions(20), *server.arguments(), "model.concurrency=1"]
+        arguments = [*questions(20), *server.keyed(), "model.concurrency=1"]
         run = cli(*arguments, status=1)
         assert "all 3 keys are retired" in run.stderr
         assert fault.message in run.stderr
@@ -130,7 +131,7 @@ def test_with_every_key_exhausted_the_run_stops_and_resumes(cli, three_keys, fau
 
 def test_retry_after_is_obeyed_and_mentioned(cli):
     with Loopback(lambda call: "A" if call.number else Fail(429, headers={"Retry-After": "2"})) as server:
-        run = cli(*questions(1), *server.arguments())
+        run = cli(*questions(1), *server.keyed())
     assert server.calls[1].time - server.calls[0].time >= 2
     assert "waiting 2 s" in run.stderr
     assert len(run.rows) == 1
@@ -139,7 +140,7 @@ def test_retry_after_is_obeyed_and_mentioned(cli):
 def test_a_limited_key_does_not_hold_up_the_others(cli, three_keys):
     limited = Fail(429, headers={"Retry-After": "100"})
     with Loopback(lambda call: limited if call.key == KEYS[0] else "A") as server:
-        run = cli(*questions(20), *server.arguments())
+        run = cli(*questions(20), *server.keyed())
     assert len(server.calls) == 21
     assert run.record["models"]["model"]["keys"]["key 1"]["rate_limited"] == 1
 
@@ -147,26 +148,26 @@ def test_a_limited_key_does_not_hold_up_the_others(cli, three_keys):
 @pytest.mark.parametrize("steady", [True, False])
 def test_pacing_by_the_headers_avoids_most_refusals(cli, three_keys, protocol, steady):
     with Loopback(rate_limit=RateLimit(4, period=0.3, steady=steady), latency=0.01) as server:
-        run = cli(*questions(60), *server.arguments(protocol=protocol))
+        run = cli(*questions(60), *server.keyed(protocol))
     assert len(server.calls) <= 60 + 12
     assert all(key["waited"] > 0 for key in run.record["models"]["model"]["keys"].values())
 
 
 def test_a_server_that_only_says_429_is_not_flooded(cli):
     with Loopback(rate_limit=RateLimit(10, period=0.2, headers=False), latency=0.01) as server:
-        cli(*questions(60), *server.arguments(), "model.concurrency=32")
+        cli(*questions(60), *server.keyed(), "model.concurrency=32")
     assert len(server.calls) < 3 * 60
 
 
 def test_a_stated_limit_spaces_the_calls(cli):
     with Loopback() as server:
-        run = cli(*questions(6), *server.arguments(), "model.requests_per_minute=300")
+        run = cli(*questions(6), *server.keyed(), "model.requests_per_minute=300")
     assert run.record["seconds"] >= 1
 
 
 def test_multikey_checks_evaluates_and_shows_each_key(cli, three_keys):
     with Loopback(keys=KEYS[:2]) as server:
-        run = cli("recipe=multikey", *questions(20), *server.arguments())
+        run = cli("recipe=multikey", *questions(20), *server.keyed())
     assert "key 1: works" in run.stderr
     assert "key 3: retired. HTTP 401" in run.stderr
     assert "waited (s)" in run.stdout
@@ -178,7 +179,7 @@ def test_multikey_checks_evaluates_and_shows_each_key(cli, three_keys):
 
 def test_multikey_with_no_working_key_asks_no_question(cli, three_keys):
     with Loopback(keys=[]) as server:
-        assert "all 3 keys are retired" in cli("recipe=multikey", *questions(9), *server.arguments(), status=1).stderr
+        assert "all 3 keys are retired" in cli("recipe=multikey", *questions(9), *server.keyed(), status=1).stderr
     assert len(server.calls) == 3
     assert "needs a hosted model" in cli.refused("recipe=multikey", *questions(1))
 
@@ -189,8 +190,8 @@ def test_no_key_is_shown_or_saved(cli, three_keys, tmp_path):
         return [Fail(400, f"Bad request from {call.key}!"), f"Your key is {call.key}", "A"][call.number % 3]
 
     with Loopback(script, keys=KEYS[1:]) as server:
-        run = cli("recipe=multikey", *questions(9), *server.arguments(), "tracking=true", status=1)
-        refusal = cli.refused(*questions(1), *server.arguments(), f"+model.api_key={KEYS[0]}")
+        run = cli("recipe=multikey", *questions(9), *server.keyed(), "tracking=true", status=1)
+        refusal = cli.refused(*questions(1), *server.keyed(), f"+model.api_key={KEYS[0]}")
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert any(path.name == "mlflow.db" and run.record["id"].encode() in path.read_bytes() for path in files)
     everything = b"".join(path.read_bytes() for path in files) + (run.stdout + run.stderr + refusal).encode()

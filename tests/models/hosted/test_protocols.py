@@ -18,7 +18,7 @@ def test_both_protocols_give_the_same_rows_without_a_key(cli):
 def test_concurrency_bounds_the_requests_in_flight_over_all_keys(cli, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEYS", "first,second")
     with Loopback(latency=0.2) as server:
-        cli(*questions(16), *server.arguments(), "model.concurrency=5")
+        cli(*questions(16), *server.keyed(), "model.concurrency=5")
     assert server.most_in_flight == 5
 
 
@@ -48,6 +48,7 @@ def test_no_bundled_config_states_a_price():
 def test_azures_dated_api(cli, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
     with Loopback(keys={"azure-key"}) as server:
+        monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.root)
         url = f"{server.root}/openai/deployments/mine"
         cli(*questions(1), "model=azure", "model.name=mine", f"model.base_url={url}", "model.api_version=2024-10-21")
     assert server.calls[0].query == {"api-version": "2024-10-21"}

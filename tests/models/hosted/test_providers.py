@@ -65,10 +65,11 @@ def test_cache_writes_cost_a_quarter_more(cli, preset):
     assert metrics["model/cost"] == metrics["model/input_tokens"] + 10
 
 
-def test_gemini_gets_its_own_key_and_no_field_that_it_would_refuse(cli, monkeypatch):
+def test_gemini_gets_no_field_that_it_would_refuse(cli, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "gemini-key")
     with Loopback() as server:
-        cli(*questions(1), "prompt=FEW_SHOT", "model=gemini", "model.name=flash", f"model.base_url={server.url}")
+        address = [f"model.base_url={server.url}", "model.key_env=GEMINI_API_KEY"]
+        cli(*questions(1), "prompt=FEW_SHOT", "model=gemini", "model.name=flash", *address)
     assert (server.calls[0].key, set(server.calls[0].body)) == (
         "gemini-key",
         {"model", "messages", "max_tokens", "temperature"},
@@ -79,7 +80,7 @@ def test_the_key_of_a_disabled_organisation_is_retired(cli, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEYS", "held,sound")
     error = {"type": "invalid_request_error", "message": "Disabled.", "details": {"error_code": "organization_on_hold"}}
     with Loopback(lambda call: Raw({"type": "error", "error": error}, 400) if call.key == "held" else "A") as server:
-        outcome = cli(*questions(8), *server.arguments(protocol="anthropic"))
+        outcome = cli(*questions(8), *server.keyed("anthropic"))
     assert outcome.metrics["n"] == 8 and [call.key for call in server.calls].count("held") == 1
 
 
