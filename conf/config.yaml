@@ -24,7 +24,7 @@ glossary: null  # for the remedies: a table of terms and meanings; null: the ben
 held_back: 100  # a remedy that changes weights is also tried on up to this many untaught terms; 0: on none
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
 out: null  # null: a new folder under HARNESS_HOME/runs. An earlier run in this folder is moved to earlier/
-resume: true  # false asks again for replies that are already stored, and stores the new ones over them
+resume: true  # false asks again for the replies that earlier commands stored, and the new ones take their place
 dry_run: false  # true shows sample prompts, the calls not yet stored and an estimate, and calls nothing
 budget:  # caps on what this command spends, over all its models and cells
   tokens: null
@@ -32,6 +32,7 @@ budget:  # caps on what this command spends, over all its models and cells
   share: 1.0  # the part of each cap that is this command's, as for one job of an array
 gate:  # for CI: the command exits with status 3 unless the 95% interval shows that these hold
   at_least: null  # the lowest acceptable score, as 0.8 for 80%
+  at_most: null  # the highest acceptable value of a metric for which lower is better
   max_drop: null  # in a comparison, how far a run may fall below the first, as 0.05 for 5 points
   metric: null  # null: the headline score; or any metric, such as coma/accuracy or rag/gap_closed
   unsure: fail  # pass lets "cannot tell" through. An incomplete run never passes

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.cli.command import Command
+from harness.cli.command import run_command
 from harness.errors import UserError, require
 from harness.models.stopping import interrupt_calls
 from harness.records import Run, State
@@ -91,7 +91,7 @@ def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path 
     require(all(isinstance(override, str) for override in overrides), 'Give each override as text: "task=coma", ...')
     own = paths.user_path(config_dir) if config_dir else None
     with hiding_output():
-        result = Result(_outside_any_loop(lambda: Command(overrides, multirun, own).run()))
+        result = Result(_outside_any_loop(lambda: run_command(overrides, multirun, own)))
     if not result.complete:
         raise Incomplete(result)
     if result.metrics.get("gate/passed") == 0:

@@ -46,6 +46,8 @@ class Model(ABC):
     operational: ClassVar[frozenset[str]] = frozenset()
     # False for a model whose replies must not be replayed from the store.
     storable: ClassVar[bool] = True
+    # True if `fingerprint` covers the weights, so that a stored reply is as good as a new one even under a gate.
+    fingerprints_weights: ClassVar[bool] = False
     temperature: float | None = 0.0  # None: the server's choice, so perhaps random
     # The settings that decide what is loaded. A sweep varies them last, so that each model loads once.
     weight_settings: ClassVar[frozenset[str]] = frozenset({"name"})
@@ -145,6 +147,10 @@ class Task(ABC):
     def divisible(self) -> bool:
         """False if which items are played depends on other items' results, so that shards cannot work."""
         return True
+
+    def has_gate(self) -> bool:
+        """True if `conclude` calls `run.add_check`, so that the run needs fresh replies."""
+        return False
 
     def separate_runs(self) -> Sequence[Mapping[str, Any]]:
         """If the data holds several recorded runs: the task settings that pick out each."""

@@ -12,6 +12,7 @@ from harness.report import Report
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
 FAILURE_NOTE = "failed.txt"  # in a run's folder: a later command with this out= failed, and left the run in place
 SERVED_BY = "served_by"  # in a reply's details: the version of the model that the server named
+REPLAYED = "replayed"  # in a model's record: it used an earlier command's replies, and may have changed since
 CHAT = "earlier_messages"  # in an item's fields: what stands before the question, if the data holds a chat
 AXES = ("task", "prompt", "model", "judge", "penalty")
 SECOND_MODELS = ("grader", "provider", "teacher", "guesser")
@@ -223,6 +224,24 @@ class State(StrEnum):
     FAILED = "failed"
 
 
+class Decision(StrEnum):
+    """The result of one check of a gate, from the gravest to the best."""
+
+    WORSE = "worse"
+    INCOMPLETE = "incomplete"
+    UNSURE = "cannot tell"
+    PASSED = "passed"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    decision: Decision
+    text: str
+    run: "Run | None" = None  # for listing the questions that it missed
+    baseline: "Run | None" = None
+
+
 class _Extra(Generic[T]):
     """An entry of a run's `extras`, as an attribute with a type. Assign to change it."""
 
@@ -293,6 +312,14 @@ class Run:
     @report.setter
     def report(self, report: Report) -> None:
         self.extras |= {key: saved for key, saved in report.saved().items() if saved or key in self.extras}
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check(name, Decision(decision), text) for name, decision, text in self.extras.get("checks", ())]
+
+    def add_check(self, name: str, decision: Decision, text: str) -> None:
+        """Gives the command a gate of the task's or the recipe's own. Unless it passes, the exit status is 3."""
+        self.extras.setdefault("checks", []).append([name, decision, text])
 
     @property
     def is_shard(self) -> bool:

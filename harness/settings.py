@@ -63,6 +63,11 @@ def instantiate(node: Config, where: str, offered: Mapping[str, Any]) -> Any:
     return target(**arguments)
 
 
+def takes(target: Callable[..., Any], name: str) -> bool:
+    parameters = inspect.signature(target).parameters
+    return name in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+
+
 def declared_floats(kind: type) -> set[str]:
     """The constructor's parameters that take any number, for which 1 and 1.0 are the same."""
     try:

@@ -5,4 +5,4 @@ recipe:
   name: audit
   _target_: harness.recipes.audit.recipe.audit
   axes: [task]
-  strict: false  # true: exit with status 1 if the data does not pass
+  strict: false  # true: exit with status 3 if the data does not pass

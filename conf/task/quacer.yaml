@@ -20,7 +20,7 @@ task:
 
   queries: 250  # draws for each pivot; under a gate, the most
   width: null  # instead of queries: as many draws as make every interval this narrow
-  gate: null  # stop as soon as the chance is shown to be above or below this
+  gate: null  # exit with status 3 unless the chance is shown to be above this; each pivot stops as soon as that is known
   gate_window: 16  # draws in flight under a gate; more are faster, and waste more calls at the stop
   confidence: 0.95  # for each pivot by itself
   joint: false  # true: the confidence holds for all pivots at once

@@ -21,7 +21,7 @@ from harness.stats.intervals import Estimate, spread, unbounded_estimate
 GENERAL = paths.DATA / "samples" / "general"
 OPENING_WORDS = 3  # of a passage are given, and the rest is scored
 MOST_PASSAGES, MOST_WORDS = 2000, 200
-_FROM_THE_COMMAND = ("model", "seed", "resume", "budget")
+_FROM_THE_COMMAND = ("model", "seed", "resume", "budget", "gate")
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,26 @@ from harness import paths
 from harness.cli.sweep import Sweep
 from harness.errors import require
 from harness.parts import release_models
-from harness.records import Run, State
+from harness.records import Config, Run, State
 from harness.results import folder, tracking
-from harness.results.gate.checks import gate_of
+from harness.results.gate.settings import check_gate, gate_of
 from harness.results.gate.summary import apply_gate
 from harness.runs import config as configs
 from harness.runs.context import Context, run_recipe
 
 MAX_SHARDS = 1000
+
+
+def run_command(arguments: Sequence[str], multirun: bool, config_dir: Path | None) -> Run:
+    # The typed values serve if the command cannot be composed.
+    settings: Config = {configs.key_of(own): own.partition("=")[2].strip("'\"") for own in arguments}
+    try:
+        settings = (command := Command(arguments, multirun, config_dir)).config
+        return command.run()
+    except BaseException as error:
+        if settings.get("out") and str(settings.get("dry_run")).lower() != "true":
+            folder.note_failure(paths.user_path(settings["out"]), str(error) or type(error).__name__)
+        raise
 
 
 class Command:
@@ -39,7 +51,8 @@ class Command:
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
         swept = multirun or grid or shards or as_jobs
         self.sweep = Sweep(overrides + shards, self.config, config_dir, as_jobs) if swept else None
-        self._gate = gate_of(self.config, is_sweep=bool(multirun or grid))
+        self._gate = gate_of(self.config)
+        check_gate(self._gate, self.config["recipe"]["name"], is_sweep=bool(multirun or grid))
         varied = (configs.key_of(override) for override in overrides if len(configs.choices(override)) > 1)
         require(not any(key.startswith("gate.") for key in varied), "A gate holds for the whole sweep. Give one value.")
 
@@ -59,10 +72,10 @@ class Command:
                     self.sweep.run(run, on_cell=tracker.mirror if tracker else None)
                 else:
                     run_recipe(Context(run))
-                if self._gate and self.config["dry_run"]:
-                    print("A dry run does not try the gate.")
-                elif self._gate:
+                if not self.config["dry_run"]:
                     apply_gate(self._gate, run)
+                elif self._gate.limits:
+                    print("A dry run does not try the gate.")
         except BaseException:
             if tracker:
                 tracker.abandon(place)
@@ -94,7 +107,9 @@ class Command:
 
     def _folder(self) -> Path:
         if self.config["out"]:
-            return paths.user_path(self.config["out"])
+            out = paths.user_path(self.config["out"])
+            if not (self.config["dry_run"] and out.is_dir() and any(out.iterdir())):  # a dry run moves nothing aside
+                return out
         recipe = "sweep" if self.sweep else self.config["recipe"]["name"]
         axes = self.config["axes"]
         return folder.new_folder(*([axes["task"], axes["prompt"], axes["model"]] if recipe == "evaluate" else [recipe]))

@@ -42,6 +42,7 @@ SETTINGS = """\
   gate.at_least   exit with status 3 unless the score is shown to reach this; gate.max_drop for a comparison
   shards          split each run into so many cells; hydra/launcher=slurm runs cells as jobs
   resume          false asks the model again instead of reusing stored replies
+  model.version   names what answers behind an address, so that a gate may reuse its stored replies
   tracking        false turns MLflow off
 
   -m, --multirun      run every combination of comma-separated values
@@ -85,14 +86,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _status_of(flags: argparse.Namespace) -> int:
-    from harness.cli.command import Command
+    from harness.cli.command import Command, run_command
 
     try:
-        command = Command(flags.overrides, flags.multirun, flags.config_dir)
         if flags.cfg:
-            command.show()
+            Command(flags.overrides, flags.multirun, flags.config_dir).show()
             return 0
-        run = command.run()
+        run = run_command(flags.overrides, flags.multirun, flags.config_dir)
         return 3 if run.gate == "failed" else 0 if run.state is State.COMPLETE else 1
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -1,6 +1,6 @@
 """The reply store: what each model really said, by a key over everything that can change it.
 
-    store/v1/<model identity>/<time>-<random>.jsonl
+    store/v1/<model identity>/<time>-<command>-<random>.jsonl
 
 Each process appends to a file of its own, so no lock is needed, even on a shared disk.
 The index is rebuilt from the files whenever the store is opened.
@@ -84,17 +84,21 @@ class ReplyStore:
         except (ValueError, KeyError, TypeError):  # a damaged line costs one call, not the run
             return None
 
-    def open(self) -> BinaryIO:
+    def is_from(self, key: str, command: str) -> bool:
+        """Whether this command stored the reply, in any of its processes."""
+        return key in self._index and f"-{command}-" in self._index[key][0].name
+
+    def open(self, command: str = "") -> BinaryIO:
         """Called before anything is paid for, so that a store that cannot be written costs nothing."""
         if self._own is None:
             with self._writing():
                 self._write_identity()
-                self._own_path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}{SUFFIX}"
+                self._own_path = self.folder / f"{time.time_ns()}-{command}-{uuid.uuid4().hex[:8]}{SUFFIX}"
                 self._own = self._own_path.open("ab")
         return self._own
 
-    def put(self, key: str, reply: Reply) -> None:
-        file = self.open()
+    def put(self, key: str, reply: Reply, command: str = "") -> None:
+        file = self.open(command)
         with self._writing():
             offset = file.tell()
             file.write(json_line({"key": key, "reply": saved_form(reply)}))

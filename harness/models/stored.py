@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -16,7 +17,7 @@ from harness.models.store import ReplyStore, StoreFailure, content_hash
 from harness.models.versions import Versions, mixed, version_of
 from harness.money import Meter, Prices, Usage
 from harness.parts import Model
-from harness.records import SERVED_BY, AnswerMode, Config, Message, Reply, Request, Status
+from harness.records import REPLAYED, SERVED_BY, AnswerMode, Config, Message, Reply, Request, Status
 from harness.serial import digest, source_sha256
 from harness.settings import declared_floats
 
@@ -42,7 +43,10 @@ class StoredModel(Model):
         self._settings = settings
         self._stop = stop
         self._seed = seed
-        self._resume = resume
+        self.resume = resume  # False leaves the replies of earlier commands unused
+        self.pinned = model.fingerprints_weights  # the store's key changes whenever the model does
+        self.command = uuid.uuid4().hex  # the id of the command that it serves
+        self._replayed = False
         self._fresh: set[str] = set()
         self._mistake: UserError | None = None
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
@@ -59,7 +63,7 @@ class StoredModel(Model):
     @property
     def to_verify(self) -> int:
         """How many stored prompts to ask again. Any other class may use the name `verify` for its own ends."""
-        wanted = self._resume and "verify" in self.model.operational and self._settings.get("verify", 0)
+        wanted = self.resume and "verify" in self.model.operational and self._settings.get("verify", 0)
         return USUALLY_VERIFIED if wanted is True else int(wanted)
 
     @cached_property
@@ -88,8 +92,10 @@ class StoredModel(Model):
     async def reply(self, request: Request) -> Reply:
         key = self.key(request)
         with self._failing_once():
-            stored = (self._resume or key in self._fresh) and self.model.storable and self._stored(key, request)
+            is_new = self.model.storable and self.store.is_from(key, self.command)
+            stored = (self.resume or is_new) and self.model.storable and self._stored(key, request)
         if stored:
+            self._replayed |= not (is_new or self.pinned)
             self.usage.from_store += key not in self._fresh
             self.meter.use(key, stored)
             if self.replayed is not None:
@@ -114,6 +120,10 @@ class StoredModel(Model):
         self.usage.calls += 1
         return await self.model.reply(request)
 
+    def require_fresh(self) -> None:
+        """Under a gate, a model that may have changed behind its name is asked again."""
+        self.resume = self.resume and self.pinned
+
     def caution(self) -> str:
         """About the versions of the replies so far."""
         newest = self.store.get(self.store.newest) if "store" in vars(self) else None
@@ -125,14 +135,14 @@ class StoredModel(Model):
             self.meter.use(key, reply)
             if self.model.storable:
                 with _halting_on_failure():
-                    self.store.put(key, saved := to_store(reply))
+                    self.store.put(key, saved := to_store(reply), self.command)
                 self.used[key] = content_hash(saved)
                 self._fresh.add(key)
 
     def check_store(self) -> None:
         if self.model.storable:
             with _halting_on_failure():
-                self.store.open()
+                self.store.open(self.command)
 
     def answer_modes(self) -> frozenset[AnswerMode]:
         return self.model.answer_modes()
@@ -143,6 +153,7 @@ class StoredModel(Model):
     def describe(self) -> dict[str, Any]:
         opened: dict[str, Any] = {"store": self.store.folder.name} if "store" in vars(self) else {}
         opened |= {SERVED_BY: named} if (named := self.versions.named) else {}
+        opened |= {REPLAYED: True} if self._replayed else {}
         return self.model.describe() | self.usage.record(self.meter.prices.known) | opened
 
     async def close(self) -> None:
@@ -203,6 +214,13 @@ class Models(dict[str, StoredModel]):
     def __init__(self, described: bool = True) -> None:
         self.stop = StopSignal()
         self.described = described  # in the run's record, besides its metrics
+
+    @property
+    def next_step(self) -> str:
+        """What to tell the user after a run that stopped short."""
+        if all(model.resume for model in self.values()):
+            return "All replies so far are kept: the same command asks only for the rest."
+        return "The same command asks afresh. Under a gate, model.version=NAME lets it keep its replies."
 
     def add(self, role: str, model: Model, settings: Config, *, seed: int = 0, resume: bool = True) -> StoredModel:
         self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume, role=role)

@@ -12,11 +12,14 @@ from pydantic import PositiveInt
 from harness.errors import require
 from harness.models.stored import Models
 from harness.progress import progress
-from harness.records import Config, Item, Row, Run
+from harness.records import Config, Decision, Item, Row, Run
 from harness.report import Curves, Report, Table
 from harness.results.compare.entries import Entry
 from harness.results.figures import RATE, number, with_interval
 from harness.results.findings import doubts
+from harness.results.gate.checks import decide
+from harness.results.gate.evidence import question_key
+from harness.results.gate.settings import Gate, gate_of
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.runs import config as configs
@@ -38,6 +41,7 @@ class Race:
     sides: Sequence[Context]
     clusters: Sequence[Clusters]  # for each side, the same ones in the order of asking
     margin: float
+    gate: Gate
     interval: DifferenceSequence = field(default_factory=DifferenceSequence)
     scores: list[tuple[float, float]] = field(default_factory=list)  # of the clusters that have both
     limits: list[tuple[float, float]] = field(default_factory=list)  # after each cluster
@@ -49,12 +53,20 @@ class Race:
                 await stack.enter_async_context(side.calling(side.parts.models))
                 await verify(side.run, side.parts, side.dataset)
             bar = stack.enter_context(progress("clusters", len(order)))
-            while len(self.limits) < len(order) and not self.interval.outcome(self.margin):
+            while len(self.limits) < len(order) and not self.is_decided():
                 names = order[len(self.limits) :][:step]
                 rows = [await _ask(side, own, names) for side, own in zip(self.sides, self.clusters, strict=True)]
                 for a, b in zip(*rows, strict=True):
                     self._add(a, b)
                 bar.update(len(names))
+
+    def is_decided(self) -> bool:
+        """Under a gate the question is whether its limits hold, and not which setting is better."""
+        gate, found = self.gate, Estimate(0, self.interval.low, self.interval.high)
+        if not gate.limits:
+            return bool(self.interval.outcome(self.margin))
+        floors = [-value if name == "max_drop" else value for name, value in gate.limits.items() if name != "at_most"]
+        return decide(found, max(floors, default=None), gate.at_most) is not Decision.UNSURE
 
     def _add(self, *sides: Sequence[Row]) -> None:
         measure = self.sides[0].parts.task.measures[0]
@@ -69,11 +81,19 @@ class Race:
 
 
 def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: PositiveInt, typed: list[str]) -> None:
-    run, sides = ctx.run, [Context(ctx.run, ctx, _setting(typed, own)) for own in (a, b)]
+    run, gate = ctx.run, gate_of(ctx.config)
+    sides = [Context(run, ctx, _setting(typed, own) | {"gate": ctx.config["gate"]}) for own in (a, b)]
     require(
         sides[0].config != sides[1].config, "Name two settings, as in recipe.a=[prompt=BASE] recipe.b=[prompt=GOLD]."
     )
-    race = Race(sides, _shared_clusters(sides), margin)
+    only_a_drop = gate.limits.keys() <= {"max_drop"} and gate.metric in (None, sides[0].parts.task.measures[0].name)
+    require(
+        only_a_drop or gate.metric == "difference",
+        "recipe=sequential can gate only the difference of the two scores. Use gate.max_drop, with no gate.metric.",
+    )
+    race = Race(sides, _shared_clusters(sides), margin, gate)
+    if left_out := len(set.difference(*(set(map(question_key, side.dataset.items)) for side in sides))):
+        run.metrics["items_left_out"] = left_out
     ctx.call(lambda _: race.run(step), Models())
     asked, total = len(race.limits), len(race.clusters[0])
     names = [" ".join(own) or "the command as typed" for own in (a, b)]
@@ -81,7 +101,7 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
     for letter, name, side, clusters in zip("ab", names, sides, race.clusters, strict=True):
         items = [item for own in list(clusters.values())[:asked] for item in own]
         # This writes the run's folder from the store. Only failed calls are made again, and under the same budget.
-        changes = {"resume": True, "budget": run.config["budget"]}
+        changes = {"budget": run.config["budget"]}
         child = ctx.child(letter, changes, partial(_on_these, items, asked < total), base=_unverified(side.config))
         entries.append(Entry(child, {"prompt": name}))
         run.fall_short_unless_complete(name, child)
@@ -132,7 +152,7 @@ async def _ask(side: Context, clusters: Clusters, names: Sequence[str]) -> list[
     items = [item for name in names for item in clusters[name]]
     rows, stop = iter([row async for row in side.parts.runner().rows(items)]), side.parts.models.stop
     require(not stop.spoilt, stop.reason)
-    require(not stop.reason, f"{stop.reason}\nAll replies so far are kept: the same command goes on from here.")
+    require(not stop.reason, f"{stop.reason}\n{side.parts.models.next_step}")
     return [[next(rows) for _ in clusters[name]] for name in names]
 
 
@@ -168,7 +188,9 @@ def _conclude(run: Run, race: Race, entries: Sequence[Entry]) -> None:
         "higher": f"{b} is better than {a}",
         "lower": f"{a} is better than {b}",
         "equal": f"{a} and {b} are equal within {margin} points",
-        None: f"All {total:,} clusters were too few to tell {a} from {b}, or to show them equal within {margin} points",
+        None: f"All {total:,} clusters were too few to tell {a} from {b}, or to show them equal within {margin} points"
+        if asked == total
+        else f"The gate was decided before {a} could be told from {b}",
     }[race.interval.outcome(race.margin)]
     stop = f"It stopped after {asked:,} of {total:,} clusters, which saved {saved:,} of {calls + saved:,} calls."
     finding = [

@@ -30,7 +30,8 @@ _QUOTED_OR_NO_BREAK = re.compile(rf"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*"))|[{_NO_BRE
 
 def suite(ctx: Context, typed: list[str]) -> None:
     run, named = ctx.run, ctx.config["suite"]
-    members = {name: _config(name, own, typed) for name, own in _members(named).items()}
+    gate = {"gate": ctx.config["gate"]}  # under which each task needs fresh replies
+    members = {name: _config(name, own, typed) | gate for name, own in _members(named).items()}
     for name, config in members.items():  # a mistake in the last is found before the first is paid for
         _check(name, Context(run, ctx, config))
     run.axes["task"] = "+".join(members) if isinstance(named, list) else paths.user_path(named).stem

@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 
 from harness import __version__, paths
 from harness.errors import UserError, require_readable
-from harness.records import EARLIER, Config, Measure, Row, Run, State, Status
+from harness.records import EARLIER, FAILURE_NOTE, Config, Measure, Row, Run, State, Status
 from harness.redaction import hidden, hidden_in
 from harness.serial import json_line, naming, utf8, write_json, write_whole
 
@@ -96,6 +96,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):  # a mistake leaves no empty folder
             folder.rmdir()
+
+
+def note_failure(folder: Path, cause: str) -> None:
+    """A failed command leaves the earlier run in its folder. This note keeps that run from passing for the new one."""
+    with suppress(OSError, UserError):
+        if load(folder, rows=False).state is not State.FAILED and not is_in_use(folder):
+            write_whole(folder / FAILURE_NOTE, utf8(f"{cause}\n"))
 
 
 def is_in_use(folder: Path) -> bool:
@@ -251,7 +258,7 @@ def _make_room(folder: Path) -> Path | None:
     aside.mkdir(parents=True, exist_ok=True)
     # The record goes last, so that a kill in between leaves a folder that is still known as a run's.
     made = [folder / Path(name).name for name in record.get("outputs", [])]
-    for path in dict.fromkeys([*made, *reversed(taken)]):
+    for path in dict.fromkeys([folder / FAILURE_NOTE, *made, *reversed(taken)]):
         if path.exists():
             path.replace(aside / path.name)
     return aside

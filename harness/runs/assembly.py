@@ -10,10 +10,13 @@ from harness.models.recorded import RecordedModel
 from harness.models.stored import Models, StoredModel, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import SECOND_MODELS, Config, Dataset, Form
+from harness.results.gate.settings import gate_of
 from harness.runner import Runner
 from harness.runs.checks import guard
 from harness.runs.spending import new_budget
-from harness.settings import instantiate
+from harness.settings import instantiate, takes, target_of
+
+_BEHIND_A_SCORE = ("model", "grader", "provider")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,9 @@ def assemble(config: Config) -> Parts:
         recorded=recorded,
     )
     _check_pairings(parts, config["axes"])
+    for role, stored in models.items():
+        if role in _BEHIND_A_SCORE and parts.task.has_gate():
+            stored.require_fresh()
     return parts
 
 
@@ -60,13 +66,25 @@ def build_models(config: Config) -> Models:
     models, seed = Models(), config["seed"]
     for role in ("model", *SECOND_MODELS):
         if config[role] is not None:
-            model = build_part(config, role, Model, {"seed": seed})
-            models.add(role, model, config[role], seed=seed, resume=config["resume"])
+            settings, version = _without_version(config[role], role)
+            model = build_part({role: settings, "seed": seed}, role, Model, {"seed": seed})
+            stored = models.add(role, model, settings | version, seed=seed, resume=config["resume"])
+            stored.pinned |= bool(version)
+            if role in _BEHIND_A_SCORE and gate_of(config).limits:
+                stored.require_fresh()
     new_budget(config, models)
     if config["dry_run"]:
         for model in models.values():
             model.stand_in = forbid_calls
     return models
+
+
+def _without_version(settings: Any, role: str) -> tuple[Any, Config]:
+    """Any model takes a `version`, which only joins the store's key, unless its class has a setting of that name."""
+    if not isinstance(settings, dict) or "version" not in settings or takes(target_of(settings, role), "version"):
+        return settings, {}
+    rest = {name: value for name, value in settings.items() if name != "version"}
+    return rest, {"version": str(settings["version"])} if settings["version"] not in (None, "") else {}
 
 
 def offered_to_parts(config: Config, models: dict[str, StoredModel]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ _TEXT_KEYS = re.compile(
     r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated|extract|decimal_mark)|forgetting\.(text|questions)"
     r"|build\.extend"
 )
+_VERSION_KEYS = {f"{role}.version" for role in ("model", *SECOND_MODELS)}  # any model takes one, so no YAML lists it
 
 MAX_EPOCHS = 1000
 
@@ -89,7 +90,9 @@ def _prepared(argument: str, sweep: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise UserError(f"'{argument}' is not of the form key=value. See python -m harness --help.")
-    if _TEXT_KEYS.fullmatch(key_of(argument)) and value not in ("null", "") and value[0] not in "'\"":
+    if is_version := key.lstrip("+") in _VERSION_KEYS:
+        argument = f"{(key := f'++{key_of(key)}')}={value}"
+    if (is_version or _TEXT_KEYS.fullmatch(key_of(argument))) and value not in ("null", "") and value[0] not in "'\"":
         return f"{key}={_as_text(key, value, sweep)}"
     try:
         swept = _parser().parse_override(argument).is_sweep_override()

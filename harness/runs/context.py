@@ -108,7 +108,7 @@ class Context:
         elif reason == INTERRUPTED:
             raise KeyboardInterrupt
         elif reason:
-            raise UserError(f"{reason}\nAll replies so far are kept: the same command goes on from here.")
+            raise UserError(f"{reason}\n{models.next_step}")
         return result
 
     def ask(self, role: str, requests: Sequence[Request], label: str = "asking") -> list[Reply]:
@@ -174,6 +174,8 @@ class Context:
     @asynccontextmanager
     async def calling(self, models: Models) -> AsyncIterator[None]:
         """For further models inside `call`: their calls are budgeted and recorded, and they are closed at the end."""
+        for model in models.values():
+            model.command = folder.lineage(self.run)[0].id
         with models.stop.listening():
             try:
                 with accounted(self.run, models):

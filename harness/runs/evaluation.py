@@ -137,7 +137,7 @@ def _account_for_failures(run: Run, parts: Parts) -> None:
     errors = Counter(row.error for row in run.rows if row.status is Status.ERROR)
     if errors:
         cause = "" if parts.models.stop.reason else f" The most common cause: {errors.most_common(1)[0][0]}"
-        again = "" if parts.recorded else "\nAll replies so far are kept: the same command asks only for the rest."
+        again = "" if parts.recorded else f"\n{parts.models.next_step}"
         run.fall_short(f"{errors.total()} of {len(run.rows)} rows are errors, left out of the score.{cause}{again}")
     failures = run.metrics["judge_failures"]
     if failures > parts.judge.max_failure_share * (failures + run.metrics["n"]):

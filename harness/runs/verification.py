@@ -15,7 +15,7 @@ from harness.serial import digest
 from harness.stats.intervals import ALPHA
 
 _OPENING_WORDS = 12  # of a reply are compared, since long ones drift apart even under one model
-_TOLERATED = 0.2  # at temperature 0, the share of replies that may change
+_TOLERATED = 0.2  # if more of the replies vary, they can hide a change
 
 
 async def verify(run: Run, parts: Parts, dataset: Dataset) -> None:
@@ -60,9 +60,7 @@ async def _compare(run: Run, role: str, model: StoredModel, replayed: Mapping[st
     changed, reverted = (sum(gists[2] == gists[place] for gists in differing) for place in (1, 0))
     steady = model.temperature == 0 and not reverted
     outcome = f"{len(differing)} of {len(checked)} stored prompts got another reply when asked again"
-    if changed and (
-        special.betainc(changed, reverted + 1, 0.5) < ALPHA or (steady and changed > _TOLERATED * len(checked))
-    ):
+    if changed and (steady or special.betainc(changed, reverted + 1, 0.5) < ALPHA):
         raise UserError(f"The {role} seems to have changed: {outcome}.\n{ASK_AFRESH}")
     unsure = " Its replies vary too much for this to rule out a change." * (len(differing) > _TOLERATED * len(checked))
     run.notes.append(f"{role}.verify: {outcome}.{unsure}")

@@ -62,7 +62,7 @@ def test_a_users_file_with_a_shortcut_and_flawed_rows(cli, tmp_path):
         question(51, choices=["alone"]),
     ]
     outcome = cli(
-        "recipe=audit", "task=choice", f"data={written(tmp_path / 'mine.jsonl', rows)}", "recipe.strict=true", status=1
+        "recipe=audit", "task=choice", f"data={written(tmp_path / 'mine.jsonl', rows)}", "recipe.strict=true", status=3
     )
     metrics = outcome.metrics
     assert (metrics["longest/flagged"], metrics["shortest/flagged"], metrics["position/flagged"]) == (1, 0, 0)

@@ -22,7 +22,7 @@ from tests.reviewing import send, served
 
 RELEASES = sorted(path.parent.name for path in HERE.glob(f"*/{STORED}"))
 # These hold the time or the cost of this very run, and so differ in a replay.
-UNSTEADY_METRIC = re.compile(r".*/(seconds|spent)|(embedder|rag)/(input|output)_tokens")
+UNSTEADY_METRIC = re.compile(r".*/(seconds|spent|calls|from_store)|(bill/)?(embedder|rag)/.*_tokens")
 # Corrected since 3c400d2: the best rule is cross-fitted, and a difference on a team's own terms is paired by question.
 CORRECTED_METRIC = re.compile(r".*best_rule.*")
 CORRECTED_FOR_OWN_TERMS = re.compile(r"(.*/gain_)?(low|high)|p|p_adjusted|detectable")

@@ -83,8 +83,8 @@ def test_sweeps_are_gated_cell_by_cell(cli):
 
 def test_a_recipe_is_gated_on_any_of_its_metrics(cli):
     command = ["recipe=rag", "rag=bm25", "rag.show=term", *SAMPLE, "task.terms=15", *knows([]), "gate.at_least=0.5"]
-    assert failures(cli(*command, status=3)) == ["worse"]
-    assert not failures(cli(*command, "gate.metric=rag/accuracy"))
+    assert failures(cli(*command, "gate.metric=base/accuracy", status=3)) == ["worse"]
+    assert not failures(cli(*command))
     unknown = cli(*command, "gate.metric=nonsense", "gate.unsure=pass", status=3)
     assert "rag/gain" in said(unknown)
 
@@ -92,7 +92,7 @@ def test_a_recipe_is_gated_on_any_of_its_metrics(cli):
 def test_runs_that_share_nothing_do_not_pass(cli, tmp_path):
     other = [question(n, question=f"Where is lake {n}?") for n in range(200)]
     runs = [recorded(cli, tmp_path, "a", right(200)), recorded(cli, tmp_path, "b", other)]
-    assert "share no items" in said(gated(cli, runs, "gate.max_drop=0.5", "gate.unsure=pass", status=3))
+    assert "lacks 200 of the baseline" in said(gated(cli, runs, "gate.max_drop=0.5", "gate.unsure=pass", status=3))
 
 
 def test_users_text_stays_text(cli, tmp_path):

@@ -11,11 +11,12 @@ from scipy import special
 from harness.adapt.choice import choice_of
 from harness.audit.rules import Question, Rule, applied, cross_fitted
 from harness.recipes.glossary.verdict import verdict_on
-from harness.records import Status
+from harness.records import Decision, Status
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
 from harness.results.compare.seeds import pooled_entries
-from harness.results.gate.checks import Gate, Outcome
+from harness.results.gate import checks
+from harness.results.gate.settings import Gate
 from harness.stats import mixture
 from harness.stats.intervals import ALPHA, spread, spread_of
 from harness.stats.paired import bounded_contrast, holm
@@ -182,9 +183,9 @@ def gate(rng, drop, questions=300):
     """`gate.max_drop=0.05`. Without a gate, users hold the two scores to that themselves."""
     old = rng.random(questions) < 0.8
     new = old ^ (rng.random(questions) < np.where(old, (0.03 + drop) / 0.8, 0.03 / 0.2))
-    outcome = Gate().drop(Entry(run_of(old), {}), Entry(run_of(new), {}), 0.05).outcome
+    outcome = checks.drop(Gate(), Entry(run_of(old), {}), Entry(run_of(new), {}), 0.05).decision
     within = new.mean() - old.mean() >= -0.05
-    return {"passes": (within, outcome is Outcome.PASSED), "says worse": (not within, outcome is Outcome.WORSE)}
+    return {"passes": (within, outcome is Decision.PASSED), "says worse": (not within, outcome is Decision.WORSE)}
 
 
 def sequential(rng, gain, terms=230, items=3):

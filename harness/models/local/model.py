@@ -34,6 +34,7 @@ class LocalModel(Model):
         | {"revision", "adapter", "edits", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
         | {"chat_date"}
     )
+    fingerprints_weights = True
     weight_settings = frozenset({"name", "revision", "adapter", "dtype", "bits", "device"})
 
     name: str

@@ -9,7 +9,7 @@ from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Asked, Check, Flaw, b
 from harness.audit.rules import cross_fitted
 from harness.data.spreadsheet import write_csv
 from harness.errors import require
-from harness.records import Dataset, Form, Run
+from harness.records import Dataset, Decision, Form, Run
 from harness.report import Table
 from harness.results.figures import count, figure, metric_key, metric_name, number, p_value, prose, with_interval
 from harness.results.metrics import estimate_metrics
@@ -36,8 +36,9 @@ def audit(run: Run, strict: bool = False, ctx: Context | None = None) -> None:
     run.metrics["passed"] = int(not any(run.metrics[name] for name in ("flagged", *SERIOUS)))
     _write_flaws(run, found)
     display(run, checks, found)
-    if strict and not run.metrics["passed"]:
-        run.fall_short("The data did not pass the audit (recipe.strict).")
+    if strict:
+        decision = Decision.PASSED if run.metrics["passed"] else Decision.WORSE
+        run.add_check("the audit", decision, " ".join(_finding(run, checks)))
 
 
 def _dataset(ctx: Context) -> Dataset:

@@ -43,7 +43,8 @@ def build(ctx: Context) -> Run:
     )
     _point_to_earlier(ctx.run)
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
-    return _step(ctx, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes})
+    # A gate is about the model under test, and must not have the questions written anew.
+    return _step(ctx, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes, "gate": {}})
 
 
 def _point_to_earlier(run: Run) -> None:

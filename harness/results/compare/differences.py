@@ -149,8 +149,10 @@ class Comparison:
         return None
 
 
-def compare(entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremost: Pair | None = None) -> Comparison:
-    """`foremost` answers a question of its own, so the other tests cost it no power."""
+def compare(
+    entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremost: Pair | None = None, every_part: bool = False
+) -> Comparison:
+    """The pair `foremost` is corrected apart from the other tests. `every_part` keeps parts with few questions."""
     comparison = Comparison(entries)
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
@@ -161,7 +163,7 @@ def compare(entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremo
             comparison.untested[a, b] = STOPPED_EARLY
             continue
         shared = [(row, other) for item, row in items[a].items() if (other := items[b].get(item))]
-        if thin := _thin_parts(a, b, shared):
+        if not every_part and (thin := _thin_parts(a, b, shared)):
             comparison.left_out[a, b] = thin
             shared = [pair for pair in shared if pair[0].part not in thin]
         if found := list(_differences(a, b, shared, by_part=len(chosen) <= MOST_PAIRS_BY_PART)):

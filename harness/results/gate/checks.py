@@ -1,166 +1,170 @@
-"""What a gate checks, and the verdict of each check. A check passes only if the whole interval does."""
+"""What a gate checks, and the decision of each check. A check passes only if the whole interval does."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from pydantic import NonNegativeFloat
-
-from harness.errors import require
-from harness.records import Config, Row, Run, State
+from harness.records import Check, Decision, Row, Run
 from harness.results import folder
 from harness.results.compare.cautions import version_warnings
 from harness.results.compare.differences import Difference, compare
-from harness.results.compare.entries import Entry, entries_of, leaves
+from harness.results.compare.entries import Entry
 from harness.results.compare.seeds import pooled_entries
-from harness.results.figures import estimate_of, metric_name
+from harness.results.figures import counted, estimate_of, metric_name
 from harness.results.findings import doubts
+from harness.results.gate import evidence
+from harness.results.gate.settings import Gate
 from harness.results.repeats import repeat_extremes
-from harness.settings import instantiate
 from harness.stats.intervals import Estimate, estimate
 
-_COMPARISONS = ("compare", "gather", "sequential")
+
+def checks_of(gate: Gate, run: Run) -> list[Check]:
+    """All the checks of a command that has ended. There are none if it has no gate."""
+    named = [folder.load(Path(place), rows=False) for place in run.subjects] or [run]
+    baseline = named[0] if run.recipe == "compare" and len(named) > 1 else None
+    subjects = named[1:] if baseline else named
+    own_checks = [check for own in ([] if run.recipe == "compare" else named) for check in _own_checks(own)]
+    if not (gate.limits or own_checks):
+        return []
+    problems = [(own, evidence.unfinished(own)) for own in named] + [(own, evidence.stale(own)) for own in subjects]
+    checks = [Check(own.folder.name, Decision.INCOMPLETE, problem) for own, problem in problems if problem]
+    if any(evidence.unfinished(own) and own.recipe != "sweep" for own in named):
+        return checks
+    if gate.at_least is not None or gate.at_most is not None:
+        checks += [check for subject in subjects for check in _levels(gate, subject)]
+    if gate.max_drop is not None and len(named) == 1 and named[0].recipe == "sequential":
+        checks.append(_sequential_drop(gate, named[0], gate.max_drop))
+    elif gate.max_drop is not None or baseline:
+        checks += _against_baseline(gate, named)
+    return [*checks, *own_checks] or [Check("the command", Decision.INCOMPLETE, "There is no run to check.")]
 
 
-class Outcome(StrEnum):
-    """From the gravest to the best."""
-
-    WORSE = "worse"
-    INCOMPLETE = "incomplete"
-    UNSURE = "cannot tell"
-    PASSED = "passed"
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    outcome: Outcome
-    text: str
-    run: Run | None = None  # for naming what went wrong in it
-    baseline: Run | None = None
-    notes: Sequence[str] = field(default_factory=list)
+def decide(found: Estimate, least: float | None = None, most: float | None = None) -> Decision:
+    low = float("-inf") if found.low is None else found.low
+    high = float("inf") if found.high is None else found.high
+    if (least is not None and high < least) or (most is not None and low > most):
+        return Decision.WORSE
+    return Decision.PASSED if (least is None or low >= least) and (most is None or high <= most) else Decision.UNSURE
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gate:
-    at_least: float | None = None
-    max_drop: NonNegativeFloat | None = None
-    metric: str | None = None
-    unsure: Literal["fail", "pass"] = "fail"
-
-    def lets_through(self, outcome: Outcome) -> bool:
-        return outcome is Outcome.PASSED or (outcome is Outcome.UNSURE and self.unsure == "pass")
-
-    def checks(self, run: Run) -> list[Check]:
-        """The command's run has done its work, and is not yet recorded as ended."""
-        run = replace(run, state=State.COMPLETE) if run.state is State.RUNNING else run
-        named = [folder.load(Path(place), rows=False) for place in run.subjects]
-        unfinished = [own for own in [run, *named] if own.state is not State.COMPLETE and not own.measures]
-        checks = [Check(own.folder.name, Outcome.INCOMPLETE, own.problem or "It has not ended.") for own in unfinished]
-        if self.at_least is not None:
-            subjects = named[1:] if len(named) > 1 and run.recipe == "compare" else named or [run]
-            checks += [self._floor(entry, self.at_least) for own in subjects for entry in self._measured(own)]
-        if self.max_drop is not None:
-            checks += self._drops(named or [run], self.max_drop)
-        return checks or [Check("the command", Outcome.INCOMPLETE, "There is no run to check.")]
-
-    def _measured(self, run: Run) -> list[Entry]:
-        """The run itself, or a sweep's cells."""
-        if run.recipe != "sweep":
-            return entries_of([_with_rows(run)])
-        runs = [entry.run for own in folder.children(run, False) if not own.is_shard for entry in self._measured(own)]
-        return pooled_entries(runs, run.swept)
-
-    def _metric(self, run: Run) -> str:
-        """A study of remedies is judged by the model as it is."""
-        return self.metric or (metric_name(run.measures[0].name) if run.measures else "base/accuracy")
-
-    def _floor(self, entry: Entry, least: float) -> Check:
-        run, metric = entry.run, self._metric(entry.run)
-        name = f"{entry.name}: {metric} is at least {least:g}"
-        if entry.mark:
-            return Check(name, Outcome.INCOMPLETE, f"The run is not complete. {run.problem}".strip())
-        if not (found := estimate_of(run.metrics, metric)):
-            names = (key.removesuffix("_low") for key in run.metrics if key.endswith("_low"))
-            offered = ", ".join(sorted(names, key=len)[:12] or list(run.metrics)[:12])
-            return Check(
-                name,
-                Outcome.INCOMPLETE,
-                f"The run has no {metric}. Set gate.metric to another of its metrics, such as: {offered}.",
-            )
-        found = _allowing_for_missing_rows(run, metric, found)
-        is_mean = metric.rpartition("/")[2] in (metric_name(measure.name) for measure in run.measures)
-        is_count = found.low is None and not is_mean and not metric.endswith("gap_closed")
-        outcome = _against(least, *((found.value, found.value) if is_count else (found.low, found.high)))
-        notes = doubts([entry]) if run.rows else []
-        return Check(name, outcome, f"It is {_shown(found)}.", run, notes=notes)
-
-    def _drops(self, named: Sequence[Run], most: float) -> Iterator[Check]:
-        if found := estimate_of(named[0].metrics, "difference"):  # of recipe=sequential
-            outcome = _against(-most, found.low, found.high)
-            yield Check(f"b is at most {most:g} below a", outcome, f"The difference is {_shown(found, '+')}.")
-            return
-        baselines, *others = (pooled_entries(list(leaves(own)), own.swept) for own in named)
-        if not others:  # one sweep
-            baselines, others = baselines[:1], [baselines[1:]]
-        for entries in others:
-            by_name = {entry.name: entry for entry in entries}
-            for baseline in baselines:
-                rivals = entries if len(baselines) == 1 else list(filter(None, [by_name.get(baseline.name)]))
-                if not rivals:
-                    yield Check(baseline.name, Outcome.INCOMPLETE, "No run can be compared with this baseline.")
-                yield from (self.drop(baseline, entry, most) for entry in rivals)
-
-    def drop(self, baseline: Entry, entry: Entry, most: float) -> Check:
-        metric = self._metric(baseline.run)
-        name = f"{entry.name}: {metric} is at most {most:g} below the baseline"
-        for role, own in (("baseline", baseline), ("run", entry)):
-            if own.mark:
-                return Check(name, Outcome.INCOMPLETE, f"The {role} is not complete. {own.run.problem}".strip())
-        a, b = replace(baseline, settings={"prompt": "the baseline"}), replace(entry, settings={"prompt": "the run"})
-        comparison = compare([a, b])
-        if not (found := next((own for own in comparison.differences if own.metric == metric), None)):
-            offered = ", ".join(own.metric for own in comparison.differences)
-            reason = comparison.untested.get((a, b), f"Set gate.metric to one of: {offered}")
-            return Check(name, Outcome.INCOMPLETE, f"They cannot be compared on {metric}. {reason}.")
-        outcome = _against(-most, *found.limits)
-        change = _shown(Estimate(found.contrast.difference, *found.limits), "+")
-        text = f"It went from {found.a_value:.3f} to {found.a_value + found.contrast.difference:.3f}, {change}."
-        notes = [
-            *doubts([a, b]),
-            *version_warnings([a, b]),
-            *(_why_unsure(found, most) if outcome is Outcome.UNSURE else []),
-        ]
-        if found.main and found.pairs < baseline.run.metrics["n"]:
-            notes.append(f"This rests on {found.pairs:,} of the baseline's {baseline.run.metrics['n']:,} rows.")
-        return Check(name, outcome, text, entry.run, baseline.run, notes)
+def _own_checks(run: Run) -> Iterator[Check]:
+    """Those that a task or a recipe made itself, here or in a run inside this one."""
+    yield from run.checks
+    for child in folder.children(run, rows=False):
+        yield from (replace(check, name=f"{child.folder.name}: {check.name}") for check in _own_checks(child))
 
 
-def gate_of(config: Config, is_sweep: bool) -> Gate | None:
-    """Checks the settings before anything runs."""
-    require(isinstance(config["gate"], dict), "Say what must hold: gate.at_least=0.8 or gate.max_drop=0.05.")
-    gate: Gate = instantiate({**config["gate"], "_target_": f"{__name__}.Gate"}, "gate", {})
-    limits = {name: value for name in ("at_least", "max_drop") if (value := getattr(gate, name)) is not None}
-    for name, value in limits.items():
-        require(gate.metric or value <= 1, f"gate.{name} is a share: write {value / 100:g} for {value:g}%.")
-    require(limits or not gate.metric, "gate.metric needs gate.at_least or gate.max_drop.")
-    require(
-        gate.max_drop is None or is_sweep or config["recipe"]["name"] in _COMPARISONS,
-        "gate.max_drop needs a baseline: recipe=compare runs=[BASELINE,NEW]. For a single run, use gate.at_least.",
+def _levels(gate: Gate, subject: Run) -> Iterator[Check]:
+    """Holds each cell of a sweep, and each remedy of a study, to `at_least` and `at_most`."""
+    found: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for cell in _cells(subject):
+        for typed in [gate.metric] if gate.metric else _headlines(cell):
+            runs, metric = _of_remedy(cell, typed)
+            found[typed, metric] += runs or [folder.load(cell.folder, rows=not evidence.unfinished(cell))]
+    for (typed, metric), runs in found.items():
+        yield from (_level(gate, entry, typed, metric) for entry in pooled_entries(runs, subject.swept))
+
+
+def _cells(run: Run) -> list[Run]:
+    if run.recipe != "sweep":
+        return [run]
+    return [cell for child in folder.children(run, rows=False) if not child.is_shard for cell in _cells(child)]
+
+
+def _headlines(run: Run) -> list[str]:
+    """A study is judged by its remedies. A glossary's verdict is about the model as it is."""
+    if run.measures:
+        return [metric_name(run.measures[0].name)]
+    tried = (name.removesuffix("/seconds") for name in run.metrics if name.endswith("/seconds"))
+    remedies = [f"{name}/accuracy" for name in tried if f"{name}/gain" in run.metrics and run.recipe != "glossary"]
+    return remedies or ["base/accuracy"]
+
+
+def _of_remedy(run: Run, metric: str) -> tuple[list[Run], str]:
+    """A study's `lookup/accuracy` is the `accuracy` of its run of Lookup. For any other metric there are no runs."""
+    remedy, _, own = metric.partition("/")
+    lines = [] if run.measures else evidence.evaluations(run)
+    runs = [line for line in lines if line.axes.get("remedy", "").lower() == remedy and own in line.metrics]
+    return runs, own if runs else metric
+
+
+def _level(gate: Gate, entry: Entry, typed: str, metric: str) -> Check:
+    limits = (f"{name.replace('_', ' ')} {value:g}" for name, value in gate.limits.items() if name != "max_drop")
+    run, name = entry.run, f"{entry.name}: {typed} is {' and '.join(limits)}"
+    if problem := evidence.unfinished(run) or evidence.wrong_unit(gate, run, metric) or _left_out(run):
+        return Check(name, Decision.INCOMPLETE, problem)
+    if not (found := estimate_of(run.metrics, metric)):
+        names = (key.removesuffix("_low") for key in run.metrics if key.endswith("_low"))
+        offered = ", ".join(sorted(names, key=len)[:12] or list(run.metrics)[:12])
+        problem = f"The run has no {metric}. Set gate.metric to another of its metrics, such as: {offered}."
+        return Check(name, Decision.INCOMPLETE, problem)
+    found = _allowing_for_missing_rows(run, metric, found)
+    is_mean = metric.rpartition("/")[2] in (metric_name(measure.name) for measure in run.measures)
+    is_exact = found.low is None and not is_mean and not metric.endswith(("gap_closed", "gain"))
+    decision = decide(Estimate(*[found.value] * 3) if is_exact else found, gate.at_least, gate.at_most)
+    return Check(name, decision, " ".join([f"It is {_shown(found)}.", *(doubts([entry]) if run.rows else [])]), run)
+
+
+def _sequential_drop(gate: Gate, run: Run, most: float) -> Check:
+    name, found = f"b is at most {most:g} below a", estimate_of(run.metrics, "difference")
+    if not found or gate.metric not in (None, "difference", *(own.measures[0].name for own in folder.children(run))):
+        return Check(name, Decision.INCOMPLETE, f"A sequential run cannot be gated on {gate.metric}. Leave that out.")
+    if problem := evidence.wrong_unit(gate, run, "difference") or _left_out(run):
+        return Check(name, Decision.INCOMPLETE, problem)
+    return Check(name, decide(found, -most), f"The difference is {_shown(found, '+')}.")
+
+
+def _left_out(run: Run) -> str:
+    """A sequential run asks only what its two settings share, and counts the rest."""
+    lacking = run.metrics.get("items_left_out", 0)
+    return f"Setting b lacks {counted(lacking, 'item')} of setting a. Give both the same questions." if lacking else ""
+
+
+def _against_baseline(gate: Gate, named: Sequence[Run]) -> Iterator[Check]:
+    """The first of the named runs is the baseline. If there is only one, its first cell is."""
+    selected = [_of_remedy(own, gate.metric or "") if gate.max_drop is not None else ([], "") for own in named]
+    baselines, *others = (
+        pooled_entries(runs or evidence.evaluations(own), own.swept)
+        for own, (runs, _) in zip(named, selected, strict=True)
     )
-    return gate if limits else None
+    if not others:
+        baselines, others = baselines[:1], [baselines[1:]]
+    if not baselines:
+        yield Check(named[0].folder.name, Decision.INCOMPLETE, "This baseline holds no evaluation.")
+    for entries in others:
+        for baseline in baselines:
+            rivals = [entry for entry in entries if len(baselines) == 1 or entry.name == baseline.name]
+            if not rivals:
+                yield Check(baseline.name, Decision.INCOMPLETE, "No run can be compared with this baseline.")
+            for entry in rivals:
+                problem = evidence.unfinished(baseline.run) or evidence.unfinished(entry.run)
+                if problem := problem or evidence.uncovered(baseline, entry):
+                    yield Check(f"{entry.name} covers the baseline", Decision.INCOMPLETE, problem)
+                elif gate.max_drop is not None:
+                    yield drop(gate, baseline, entry, gate.max_drop, selected[0][1])
 
 
-def _with_rows(run: Run) -> Run:
-    return folder.load(run.folder) if run.measures and not run.rows and run.state is State.COMPLETE else run
-
-
-def _against(limit: float, low: float | None, high: float | None) -> Outcome:
-    if low is not None and low >= limit:
-        return Outcome.PASSED
-    return Outcome.WORSE if high is not None and high < limit else Outcome.UNSURE
+def drop(gate: Gate, baseline: Entry, entry: Entry, most: float, metric: str = "") -> Check:
+    metric = metric or _headlines(baseline.run)[0]
+    name = f"{entry.name}: {gate.metric or metric} is at most {most:g} below the baseline"
+    if problem := evidence.wrong_unit(gate, baseline.run, metric):
+        return Check(name, Decision.INCOMPLETE, problem)
+    a, b = replace(baseline, settings={"prompt": "the baseline"}), replace(entry, settings={"prompt": "the run"})
+    comparison = compare([a, b], every_part=True)
+    if not (found := next((own for own in comparison.differences if own.metric == metric), None)):
+        offered = ", ".join(own.metric for own in comparison.differences)
+        reason = comparison.untested.get((a, b), f"Set gate.metric to one of: {offered}")
+        return Check(name, Decision.INCOMPLETE, f"They cannot be compared on {metric}. {reason}.")
+    change = Estimate(found.contrast.difference, *found.limits)
+    decision = decide(change, -most)
+    sentences = [
+        f"It went from {found.a_value:.3f} to {found.a_value + change.value:.3f}, {_shown(change, '+')}.",
+        *doubts([a, b]),
+        *version_warnings([a, b]),
+        *(_why_unsure(found, most) if decision is Decision.UNSURE else []),
+    ]
+    return Check(name, decision, " ".join(sentences), entry.run, baseline.run)
 
 
 def _allowing_for_missing_rows(run: Run, metric: str, found: Estimate) -> Estimate:

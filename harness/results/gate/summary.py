@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from statistics import fmean
 from xml.etree import ElementTree
 
-from harness.records import Row, Run
+from harness.records import Check, Decision, Row, Run, State
 from harness.report import Table
+from harness.results import folder
 from harness.results.figures import as_markdown, markdown_text, prose
-from harness.results.gate.checks import Check, Gate, Outcome
+from harness.results.gate.checks import checks_of
+from harness.results.gate.settings import Gate
 from harness.results.metrics import identity
 from harness.serial import utf8, write_whole
 from harness.tasks.items import question_id
@@ -20,18 +22,22 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def apply_gate(gate: Gate, run: Run) -> None:
-    checks = gate.checks(run)
-    gravest = min((check.outcome for check in checks), key=list(Outcome).index)
+    """Called when the command's own run has done its work."""
+    run.state = State.COMPLETE if run.state is State.RUNNING else run.state
+    folder.save(run)
+    if not (checks := checks_of(gate, run)):
+        return
+    gravest = min((check.decision for check in checks), key=list(Decision).index)
     run.gate = PASSED if gate.lets_through(gravest) else FAILED
     run.metrics["gate/passed"] = int(run.gate == PASSED)
-    title = f"The gate {run.gate}" + f": {gravest}" * (gravest is not Outcome.PASSED)
+    title = f"The gate {run.gate}" + f": {gravest}" * (gravest is not Decision.PASSED)
     write_whole(run.output("gate.xml"), _junit(gate, checks))
     write_whole(run.output("gate.md"), utf8(_markdown(title, checks)))
     print("\n" + prose(f"{title}.", *(f"{check.name}: {_said(check)}" for check in checks)))
 
 
 def _said(check: Check) -> str:
-    return " ".join([f"{check.outcome.capitalize()}.", check.text, *check.notes])
+    return f"{check.decision.capitalize()}. {check.text}"
 
 
 def _junit(gate: Gate, checks: Sequence[Check]) -> bytes:
@@ -39,9 +45,9 @@ def _junit(gate: Gate, checks: Sequence[Check]) -> bytes:
     suite = ElementTree.SubElement(suites, "testsuite", name="gate", tests=str(len(checks)), errors="0")
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name)
-        if check.outcome is not Outcome.PASSED:
-            kind = "skipped" if gate.lets_through(check.outcome) else "failure"
-            said = ElementTree.SubElement(case, kind, type=check.outcome, message=_said(check))
+        if check.decision is not Decision.PASSED:
+            kind = "skipped" if gate.lets_through(check.decision) else "failure"
+            said = ElementTree.SubElement(case, kind, type=check.decision, message=_said(check))
             said.text = "\n".join(
                 " | ".join(row) for table in _what_got_worse(check) for row in [table.header, *table.rows]
             )
@@ -60,7 +66,7 @@ def _markdown(title: str, checks: Sequence[Check]) -> str:
 
 def _what_got_worse(check: Check) -> list[Table]:
     """Against a baseline, or else against full marks. By term where the items name one, and by question."""
-    if not (check.run and check.run.rows) or (check.outcome is Outcome.PASSED and not check.baseline):
+    if not (check.run and check.run.rows) or (check.decision is Decision.PASSED and not check.baseline):
         return []
     measure, tables = check.run.measures[0], []
     earlier = {identity(row): measure.of(row) for row in check.baseline.rows} if check.baseline else None

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
 
-from harness.records import STATUS_COUNTS, Row, Run
+from harness.records import STATUS_COUNTS, Decision, Row, Run
 from harness.report import Report, Table
 from harness.serial import digest, write_json
 from harness.stats.binomial import clopper_pearson, confidence_sequence, rules_out
 from harness.stats.intervals import ALPHA
 from harness.tasks.quacer.items import BY_HOPS, BY_PIVOT
 
-Decision = Literal["above", "below", "undecided"]
+Side = Literal["above", "below", "undecided"]
+_DECISIONS = {"above": Decision.PASSED, "below": Decision.WORSE, "undecided": Decision.UNSURE}
 
 FORMAT_VERSION = 1
 FOLDER = "certificates"
@@ -35,7 +36,7 @@ class Plan:
     def bounds(self, hits: int, n: int) -> tuple[float, float]:
         return (clopper_pearson if self.gate is None else confidence_sequence)(hits, n, self.alpha)
 
-    def decision(self, hits: int, n: int) -> Decision:
+    def decision(self, hits: int, n: int) -> Side:
         if self.gate is None or not rules_out(self.gate, hits, n, self.alpha):
             return "undecided"
         return "above" if hits > self.gate * n else "below"
@@ -75,6 +76,8 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
         if plan.gate is not None:
             result["decision"] = plan.decision(hits, n)
             run.metrics[f"{prefix}/passed"] = int(result["decision"] == "above")
+            said = f"It is {hits / n:.3f} (bounds {low:.3f} to {high:.3f})."
+            run.add_check(f"{pivot}: accuracy is above {plan.gate:g}", _DECISIONS[result["decision"]], said)
         certificate = {
             "format_version": FORMAT_VERSION,
             "pivot": pivots[pivot],
@@ -137,12 +140,8 @@ def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None
     ]
     if plan.gate is not None:
         header.append(f"Against {plan.gate:g}")
-        decided = defaultdict(list)
         for row, certificate in zip(rows, issued, strict=True):
             row.append(certificate["decision"])
-            decided[certificate["decision"]].append(certificate["pivot"]["id"])
-        verdicts = "; ".join(f"{decision}: {', '.join(pivots)}" for decision, pivots in sorted(decided.items()))
-        run.notes.append(f"The gate at {plan.gate:g} found {verdicts}.")
     run.report += Report(tables=[Table("Certificates", header, rows)])
 
 

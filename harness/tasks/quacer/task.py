@@ -88,6 +88,9 @@ class QuaCer(Task):
     def divisible(self) -> bool:
         return self.gate is None
 
+    def has_gate(self) -> bool:
+        return self.gate is not None
+
     def load(self) -> Dataset:
         named = "the bundled sample (an invented world)" if self.data == "sample" else paths.shown(self._source.folder)
         notes = list(self._source.caveats)

@@ -66,6 +66,12 @@ def test_verify_notices_a_change_that_a_replay_would_hide(cli, server, version):
     assert cli(*command).metrics["accuracy"] == 1
 
 
+def test_verify_stops_on_a_few_replies_that_have_changed_for_good(cli, server):
+    cli(*(command := [*COMA, *server.arguments()]))
+    server.script = answering(TERMS[3:])
+    assert "3 of 60 stored prompts" in cli.refused(*command, "model.verify=60")
+
+
 def test_verify_takes_sampling_for_no_change(cli, server):
     rng = random.Random(0)
     server.script = lambda call: rng.choice("AB")

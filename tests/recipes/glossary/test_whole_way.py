@@ -41,5 +41,5 @@ def test_from_documents_to_a_gate(cli, tmp_path):
 
         benchmark = re.search(r"with their card, in (\S+)\.", " ".join(study.record["notes"]))[1]
         gate = ["recipe=lookup", f"data={benchmark}", *model, "gate.at_least=0.5"]
-        assert cli(*gate, "gate.metric=lookup/accuracy").metrics["gate/passed"] == 1
-        assert cli(*gate, status=3).metrics["gate/passed"] == 0
+        assert cli(*gate).metrics["gate/passed"] == 1
+        assert cli(*gate, "gate.metric=base/accuracy", status=3).metrics["gate/passed"] == 0

@@ -72,7 +72,7 @@ def test_a_target_width_fixes_n_whatever_the_results(cli):
 
 def test_a_gate_stops_early_on_either_side(cli):
     script, model = answerer(lambda pivot, _: pivot == "Brourren")
-    outcome = cli(*SAMPLE, *model, "task.gate=0.8", "task.gate_window=4")
+    outcome = cli(*SAMPLE, *model, "task.gate=0.8", "task.gate_window=4", status=3)
     passed, failed = (outcome.json(f"certificates/{name}.json") for name in ("Brourren", "Medray_Fuphen"))
     # The least n with 0.8^-n / (n + 1) >= 20, and the same for 0.2.
     assert [(each["decision"], each["counts"]["n"]) for each in (passed, failed)] == [("above", 29), ("below", 3)]
@@ -85,7 +85,7 @@ def test_a_gate_stops_early_on_either_side(cli):
 
 
 def test_a_gate_that_runs_out_of_draws_is_undecided(cli):
-    outcome = cli(*SAMPLE, *answerer(lambda _, index: index % 5, queries=40)[1], "task.gate=0.8")
+    outcome = cli(*SAMPLE, *answerer(lambda _, index: index % 5, queries=40)[1], "task.gate=0.8", status=3)
     certificate = outcome.json("certificates/Brourren.json")
     assert (certificate["decision"], certificate["counts"]["n"], outcome.metrics["gates_passed"]) == (
         "undecided",
@@ -104,17 +104,17 @@ def test_a_gate_reads_replies_in_draw_order_though_right_ones_come_first(cli, tm
         return "No idea."
 
     with Loopback(right_if_quick) as server:
-        at_once = cli(*common, *server.arguments(), "task.gate_window=64")
-        in_turn = cli(*common, *server.arguments(), "task.gate_window=1", "resume=false")
+        at_once = cli(*common, *server.arguments(), "task.gate_window=64", status=3)
+        in_turn = cli(*common, *server.arguments(), "task.gate_window=1", status=3)
     assert at_once.rows == in_turn.rows
     assert at_once.json("certificates/Q1.json")["decision"] == "below"
 
 
-@pytest.mark.parametrize("rule", [(), ("task.gate=0.8",)])
+@pytest.mark.parametrize("rule", [(), ("task.gate=0.8", "model.version=1")])
 def test_an_outage_withholds_the_certificate_until_a_rerun_fills_the_gap(cli, rule):
     down = {("Brourren", 7)}
     script, model = answerer(lambda *draw: Reply(status=Status.ERROR, error="503") if draw in down else True, 40)
-    outcome = cli(*SAMPLE, *model, *rule, status=1)
+    outcome = cli(*SAMPLE, *model, *rule, status=3 if rule else 1)
     assert [path.name for path in (outcome.folder / "certificates").iterdir()] == ["Medray_Fuphen.json"]
     assert [name for name in outcome.metrics if name.startswith("Brourren/")] == ["Brourren/n"]
     assert "No certificate for Brourren" in outcome.record["problem"]
