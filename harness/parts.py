@@ -162,7 +162,8 @@ class Task(ABC):
 
     async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:
         if item.recorded is not None:
-            return Episode(messages=(), reply=item.recorded, labels=item.labels)
+            offered = bool(getattr(prompt, "abstain", False))  # a user's own prompt need not have this setting
+            return Episode(messages=(), reply=item.recorded, labels=item.labels, may_abstain=offered)
         request = prompt.request(item)
         request = replace(request, item_id=item.id, draw=request.draw + item.draw)
         return prompt.episode(item, request, await model.reply(request))

@@ -8,6 +8,7 @@ task:
   _target_: harness.tasks.tabular.qa.QA
   separator: " | "  # between accepted answers in one cell; null: never split
   word_scores: true  # report em and f1 beside the judge's accuracy
+  squad_rule: null  # true compares answers by SQuAD's rule, which takes 15 for 1.5; null: only on QA-eval's files
   header: auto  # whether the first row names the columns; without one they are numbered from 1
   columns:  # a name, or a path such as question.stem; null: found by its usual names; false: not used
     question: null

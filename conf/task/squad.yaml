@@ -9,6 +9,7 @@ task:
   revision: 7b6d24c440a36b6815f21b70d25016731768db1f
   split: validation
   examples_split: train
+  squad_rule: true
   columns:
     cluster: title  # the questions on one article are not independent
   sample: squad

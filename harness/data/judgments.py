@@ -1,16 +1,17 @@
-"""Open answers: comparing them by their words, as in SQuAD, and files of judgments on them."""
+"""Open answers: replies that give none, and files of judgments on them."""
 
 import json
 import re
-import string
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.answers import SquadGolds
+from harness.data.answers import normalised as normalised
 from harness.data.columns import BadCell, Columns, as_answers, as_text
-from harness.data.replies import final_answer, tidy
+from harness.data.published import is_published
+from harness.data.replies import final_answer
 from harness.data.spreadsheet import unguarded, write_csv
 from harness.data.tables import Table, read_table
 from harness.errors import UserError, require
@@ -22,11 +23,6 @@ _UNSURE = re.compile(
     r"|^\W*(?:pass|abstain|idk|unknown)\W*$|不知道",
     re.I,
 )
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-# Punctuation that changes a value or a name: -5, 1.5, 1/2, <3, C++, C#, B-.
-_SIGNS = re.compile(r"(?<!\w)[-.](?=\d)|(?<=\d)[./^](?=\d)|[+<>]|(?<=\w)#|(?<=\b[A-Za-z])-(?![\w-])")
-_ENCLOSED = re.compile(r"""(\*\*?|`+|["'])(.+)\1|“(.+)”""")
 
 ANSWERS = "review.sqlite"  # in a benchmark's folder: what its reviewers answered
 HEADER = ("Question", "Gold answers", "Model answer", "Acceptable?")
@@ -38,59 +34,6 @@ _LABELS = {
 }
 
 Pair = tuple[str, str]  # a question's key, and an answer
-
-
-def normalised(text: str) -> str:
-    return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
-
-
-def exact_match(answer: str, golds: Iterable[str]) -> bool:
-    return normalised(answer) in map(normalised, golds)
-
-
-def signs(text: str) -> list[tuple[str, str]]:
-    """Those that `normalised` drops although they matter. Each comes with what follows it, since 1.25 is not 12.5."""
-    return list(zip(_SIGNS.findall(text), map(normalised, _SIGNS.split(text)[1:]), strict=True))
-
-
-def plainly_matches(answer: str, golds: Iterable[str]) -> bool:
-    """An exact match that does not rest on a dropped sign, or on nothing being left of the gold."""
-    return any(
-        exact_match(answer, [gold]) and signs(answer) == signs(gold)
-        if normalised(gold)
-        else verbatim(answer).casefold() == verbatim(gold).casefold()
-        for gold in golds
-    )
-
-
-def verbatim(text: str) -> str:
-    """Without enclosing quotes or emphasis, a final full stop, or the `.0` that a table adds to a whole number."""
-    text = tidy(text).replace("−", "-").replace("’", "'")
-    for _ in range(3):
-        text = text[:-1] if len(text) > 1 and text[-1] in ".。" else text
-        text = (enclosed[2] or enclosed[3]).strip() if (enclosed := _ENCLOSED.fullmatch(text)) else text
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
-
-
-def token_f1(answer: str, golds: Iterable[str]) -> float:
-    words = Counter(normalised(answer).split())
-    best = 0.0
-    for gold in golds:
-        wanted = Counter(normalised(gold).split())
-        if shared := (words & wanted).total():
-            best = max(best, 2 * shared / (words.total() + wanted.total()))
-    return best
-
-
-def word_overlap(answer: str, golds: Iterable[str]) -> float:
-    """The share of the shorter side's words that the other has too, so that a full sentence loses nothing."""
-    words = _bare_words(answer)
-    return max(len(words & wanted) / max(1, min(len(words), len(wanted))) for wanted in map(_bare_words, golds))
-
-
-def _bare_words(text: str) -> set[str]:
-    letters = (letter for letter in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(letter))
-    return set(re.findall(r"[^\W_]+", "".join(letters))) - {"a", "an", "the"}
 
 
 def question_key(question: str) -> str:
@@ -109,7 +52,7 @@ def unanswered(episode: Episode) -> Verdict | None:
 
 
 def sounds_unsure(text: str) -> bool:
-    return bool(_UNSURE.search(text))
+    return bool(_UNSURE.search(text.replace("’", "'")))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,20 +92,21 @@ class Judgments:
 def read_judgments(*paths: Path) -> Judgments:
     tables = [read_table(path, HEADER) for path in paths]
     name = " and ".join(table.name for table in tables)
-    rows = [row for table in tables for row in _labelled_rows(table)]
+    hashes = list(map(file_sha256, paths))
+    rows = [row for table, own in zip(tables, hashes, strict=True) for row in _labelled_rows(table, is_published(own))]
     notes = [note for table in tables for note in table.notes]
     if contested := _contested(rows):
         notes.append(f"{name}: {len(contested)} answers are labelled both Yes and No, as {min(contested)[1]!r}.")
     return Judgments(
         name=name,
-        files={path.name: file_sha256(path) for path in paths},
+        files={path.name: own for path, own in zip(paths, hashes, strict=True)},
         rows=rows,
         blanks=sum(len(table.records) for table in tables) - len(rows),
         notes=notes,
     )
 
 
-def _labelled_rows(table: Table) -> list[Judgment]:
+def _labelled_rows(table: Table, published: bool) -> list[Judgment]:
     require(table.records, f"{table.name} holds no rows.")
     columns = Columns(table, {})
     roles = {role: columns.required(role) for role in ("question", "prediction", "acceptable")}
@@ -186,7 +130,7 @@ def _labelled_rows(table: Table) -> list[Judgment]:
                     question=cells["question"],
                     answer=cells["prediction"],
                     acceptable=acceptable,
-                    golds=list(map(unguarded, golds)),
+                    golds=(SquadGolds if published else list)(map(unguarded, golds)),
                     context=cells.get("context", ""),
                     system=cells.get("system", ""),
                 )

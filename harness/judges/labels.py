@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.data.judgments import Judgment, Judgments, exact_match, question_key, read_judgments, write_for_labelling
+from harness.data.answers import by_squad, exact_match
+from harness.data.judgments import Judgment, Judgments, question_key, read_judgments, write_for_labelling
 from harness.data.published import located
 from harness.errors import require
 from harness.judges.lexical import ExactJudge
@@ -46,11 +47,11 @@ class LabelsJudge(ExactJudge):
         return replace(dataset, items=items, notes=notes, files=dataset.files | self.judgments.files)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        judged = self.by_question[question_key(item.question)]
+        judged, squad = self.by_question[question_key(item.question)], by_squad(item.gold)
         return Verdict(
-            correct=exact_match(answer, accepted_answers(item.golds, judged)),
+            correct=exact_match(answer, accepted_answers(item.golds, judged), squad),
             answer=answer,
-            flags=() if exact_match(answer, (row.answer for row in judged)) else (UNJUDGED,),
+            flags=() if exact_match(answer, (row.answer for row in judged), squad) else (UNJUDGED,),
         )
 
     def conclude(self, run: Run) -> None:

@@ -1,5 +1,6 @@
-"""Judging an open answer by its text: as in SQuAD, letter for letter, by what it includes, or by its number."""
+"""Judging an open answer by its text: by its words, letter for letter, by what it includes, or by its number."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import regex
 from pydantic import NonNegativeFloat
 
-from harness.data.judgments import exact_match, normalised, signs, token_f1, unanswered, verbatim
+from harness.data.answers import SquadGolds, by_squad, exact_match, result_of, token_f1, verbatim
+from harness.data.judgments import unanswered
 from harness.data.replies import final_answer
 from harness.data.terms import UNSPACED
 from harness.errors import UserError, require
+from harness.judges import units
 from harness.judges.cues import own_words
 from harness.judges.numbers import DecimalMark, Number, final_number
 from harness.parts import Judge
@@ -18,7 +21,6 @@ from harness.records import Dataset, Episode, Form, Item, Status, Verdict
 from harness.settings import PositiveShare
 
 MAX_EXTRACT_SECONDS = 2
-_WORTH_A_WARNING = 0.1  # of the questions
 _LONGEST_ACRONYM = 4
 _UNREADABLE = Verdict(correct=False, status=Status.UNPARSED)
 
@@ -28,6 +30,7 @@ _STARTS_INSIDE = regex.compile(rf"(?V1)(?<={_JOINING})(?={_JOINING})|(?<=(?<!\w)
 _ENDS_INSIDE = regex.compile(
     rf"(?V1)(?<={_JOINING})(?={_JOINING})|(?<=\d)[.,/](?!0+\b(?<!,000))\d|(?<=[\w+])(?:\+|#(?!\w))"
 )
+_DENIED = regex.compile(r"""(?i)(?<=(?:\bnot|n't|\bnever|\brather than|\binstead of) (?:(?:an?|the|in) )?["'*]*)""")
 
 
 @dataclass(kw_only=True)
@@ -38,7 +41,7 @@ class ExactJudge(Judge):
 
     def select(self, dataset: Dataset) -> Dataset:
         self.answer_in("")  # a broken pattern is found before any call
-        return replace(dataset, notes=[*dataset.notes, *self.cautions(dataset)])
+        return dataset
 
     async def judge(self, item: Item, episode: Episode) -> Verdict:
         answer = self.answer_in(episode.reply.text)
@@ -56,24 +59,7 @@ class ExactJudge(Judge):
         return next(filter(None, reversed(texts)), None)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        return Verdict(correct=exact_match(answer, item.golds), answer=answer)
-
-    def cautions(self, dataset: Dataset) -> list[str]:
-        """Where SQuAD's rule makes nonsense of the golds."""
-        if type(self).verdict not in (ExactJudge.verdict, F1Judge.verdict):
-            return []
-        faults: dict[str, dict[str, str]] = {}
-        for item in dataset.examined:
-            for gold in filter(None, item.golds):
-                if fault := _fault(gold):
-                    faults.setdefault(fault, {}).setdefault(item.id, gold)
-        return [
-            "Warning: "
-            * (len(golds) >= _WORTH_A_WARNING * len(dataset.examined))
-            + f"{len(golds):,} of {len(dataset.examined):,} questions have a gold such as "
-            f"{next(iter(golds.values())).splitlines()[-1][-60:]!r}, {fault}"
-            for fault, golds in faults.items()
-        ]
+        return Verdict(correct=exact_match(answer, item.golds, by_squad(item.gold)), answer=answer)
 
     @cached_property
     def _pattern(self) -> Any:
@@ -83,14 +69,16 @@ class ExactJudge(Judge):
             raise UserError(f"judge.extract is no regular expression: {error}.") from error
 
 
-def _fault(gold: str) -> str:
-    if regex.search(r"####|\\boxed\{", gold):
-        return "the end of a worked answer that no reply will equal. judge=number compares the final numbers."
-    if not normalised(gold):
-        return "of which this judge leaves nothing, so that an empty reply matches. judge=strict keeps it."
-    if regex.fullmatch(r"\s*-?\d+\.0+\s*", gold):
-        return "which this judge tells from the whole number. judge=number and judge=strict do not."
-    return "whose signs this judge drops. judge=strict and judge=number keep them." if signs(gold) else ""
+class SquadJudge(ExactJudge):
+    def select(self, dataset: Dataset) -> Dataset:
+        """Marks the golds, so that `em` and `f1` follow the same rule."""
+        items = super().select(dataset).items
+        if isinstance(items, list):  # others are made on demand
+            items = [replace(item, gold=SquadGolds(item.golds)) for item in items]
+        return replace(dataset, items=items)
+
+    def verdict(self, item: Item, answer: str) -> Verdict:
+        return Verdict(correct=exact_match(answer, item.golds, squad=True), answer=answer)
 
 
 @dataclass(kw_only=True)
@@ -98,7 +86,7 @@ class F1Judge(ExactJudge):
     threshold: PositiveShare
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        return Verdict(correct=token_f1(answer, item.golds) >= self.threshold, answer=answer)
+        return Verdict(correct=token_f1(answer, item.golds, by_squad(item.gold)) >= self.threshold, answer=answer)
 
 
 class StrictJudge(ExactJudge):
@@ -118,7 +106,8 @@ def _includes(text: str, gold: str) -> bool:
     text, gold = (text, gold) if keeps_case else (text.casefold(), gold.casefold())
     start = -1
     while gold and (start := text.find(gold, start + 1)) >= 0:
-        if not (_STARTS_INSIDE.match(text, start) or _ENDS_INSIDE.match(text, start + len(gold))):
+        inside = _STARTS_INSIDE.match(text, start) or _ENDS_INSIDE.match(text, start + len(gold))
+        if not (inside or _DENIED.match(text, start)):
             return True
     return False
 
@@ -129,21 +118,33 @@ class NumberJudge(ExactJudge):
     absolute_tolerance: NonNegativeFloat = 0.0
     decimal_mark: DecimalMark = "."
 
-    def cautions(self, dataset: Dataset) -> list[str]:
-        lacking = [item for item in dataset.examined if not self._golds(item)]
+    def select(self, dataset: Dataset) -> Dataset:
+        lacking = [item for item in dataset.examined if not (self._golds(item) or _has_digit(item.golds))]
         require(
             not lacking,
             f"judge=number finds no number in the gold of {len(lacking):,} questions, as in "
-            f"{lacking and lacking[0].golds[0][-60:]!r}. Mend those, or use judge=strict.",
+            f"{lacking and lacking[0].golds[0][-60:]!r}. Fix those, or use judge=exact.",
         )
-        return []
+        return super().select(dataset)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        if not (number := final_number(own_words(answer, item.question), self.decimal_mark)):
+        text = own_words(answer, item.question)
+        if not (golds := self._golds(item)):  # a pair, a list or an expression is compared as it is written
+            return Verdict(correct=_unspaced(text) in map(_unspaced, item.golds), answer=text)
+        if not (number := final_number(text, self.decimal_mark)):
             return _UNREADABLE
-        golds = self._golds(item)
-        correct = any(number.equals(gold, self.tolerance, self.absolute_tolerance) for gold in golds)
-        return Verdict(correct=correct, answer=str(number), details={"gold_numbers": list(map(str, golds))})
+        alike = [gold for gold in golds if units.agree(number.unit, gold.unit)]
+        correct = any(number.equals(gold, self.tolerance, self.absolute_tolerance) for gold in alike)
+        shown = str(number) if alike or number.percent else f"{number} {number.unit}"
+        return Verdict(correct=correct, answer=shown, details={"gold_numbers": list(map(str, golds))})
 
     def _golds(self, item: Item) -> list[Number]:
         return [number for gold in item.golds if (number := final_number(gold, self.decimal_mark))]
+
+
+def _has_digit(golds: Iterable[str]) -> bool:
+    return any(regex.search(r"\d", result_of(gold)) for gold in golds)
+
+
+def _unspaced(text: str) -> str:
+    return regex.sub(r"(?<!\d) | (?!\d)", "", verbatim(result_of(text)).strip("$").casefold())

@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveInt
 
 from harness import paths
-from harness.data.judgments import plainly_matches, question_key, unanswered, word_overlap
+from harness.data.answers import by_squad, exact_match, word_overlap
+from harness.data.judgments import question_key, unanswered
 from harness.data.replies import final_answer
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
@@ -165,7 +166,7 @@ class LLMJudge(Judge):
         details = {"grader_probability": probability}
         merit = probability
         if self.overlap and item.form is Form.OPEN:
-            details["word_overlap"] = shared = word_overlap(answer, item.golds)
+            details["word_overlap"] = shared = word_overlap(answer, item.golds, by_squad(item.gold))
             merit += self.overlap * (shared - probability)
         return Verdict(correct=merit >= self.threshold, flags=_flags([reply]), details=details)
 
@@ -215,7 +216,7 @@ class LLMJudge(Judge):
 class CascadeJudge(LLMJudge):
     def settled(self, item: Item, answer: Any) -> bool | None:
         if item.form is Form.OPEN:
-            return plainly_matches(answer, item.golds) or None
+            return exact_match(answer, item.golds) or None  # never by SQuAD's rule, which would settle wrong answers
         return None if answer is None else answer == item.gold
 
 

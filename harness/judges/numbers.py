@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal
 
+from harness.data.answers import braced
 from harness.judges.cues import MARKER, REACH, last
+from harness.judges.units import Unit, unit_at
 
 DecimalMark = Literal[".", ","]
 MAX_DIGITS = 100
@@ -26,7 +28,8 @@ _REWRITTEN = [
         (r"\\(?:text\w*|math\w+)\{([^{}]*)\}", r" \1"),
         (r"\\[dt]?frac(?:\{(-?[\d.,]+)\}|(\d))(?:\{([\d.,]+)\}|(\d))", r" \1\2/\3\4"),
         (r"\^\{(-?\d+)\}", r"^\1"),
-        (r"\^(?:\{\\circ\}|\\circ)|\\[,;! ()\[\]]", " "),
+        (r"\^(?:\{\\circ\}|\\circ)", "°"),
+        (r"\\[,;! ()\[\]]", " "),
         (r"\\(?:times|cdot)", "×"),
         (r"\\approx", "≈"),
         (r"\\?[$€£¥₹]|`|\\(?=%)", ""),
@@ -56,6 +59,9 @@ _STATED = re.compile(
     re.I | re.M,
 )
 _CLAUSE = re.compile(r"[\s:*]*+((?:(?![.!?;]\s|\n|</answer>|\b(?:because|since)\b|, (?:as|which|not)\b).)*)")
+_PAIR = re.compile(r"\s*[(\[]-?\d+,(?!\d{3}[)\]])\d+[)\]]\.?\s*")
+_TERM = re.compile(r"\s*(?:-?\d+[ainxyz]|[a-z] ?[-+/] ?\d+|\d+ ?[-+/] ?[a-z])\.?\s*")
+_SEVERAL_RESULTS = re.compile(r"^\s*\w ?= ?-?[\d./]+ ?(?:[,;]|and|or) ?\w ?=")  # x = 2, y = 3
 _DENIED = re.compile(r"\bnot $")
 
 
@@ -63,6 +69,8 @@ _DENIED = re.compile(r"\bnot $")
 class Number:
     value: Fraction  # as it is written: 50 for 50%
     percent: bool = False
+    unit: Unit | None = None
+    digits: str = field(default="", compare=False)  # as they stand in the text
 
     def __str__(self) -> str:
         shown = str(self.value) if self.value.denominator == 1 else f"{float(self.value):.15g}"
@@ -79,12 +87,24 @@ class Number:
 
 def final_number(text: str, decimal_mark: DecimalMark = ".") -> Number | None:
     """The one that is boxed or called the answer, whichever comes later. Otherwise the last."""
+    number = _final_number(text, decimal_mark)
+    if not number or number.unit or not number.digits:
+        return number
+    # A dollar sign that another one closes is LaTeX's.
+    digits = rf"{re.escape(number.digits)}(?![.,]?\d)"
+    sign = rf"([€£¥₹]|(?<=\\)\$|\$(?![^$\n]{{0,200}}\$(?!-?\d))|USD|EUR|GBP) ?-?{digits}|(?<![\d.,]){digits} ?([€£¥₹])"
+    money = last(re.compile(sign), text)
+    return replace(number, unit=unit_at(money[1] or money[2])) if money else number
+
+
+def _final_number(text: str, decimal_mark: DecimalMark) -> Number | None:
     for pattern, replacement in _REWRITTEN:
         text = pattern.sub(replacement, text)
     text = unicodedata.normalize("NFKC", text).strip()
     box, stated = last(_OPENS_A_BOX, text), last(_STATED, text)
     if box and not (stated and stated.start() > box.end() and _clause(text, stated.end())):
-        return _stated(_braced(text, box.end()), decimal_mark)
+        boxed = braced(text, box.end())
+        return _with_unit(_stated(boxed, decimal_mark), text[box.end() + len(boxed) + 1 :])
     if stated and (clause := _clause(text, stated.end())):
         return _stated(clause, decimal_mark)
     rest = text[stated.end() if stated else 0 :]
@@ -93,9 +113,14 @@ def final_number(text: str, decimal_mark: DecimalMark = ".") -> Number | None:
         len(bold := [part for part in _BOLD.findall(final_line) if re.search(r"\d", part)]) == 1
         and "=" not in final_line
     ):
-        return _stated(bold[0], decimal_mark)
+        return _with_unit(_stated(bold[0], decimal_mark), final_line.partition(f"**{bold[0]}**")[2])
     outside = _ASIDE.sub("", final_line)
     return _chosen(outside if re.search(r"\d", outside) else final_line, -1, decimal_mark)
+
+
+def _with_unit(number: Number | None, rest: str) -> Number | None:
+    """A number's unit may stand outside its box or its bold type."""
+    return replace(number, unit=unit_at(rest)) if number and not number.unit else number
 
 
 def _clause(text: str, start: int) -> str:
@@ -104,15 +129,9 @@ def _clause(text: str, start: int) -> str:
     return found[1] if found and (re.search(r"\d", found[1]) or _in_words(found[1])) else ""
 
 
-def _braced(text: str, start: int) -> str:
-    depth = 1
-    for brace in re.finditer("[{}]", text[start:]):
-        if not (depth := depth + (1 if brace[0] == "{" else -1)):
-            return text[start : start + brace.start()]
-    return ""
-
-
 def _stated(text: str, decimal_mark: DecimalMark) -> Number | None:
+    if _SEVERAL_RESULTS.search(text):
+        return None
     outside = _ASIDE.sub("", text)
     result = re.split("[=≈]", outside if re.search(r"\d", outside) else text)[-1]
     return None if re.search(r"\d ?[+×] ?(?!10\^)\d|\d [-*x] (?!10\^)\d", result) else _chosen(result, 0, decimal_mark)
@@ -132,6 +151,8 @@ def _chosen(text: str, place: int, decimal_mark: DecimalMark) -> Number | None:
     ]
     if not found:
         return _in_words(text)
+    if _is_not_one_number(text, found, decimal_mark):
+        return None
     pair, number = found[:2] if place == 0 else found[-2:], found[place]
     if len(pair) == 2 and _ALTERNATIVE.fullmatch(text, pair[0].end(), pair[1].start()):
         changes = place and text[: pair[0].start()].endswith("from ")  # "it rose from 3 to 5"
@@ -140,6 +161,17 @@ def _chosen(text: str, place: int, decimal_mark: DecimalMark) -> Number | None:
     if _BOUND_BEFORE.search(text, max(0, number.start() - 8), number.start()) or _BOUND_AFTER.match(text, number.end()):
         return None
     return _value(number, decimal_mark)
+
+
+def _is_not_one_number(text: str, found: list[re.Match[str]], decimal_mark: DecimalMark) -> bool:
+    """Whether the text is only a list, a pair or an expression: 12 and 30, (2,7), 2x+5, 2 hours 30 minutes."""
+    if "=" in text or "≈" in text:
+        return False
+    if _PAIR.fullmatch(text) or _TERM.fullmatch(text):
+        return True
+    words = re.findall(r"[^\W\d_]{2,}", _NUMBER.sub(" ", text))
+    several = len({_value(number, decimal_mark) for number in found}) > 1
+    return several and all(word == "and" or unit_at(word) for word in words)
 
 
 def _in_words(text: str) -> Number | None:
@@ -154,7 +186,8 @@ def _value(number: re.Match[str], decimal_mark: DecimalMark) -> Number | None:
     if over is None or not under:
         return None
     size = (int(number["whole"] or 0) + over / under) * Fraction(10) ** power * _SCALES.get(number["scale"], 1)
-    return Number(-size if number["sign"] == "-" else size, bool(number["percent"]))
+    unit = unit_at("%") if number["percent"] else unit_at(number.string, number.end())
+    return Number(-size if number["sign"] == "-" else size, bool(number["percent"]), unit, number["digits"])
 
 
 def _decimal(digits: str, decimal_mark: DecimalMark) -> Fraction | None:

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from harness.data.judgments import normalised, signs
+from harness.data.answers import normalised
 from harness.records import Measure, Row, Run, Status
 from harness.results.figures import metric_key, part_prefixes
 from harness.results.metrics import estimate_metrics, position
@@ -83,10 +83,10 @@ def pass_at(k: int, outcomes: Sequence[bool]) -> float:
 
 def majority(rows: Iterable[Row]) -> float:
     """Whether the commonest answer is right. A tie counts as a fair draw would, and no answer is no vote."""
-    votes: dict[Hashable, list[bool]] = defaultdict(list)
+    votes: dict[str, list[bool]] = defaultdict(list)
     for row in rows:
         if row.status is Status.OK and (answer := str(row.answer)):
-            votes[normalised(answer) or answer, *signs(answer)].append(bool(row.correct))
+            votes[normalised(answer)].append(bool(row.correct))
     most = max(map(len, votes.values()), default=0)
     return fmean(fmean(own) for own in votes.values() if len(own) == most) if votes else 0.0
 

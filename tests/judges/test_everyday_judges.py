@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.data.answers import exact_match, word_overlap
 from harness.judges.numbers import final_number
 from tests.scripted import Script
 
@@ -109,6 +110,7 @@ def test_includes_goes_by_whole_words(judged):
         ("8", "8,000"),
         ("US", "for us"),
         ("A", "a cat"),
+        ("Paris", "Not Paris, but Lyon."),
     ]
     assert verdicts(judged(right + wrong, "judge=includes")) == [True] * len(right) + [False] * len(wrong)
 
@@ -124,18 +126,103 @@ def test_a_broken_pattern_is_refused(judged):
     assert "no regular expression" in judged([("1", "1")], "judge.extract=(", status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("gold", "advice"),
-    [("The", "judge=strict"), ("B+", "judge=strict"), ("so\n#### 4", "judge=number"), ("12.0", "judge=number")],
-)
-def test_exact_warns_of_golds_that_it_garbles(judged, gold, advice):
-    (note,) = judged([(gold, "x")]).record["notes"]
-    assert note.startswith("Warning") and advice in note
-    assert not judged([(gold, "x")], "judge=strict").record["notes"]
+DIFFERENT = [
+    ("1.5", "15"), ("-5", "5"), ("C++", "C"), ("C#", "C"), ("A", ""), ("A", "the"), ("15", "1,5"), ("34", "3-4"),
+    ("O-", "O+"), ("1/2", "12"), ("10:30", "1030"), (".NET", "NET"), ("<3", ">3"), ("5%", "$5"), ("5!", "5"),
+    ("x-y", "xy"), ("!=", "=="), ("__init__", "init"), ("(1,2)", "[1,2]"), ("5'", '5"'), ("--force", "force"),
+    (".5", "5"), ("?", "!"), ("*args", "args"), ("1，5", "15"),
+]  # fmt: skip
+ALIKE = [
+    ("The Nile", "nile."), ("St. John's", "st johns"), ("1,200", "1200"), ("12.0", "12"), ("U.S.", "US"), ("A", "a"),
+    ("Jean-Luc", "JeanLuc"), ("1914-18", "1914–18"), ("Paris, France", "**Paris** (France)"), ("C++", "`c++`."),
+    ("an owl", "Owl!"), ("20%", "20 %"), ("-5", "−5"), ("北京", "北京。"), ("so 2 + 2\n#### 4", "4"), ("?", "?"),
+    (r"Gather them: $\boxed{a - b}$.", r"So it is \boxed{a - b}"), (r"$\boxed{\text{north}}$", "North"),
+]  # fmt: skip
 
 
-def test_exact_is_silent_on_ordinary_golds(judged):
-    assert not judged([("St. John's", "x"), ("1,200", "x"), ("Jean-Luc", "x"), ("1914-18", "x")]).record["notes"]
+@pytest.mark.parametrize("judge", ["exact", "f1"])
+def test_on_your_own_questions_signs_count_in_the_judge_and_in_em_and_f1(judged, judge):
+    outcome = judged(DIFFERENT + ALIKE, f"judge={judge}")
+    values = [tuple(row["values"].values()) for row in outcome.rows]
+    expected = dict.fromkeys(DIFFERENT, (0, 0, 0)) | dict.fromkeys(ALIKE, (1, 1, 1))
+    assert dict(zip(DIFFERENT + ALIKE, values, strict=True)) == expected
+
+
+def test_a_letter_that_is_part_of_a_name_is_no_article(judged):
+    assert verdicts(judged([("vitamin A", "vitamin"), ("A, B", "B")])) == [False, False]
+
+
+@given(digits=st.lists(st.integers(1, 99).map(str), min_size=2, max_size=2), signs=st.permutations(["", *".,-/:^+*"]))
+def test_a_sign_among_digits_is_never_overlooked(digits, signs):
+    assert not exact_match(signs[0].join(digits), [signs[1].join(digits)])
+
+
+@pytest.mark.parametrize("setting", ["judge=squad", "task.squad_rule=true"])
+def test_the_published_rule_can_be_asked_for(judged, setting):
+    metrics = judged([("1.5", "15"), ("C++", "C")], setting).metrics
+    assert (metrics["accuracy"], metrics["em"], metrics["f1"]) == (1, 1, 1)
+
+
+def test_the_cascade_settles_no_answer_that_differs_in_a_sign(judged):
+    outcome = judged(DIFFERENT + ALIKE, "judge=cascade", *Script(lambda request: "no").arguments("grader"))
+    assert verdicts(outcome) == [False] * len(DIFFERENT) + [True] * len(ALIKE)
+
+
+def test_word_overlap_gives_nothing_for_a_lost_sign_or_a_denial():
+    assert not [pair for pair in [*DIFFERENT, ("Paris", "Not Paris, but Lyon")] if word_overlap(pair[1], pair[:1])]
+    assert word_overlap("It was Jean-Luc Dupré, in 1914.", ["Jean Luc Dupre"]) == 1
+
+
+def test_answers_that_differ_in_a_sign_do_not_vote_together(cli, tmp_path):
+    (tmp_path / "q.csv").write_text("question,answer\nHow many?,15\n")
+    script = Script(lambda request: ["15", "15", "1,5", "1-5", "7", "7", "7"][request.draw])
+    metrics = cli(
+        "task=qa", f"data={tmp_path / 'q.csv'}", "epochs=7", *script.arguments(), "+model.temperature=0.7"
+    ).metrics
+    assert (metrics["accuracy"], metrics["majority"]) == (pytest.approx(2 / 7), 0)
+
+
+def test_units_must_agree_where_both_sides_name_one(judged):
+    right = [
+        ("5 kg", "5"), ("5", "5 kg"), ("5 kg", "It weighs 5 Kilograms."), ("5 kg", "5KG"), ("$18", "18 dollars a day"),
+        ("5 kg", "$5$"), ("5 lb", "5 pounds"), ("£5", "5 pounds"), ("20°C", "20 degrees"), ("5 mL", "5 ml"),
+        ("5 m²", "5 square metres"), ("5 kg", "5 kg per day"), ("5 cm", "5 in total"), ("5 µg", "5 mcg"),
+        ("60 mph", "60 miles per hour"), ("20°C", "20 degrees Celsius"), ("5 kg", "5 sacks"), ("2 h", "2 hrs"),
+        ("$18", "18 dollars/day"), ("3 min", "3 minutes"), ("3 s", "3 seconds"), ("3 m", "3 Meters"),
+    ]  # fmt: skip
+    wrong = [
+        ("5 g", "5 kg"), ("5 mg", "The answer is 5 grams."), ("$5", "€5"), ("5 €", "$5"), ("$5", "5 cents"),
+        ("20°C", "20 °F"), ("5 m", "5 m/s"), ("5 m", "5 m²"), ("5 km/h", "5 km per second"), ("5 mW", "5 MW"),
+        ("5 g", r"\boxed{5 \text{ kg}}"), ("5 g", r"\boxed{5} kg"), ("3 hours", "**3 minutes**"), ("5 cm", "5 in."),
+        ("$1.5 million", "1.5 million euros"), ("20°C", r"\boxed{20^\circ F}"), ("5 g", "**5** kg"), ("5 MB", "5 GB"),
+        ("5%", "5 kg"), ("5 g", "5 kilos"),
+    ]  # fmt: skip
+    outcome = judged(right + wrong, "judge=number")
+    assert dict(zip(right + wrong, verdicts(outcome), strict=True)) == dict.fromkeys(right, True) | dict.fromkeys(
+        wrong, False
+    )
+    assert outcome.rows[len(right)]["answer"] == "5 kg"
+
+
+def test_a_part_of_a_pair_a_list_or_an_expression_is_not_its_value(judged):
+    right = [("12 and 30", "12 and 30."), (r"So $\boxed{2x+5}$.", r"\boxed{2x + 5}"), (r"\boxed{(4,-1)}", "(4, -1)")]
+    wrong = [
+        ("12 and 30", "30"), (r"At $\boxed{(4,-1)}$.", r"\boxed{(4,-9)}"), (r"\boxed{2x+5}", r"\boxed{2x-1}"),
+        ("5", r"\boxed{5, 8}"), ("2.7", r"\boxed{(2,7)}"), ("2", r"\boxed{2x}"), ("3", r"\boxed{x=2, y=3}"),
+        ("2 hours 30 minutes", "30 minutes"), ("5", "The answer is 5 and 8."), ("1", r"\boxed{n-1}"),
+    ]  # fmt: skip
+    assert verdicts(judged(right + wrong, "judge=number")) == [True] * len(right) + [False] * len(wrong)
+
+
+def test_a_recorded_reply_abstains_as_a_live_one_does(judged, cli, tmp_path):
+    pairs = [("Oslo", "I don't know"), ("Oslo", "I don’t know."), ("Oslo", "Bergen")]
+    metrics = judged(pairs, "prompt.abstain=true", "penalty=confidence").metrics
+    assert (metrics["abstained"], metrics["score"], judged(pairs).metrics["abstained"]) == (2, -1, 0)
+    (tmp_path / "c.csv").write_text("question,A,B,answer,prediction\nWhich?,x,y,A,I don't know\n")
+    assert (
+        cli("task=choice", f"data={tmp_path / 'c.csv'}", "model=recorded", "prompt.abstain=true").metrics["abstained"]
+        == 1
+    )
 
 
 def test_the_cascade_leaves_a_doubtful_match_to_the_grader(judged):

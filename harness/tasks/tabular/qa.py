@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data import published
+from harness.data.answers import SquadGolds, by_squad, exact_match, token_f1
 from harness.data.columns import Columns, as_answers
-from harness.data.judgments import SEPARATOR, exact_match, token_f1, unanswered
+from harness.data.judgments import SEPARATOR, unanswered
 from harness.data.replies import final_answer
 from harness.data.tables import Record
 from harness.errors import require
@@ -22,6 +23,7 @@ class QA(TabularTask):
 
     separator: str | None = SEPARATOR
     word_scores: bool = True
+    squad_rule: bool | None = None
 
     def default_file(self) -> Path:
         require(not self.recorded, "model=recorded scores a prediction file. Name it, as in data=NQ_DPR.jsonl.")
@@ -31,6 +33,10 @@ class QA(TabularTask):
         dataset = super().load()
         if self.data is None and not self.dataset:
             dataset.description = "NQ-open, test set"
+        # The first file holds the questions, and any other the worked examples.
+        is_published = published.is_published(next(iter(dataset.files.values())))
+        if is_published if self.squad_rule is None else self.squad_rule:
+            dataset.items = [replace(item, gold=SquadGolds(item.gold)) for item in dataset.items]
         return dataset
 
     def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
@@ -55,6 +61,6 @@ class QA(TabularTask):
             return super().values(item, episode, verdict)
         lexical = {"em": 0.0, "f1": 0.0}
         if episode.reply.status is Status.OK and not unanswered(episode):
-            answer = final_answer(episode.reply.text)
-            lexical = {"em": float(exact_match(answer, item.golds)), "f1": token_f1(answer, item.golds)}
+            case = final_answer(episode.reply.text), item.golds, by_squad(item.gold)
+            lexical = {"em": float(exact_match(*case)), "f1": token_f1(*case)}
         return super().values(item, episode, verdict) | lexical

@@ -36,10 +36,12 @@ def test_a_sweep_leads_with_the_gaps_and_a_grid_and_saves_its_plots(cli):
 
 
 def test_a_warning_stands_above_the_finding_and_the_page_can_be_dark(cli, tmp_path):
-    (tmp_path / "q.csv").write_text("question,answer,prediction\nq,A,the\n")
-    run = cli("task=qa", f"data={tmp_path / 'q.csv'}", "model=recorded")
+    (tmp_path / "q.csv").write_text(
+        "question,A,B,answer,prediction\n" + "".join(f"q{n},x,y,{'AB'[n % 2]},A\n" for n in range(60))
+    )
+    run = cli("task=choice", f"data={tmp_path / 'q.csv'}", "model=recorded")
     with opened(run.folder / "report.html", color_scheme="dark") as page:
-        assert top(page.get_by_text("judge=strict keeps it")) < top(page.locator("h1"))
+        assert top(page.get_by_text("Warning: the model gives one label")) < top(page.locator("h1"))
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 25, 32)"
 
 
