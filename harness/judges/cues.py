@@ -22,15 +22,16 @@ WORD_END = rf"(?!{LETTER})(?!['-]{LETTER})"
 
 MARKER = (
     r"(?:\b(?<!wrong )(?<!incorrect )"
-    r"(?:answer|verdict|judge?ment|label|(?:final|correct|right|best|my) (?:option|choice))\b|答案|回答)"
+    r"(?:answer|verdict|judge?ment|label|(?:final|correct|right|best|my) (?:option|choice)"
+    r"|antwort|antwoord|réponse|respuesta|risposta|resposta|ответ)\b|答案|回答)"
 )
-_IS = r"(?:is|was|would be|should be|must be|will be|remains|[:=-]|是|为)"
+_IS = r"(?:is|was|would be|should be|must be|will be|remains|ist|lautet|est|es|è|é|[:=-]|是|为)"
 AFTER_MARKER = re.compile(
     rf"{MARKER}(?: here| to (?:this|the) \w+)?[\"'\s]*(?:{_IS}\s*)+"
     r"(?:(?:clearly|probably|definitely|likely|therefore|thus|option|choice|letter|number)\s+)*[\s\"'(\[<{]*$",
     re.I,
 )
-MARKERS = re.compile(rf"(?=[avjlfcrbm答回]){MARKER}", re.I)  # its first letter rules out most places quickly
+MARKERS = re.compile(rf"(?=[avjlfcrbmо答回]){MARKER}", re.I)  # its first letter rules out most places quickly
 _MARKED = re.compile(rf"{MARKERS.pattern}\s*:", re.I)
 _RETRACTION = re.compile(
     r"(?=[waoc])\b(?:wait(?=[,.!:])|actually(?=,.{0,25}$)|on second thoughts?|correction(?=:))", re.I

@@ -12,13 +12,17 @@ _CLOSE = r"[\"')\].]* ?"
 _REJECTED_BEFORE = re.compile(
     r"(?:(?:\bnot|n't|\bcannot|\bnever)(?: (?:be|pick|choose|select|say|think(?: it's| it is)?))?"
     r"|\b(?:neither|nor|than|instead of|except|unlike|rules? out|ruling out|eliminat\w+"
-    rf"|(?:wrong|incorrect) \w+(?::| is))|不是|不选|排除) ?{_OPEN}",
+    rf"|(?:wrong|incorrect) \w+(?::| is)|nicht|niet|pas(?: la)?|no es(?: la)?|non è(?: la)?|não é(?: a)?|не)"
+    rf"|(?:不是|不选|不能选|并非|排除)(?:选项)?) ?{_OPEN}",
     re.I,
 )
 _REJECTED_AFTER = re.compile(
     rf"{_CLOSE}(?:(?:is|are|was|seems?|looks?|would be) (?:\w+ly |also |both |all )?"
     r"(?:not|wrong|incorrect|false|too|unlikely|less|irrelevant|unrelated|implausible|out)\b"
-    r"|\w+n't\b|(?:does|do|would|can) ?not\b|makes? no\b|不对|错)",
+    r"|\w+n't\b|(?:does|do|would|can) ?not\b|makes? no\b"
+    r"|(?:ist (?:nicht|falsch)|is (?:niet|fout)|n'est pas|est (?:fau|incorrect)\w+|no es|es (?:fals|incorrect)\w|non è"
+    r"|è (?:sbagliat|errat)\w|não é|está errad\w|не ?(?:верн|правильн)\w*)\b"
+    r"|(?:选?项)?[也都是]{0,2}(?:不对|不正确|错))",
     re.I,
 )
 _CHOSEN_BEFORE = re.compile(
@@ -29,7 +33,9 @@ _CHOSEN_BEFORE = re.compile(
     re.I,
 )
 _CHOSEN_AFTER = re.compile(
-    rf"{_CLOSE}(?:(?:is|seems|would be) (?:the )?(?:correct|right|best|(?:my )?answer|most)\b|fits\b)", re.I
+    rf"{_CLOSE}(?:(?:is|seems|would be) (?:the )?(?:correct|right|best|(?:my )?answer|most)\b|fits\b"
+    r"|(?:选?项)?是?(?:对的|正确))",
+    re.I,
 )
 _SUPPOSED = re.compile(r"\b(?:if|otherwise|unless)\b[^.!?\n]*$", re.I)
 _CALLED_AN_OPTION = re.compile(

@@ -18,6 +18,8 @@ from harness.tasks.tabular.task import TabularTask
 _MARKED_LETTER = re.compile(r"(?is)(?:option |choice )?[(\[]?([a-z])(?:[.):\]]\s*(.*))?")
 
 _STEMS = ("", "option", "choice", "answer", "ending")
+_WRONG_OPTION = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)?|distractor)\d*")
+_OWN_COLUMN = "gold_is_an_option_column"
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Choice(TabularTask):
     gold: Literal["auto", "letter", "index0", "index1", "text"] = "auto"
     separator: str | None = None
     strip_letters: bool | Literal["auto"] = "auto"
-    shuffle: bool = False
+    shuffle: bool | None = None
     rotations: bool = False
 
     def __post_init__(self) -> None:
@@ -102,7 +104,10 @@ class Choice(TabularTask):
         )
 
     def arranged(self, items: list[Item], examples: bool) -> list[Item]:
-        return list(arranged(items, shuffle=self.shuffle, rotations=self.rotations and not examples, seed=self.seed))
+        # Where the right option has a column of its own, the file's order would make every gold the same letter.
+        gives_away = not (self.recorded or self.rotations) and any(item.fields.get(_OWN_COLUMN) for item in items)
+        shuffle = gives_away if self.shuffle is None else self.shuffle
+        return list(arranged(items, shuffle=shuffle, rotations=self.rotations and not examples, seed=self.seed))
 
     def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
         table, sources, column = columns.table, self._option_columns(columns), columns.required("answer")
@@ -112,10 +117,11 @@ class Choice(TabularTask):
             names = names if table.has_header else ()  # a column's number is no option's
             gold = record.fields.get(column)
             only = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
+            item = replace(item, fields={**item.fields, _OWN_COLUMN: column in sources})
             return item, Posed(options, names, as_text(only, column).strip())
 
         asked = self._unlettered(self.each(table, rows, posed, dataset), dataset)
-        reading: str = self.gold
+        reading: str = "text" if self.gold == "auto" and column in sources else self.gold
         if reading == "auto":
             reading = reading_of([row for _, (_, row) in asked], f"{table.name}: the column '{column}'")
 
@@ -190,6 +196,8 @@ class Choice(TabularTask):
                     gap, after = [*keys[len(run) :], "", ""][:2]
                     require(after not in by_key, f"{columns.table.name} has an option column {after} but no {gap}.")
                     return [by_key[key] for key in run]
+        if wrong := [column for key, column in by_key.items() if _WRONG_OPTION.fullmatch(key)]:  # as GPQA has them
+            return [columns.required("answer"), *wrong]
         raise UserError(
             f"{columns.table.name} has no column named choices or options, and no columns A, B, ... "
             f"{columns.listing()} Name them with task.columns.choices=NAME or task.columns.choices=[NAME,NAME]."

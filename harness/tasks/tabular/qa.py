@@ -1,17 +1,21 @@
 """task=qa: questions with open answers."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data import published
 from harness.data.answers import SquadGolds, by_squad, exact_match, token_f1
-from harness.data.columns import Columns, as_answers
+from harness.data.columns import BadCell, Columns, as_answers
 from harness.data.judgments import SEPARATOR, unanswered
 from harness.data.replies import final_answer
-from harness.data.tables import Record
+from harness.data.tables import Record, column_key
 from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
 from harness.tasks.tabular.task import TabularTask
+
+_ALIASES = ("aliases", "answeraliases")
+_ASSERTION = re.compile(r"[a-z][a-z-]*(?:\([\d.]+\))?:(?!//)|(?:not-)?(?:is|contains)-[a-z]+$")  # icontains:x, is-json
 
 
 @dataclass(kw_only=True)
@@ -42,8 +46,22 @@ class QA(TabularTask):
     def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
         table, column = columns.table, columns.required("answer")
 
+        named = columns.mapped.get("answer") is not None
+        aliases = [name for name in table.columns if column_key(name) in _ALIASES and not named]
+        dataset.notes += [
+            f"'{name}' was read as further accepted answers. To leave it out, add task.columns.answer={column}."
+            for name in aliases
+        ]
+
         def answered(record: Record, item: Item) -> Item:
-            return replace(item, gold=as_answers(record.fields.get(column), column, self.separator))
+            golds = as_answers(record.fields.get(column), column, self.separator)
+            if column.startswith("__expected") and golds and _ASSERTION.match(golds[0]):
+                raise BadCell(
+                    f"{golds[0][:60]!r} is an assertion of promptfoo, and no answer. Keep only the answer in the cell, "
+                    "and choose the check with judge=exact, includes or llm"
+                )
+            further = [alias for name in aliases for alias in as_answers(record.fields.get(name), name, self.separator)]
+            return replace(item, gold=golds + [alias for alias in further if alias not in golds])
 
         rows = self.each(table, rows, answered, dataset)
         self.skipped([f"{table.where(record)}: no gold answer." for record, item in rows if not item.gold], dataset)

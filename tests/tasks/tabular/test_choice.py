@@ -174,3 +174,16 @@ def test_a_hugging_face_dataset_folder(cli, tmp_path, monkeypatch):
 
 def test_a_mistyped_path_is_not_looked_up_on_the_hub(cli):
     assert "There is no file" in cli.refused("task=choice", "data=nowhere/mine.csv")
+
+
+@pytest.mark.parametrize(
+    "named", [[], ["task.columns.choices=[Correct Answer,Wrong 1,Wrong 2]", "task.columns.answer=Correct Answer"]]
+)
+def test_a_right_option_in_a_column_of_its_own_is_not_always_the_first(cli, tmp_path, named):
+    lines = "".join(f"{n} times 3?,{3 * n},{3 * n + 1},{3 * n + 2}\n" for n in range(30))
+    (tmp_path / "q.csv").write_text(f"Question,Correct Answer,Wrong 1,Wrong 2\n{lines}")
+    arguments = ["task=choice", f"data={tmp_path / 'q.csv'}", *named, *Script(lambda request: "A").arguments()]
+    rows = cli(*arguments).rows
+    assert [row["options"]["ABC".index(row["gold"])] for row in rows] == [str(3 * n) for n in range(30)]
+    assert {row["gold"] for row in rows} == set("ABC")
+    assert cli(*arguments, "task.shuffle=false").metrics["accuracy"] == 1

@@ -116,3 +116,15 @@ def test_an_unusable_judgment_file_is_refused(cli, tmp_path, content, cause):
         (tmp_path / "labels.tsv").write_text(content)
     path = f"judge.path={tmp_path / 'labels.tsv'}"
     assert cause in cli.refused("task=qa", "data=sample", "model=recorded", "judge=labels", path)
+
+
+def test_a_column_of_aliases_adds_accepted_answers(cli, tmp_path):
+    arguments = recorded(tmp_path, {"question": "Salt?", "answer": "halite", "aliases": ["NaCl"], "prediction": "NaCl"})
+    assert cli(*arguments).metrics["accuracy"] == 1
+    assert cli(*arguments, "task.columns.answer=answer").metrics["accuracy"] == 0
+
+
+def test_an_assertion_is_not_taken_for_a_gold(cli, tmp_path):
+    row = {"question": "Grass?", "__expected": "green", "prediction": "Green"}
+    assert cli(*recorded(tmp_path, row)).metrics["accuracy"] == 1
+    assert "promptfoo" in cli.refused(*recorded(tmp_path, row | {"__expected": "icontains:green"}))
