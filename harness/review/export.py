@@ -13,9 +13,10 @@ from harness import paths
 from harness.errors import require
 from harness.records import EARLIER
 from harness.review.benchmark import Benchmark
-from harness.review.tally import Reviewed, Rule, Tally, tally
+from harness.review.tally import Tally, tally
 from harness.serial import digest, json_line, write_whole
 from harness.tasks.newterm.files import CARD, ExportRecord, clean_files, fingerprint, read_record, text_fingerprint
+from harness.tasks.newterm.reviews import Reviewed, Rule
 
 
 @dataclass(frozen=True, kw_only=True)
