@@ -46,8 +46,6 @@ class Model(ABC):
     operational: ClassVar[frozenset[str]] = frozenset()
     # False for a model whose replies must not be replayed from the store.
     storable: ClassVar[bool] = True
-    # True if `fingerprint` covers the weights, so that a stored reply is as good as a new one even under a gate.
-    fingerprints_weights: ClassVar[bool] = False
     temperature: float | None = 0.0  # None: the server's choice, so perhaps random
     # The settings that decide what is loaded. A sweep varies them last, so that each model loads once.
     weight_settings: ClassVar[frozenset[str]] = frozenset({"name"})
@@ -66,6 +64,10 @@ class Model(ABC):
     def fingerprint(self) -> dict[str, Any]:
         """What can change a reply and is not a setting. By default the class's own source file."""
         return {"source": source} if (source := source_sha256(type(self))) else {}
+
+    def fingerprints_weights(self) -> bool:
+        """True if `fingerprint` covers all that answers, so that even a gate may reuse stored replies."""
+        return False
 
     def room(self, messages: Sequence[Message]) -> int | None:
         """Tokens left in the window after these messages and the reply; None if that is not known."""

@@ -44,7 +44,7 @@ class StoredModel(Model):
         self._stop = stop
         self._seed = seed
         self.resume = resume  # False leaves the replies of earlier commands unused
-        self.pinned = model.fingerprints_weights  # the store's key changes whenever the model does
+        self.pinned = model.fingerprints_weights()  # the store's key changes whenever the model does
         self.command = uuid.uuid4().hex  # the id of the command that it serves
         self._replayed = False
         self._fresh: set[str] = set()
@@ -121,7 +121,7 @@ class StoredModel(Model):
         return await self.model.reply(request)
 
     def require_fresh(self) -> None:
-        """Under a gate, a model that may have changed behind its name is asked again."""
+        """Ask again, unless the model cannot have changed behind its name."""
         self.resume = self.resume and self.pinned
 
     def caution(self) -> str:

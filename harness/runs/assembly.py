@@ -14,6 +14,7 @@ from harness.results.gate.settings import gate_of
 from harness.runner import Runner
 from harness.runs.checks import guard
 from harness.runs.spending import new_budget
+from harness.serial import source_sha256
 from harness.settings import instantiate, takes, target_of
 
 _BEHIND_A_SCORE = ("model", "grader", "provider")
@@ -70,7 +71,8 @@ def build_models(config: Config) -> Models:
             model = build_part({role: settings, "seed": seed}, role, Model, {"seed": seed})
             stored = models.add(role, model, settings | version, seed=seed, resume=config["resume"])
             stored.pinned |= bool(version)
-            if role in _BEHIND_A_SCORE and gate_of(config).limits:
+            # A class from a notebook has no file to hash, so an edit of it would go unnoticed.
+            if (role in _BEHIND_A_SCORE and gate_of(config).limits) or not source_sha256(type(model)):
                 stored.require_fresh()
     new_budget(config, models)
     if config["dry_run"]:

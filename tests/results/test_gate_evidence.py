@@ -4,6 +4,8 @@ import json
 import random
 import re
 import shutil
+import sys
+from types import ModuleType
 
 import pytest
 
@@ -74,7 +76,7 @@ def test_one_command_asks_each_prompt_once_and_its_cells_count_as_fresh(cli, tmp
     gated(cli, runs, "gate.max_drop=0.05", status=0)
 
 
-def test_weights_that_are_fingerprinted_are_not_asked_again(cli, tmp_path):
+def test_weights_that_are_fingerprinted_are_not_asked_again(cli, tmp_path, monkeypatch):
     from tests.tiny_models import save_tiny_model
 
     save_tiny_model(tmp_path / "tiny")
@@ -89,6 +91,8 @@ def test_weights_that_are_fingerprinted_are_not_asked_again(cli, tmp_path):
     first, again = cli(*command), cli(*command, "gate.at_least=0")
     assert again.record["models"]["model"]["calls"] == 0
     assert "earlier command" not in said(gated(cli, [first, again], "gate.max_drop=0.9", status=None))
+    monkeypatch.setattr("harness.models.local.weights.HASHED_BYTES", 100)
+    assert [cli(*command, "gate.at_least=0").record["models"]["model"]["calls"] for _ in range(2)] == [3, 3]
 
 
 def test_a_suite_is_asked_afresh_and_must_keep_its_tasks(cli, tmp_path):
@@ -244,3 +248,12 @@ def test_no_mix_of_changes_lets_a_worse_model_pass(cli, tmp_path):
         if cli("recipe=compare", f"runs=[{baseline.folder},{place / 'new'}]", *limit, status=None).status == 0:
             passed.append((seed, drop, changes))
     assert len(passed) <= 1 and all(drop == 0.05 for _, drop, _ in passed), passed
+
+
+def test_a_class_with_no_source_file_is_not_replayed_after_an_edit(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "notebook", notebook := ModuleType("notebook"))
+    command = [*asking(tmp_path / "q.jsonl", [0]), "model=recorded", "model._target_=notebook.Mine"]
+    for letter, accuracy in (("A", 1), ("B", 0)):
+        cell = f"class Mine(Model):\n    async def reply(self, request):\n        return {letter!r}"
+        exec(f"from harness.parts import Model\n{cell}", vars(notebook))
+        assert cli(*command).metrics["accuracy"] == accuracy

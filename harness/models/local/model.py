@@ -34,7 +34,6 @@ class LocalModel(Model):
         | {"revision", "adapter", "edits", "dtype", "chat_template", "bits"}  # fingerprint() gives these as resolved
         | {"chat_date"}
     )
-    fingerprints_weights = True
     weight_settings = frozenset({"name", "revision", "adapter", "dtype", "bits", "device"})
 
     name: str
@@ -93,6 +92,11 @@ class LocalModel(Model):
             **({} if self.chat_date == _USUAL_DATE else {"chat_date": self.chat_date}),
             **self._edits_by_content(),
         }
+
+    def fingerprints_weights(self) -> bool:
+        """A large file is known only by its size and time, which a container image can make equal for all."""
+        files = (path for name in (self.name, self.adapter) if name for path in paths.user_path(name).glob("*"))
+        return all(path.stat().st_size <= weights.HASHED_BYTES for path in files if path.is_file())
 
     def describe(self) -> dict[str, Any]:
         if "weights" not in vars(self):
