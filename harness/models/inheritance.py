@@ -15,6 +15,7 @@ from harness.serial import write_json, write_whole
 
 HEADERS = "headers_hash"  # in the identity of a model whose headers may choose what answers
 FORMAT_VERSION = 1
+BATCH_SUFFIX = ".2.json"  # as the store's SUFFIX, for an open batch
 _HEIR = "heir.json"
 
 
@@ -24,8 +25,8 @@ def inherit(identity: dict[str, Any], header_names: Collection[str]) -> None:
         return
     plain = ReplyStore({name: value for name, value in identity.items() if name != HEADERS})
     files = [path for path in plain.glob("*.jsonl") if not path.name.endswith(SUFFIX)]
-    batches, record = plain.glob("batches/*.json"), plain.folder / _HEIR
-    if not files or record.exists():
+    batches = [path for path in plain.glob("batches/*.json") if not path.name.endswith(BATCH_SUFFIX)]
+    if not (files or batches) or (record := plain.folder / _HEIR).exists():
         return
     if (known := list(_header_names_of_runs(plain.folder))) and set(header_names) not in known:
         return

@@ -20,6 +20,7 @@ from harness.models.hosted.batch_apis import QUEUE_IS_FULL, Ended, Outcome
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
 from harness.models.hosted.retry import Fault, Headers, Kind, fault_of
+from harness.models.inheritance import BATCH_SUFFIX
 from harness.models.stored import StoredModel
 from harness.money import Amount, Charge
 from harness.records import Reply, Request, Status
@@ -261,7 +262,7 @@ class Orders:
             yield order
 
     def _path(self, order: Order) -> Path:
-        return self._paths.get(order.name) or self._folder / f"{order.name}.json"
+        return self._paths.get(order.name) or self._folder / f"{order.name}{BATCH_SUFFIX}"
 
     def _save(self, order: Order) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

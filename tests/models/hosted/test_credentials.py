@@ -150,6 +150,21 @@ def test_replies_with_no_record_of_their_headers_go_to_the_first_value_alone(cli
     assert json.loads(heir.read_bytes())["format_version"] == 1
 
 
+def test_an_open_batch_with_no_record_of_its_headers_is_not_paid_for_again(cli, monkeypatch, home):
+    def lose_the_key(call):
+        server.keys = set()
+        return "A"
+
+    monkeypatch.setenv("ROUTE", "A")
+    with Loopback(lose_the_key) as server:
+        arguments = [*questions(2), *server.arguments(), *BATCH, ROUTED]
+        cli(*arguments, "model.credential_headers=[X-Route]", status=1)
+        (order,) = home.glob("store/*/*/batches/*")
+        order.rename(order.with_name(order.name.replace(".2.json", ".json")))
+        server.keys = None
+        assert cli(*arguments).metrics["n"] == len(server.calls) == 2
+
+
 def test_they_stay_where_a_run_shows_that_they_were_asked_with_no_header(cli, monkeypatch, home):
     monkeypatch.setenv("ROUTE", "A")
     with Loopback(routed) as server:
