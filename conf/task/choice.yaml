@@ -24,6 +24,7 @@ task:
   breakdowns: []  # columns to report the score by
   examples: null  # a file of worked examples; null: the data's other rows
   skip_broken: false  # true names and skips broken rows instead of stopping
+  reply_tokens: null  # a model whose max_tokens is lower gets this many, unless the command sets model.max_tokens
   sheet: null  # of a workbook
   sample: choice  # the bundled set that data=sample means
   # For a Hugging Face dataset:

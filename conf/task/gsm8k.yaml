@@ -1,6 +1,5 @@
 # @package _global_
 # GSM8K (Cobbe et al., 2021): word problems in arithmetic. data= names a local copy.
-# A worked answer needs room, as with model.max_tokens=512.
 defaults:
   - qa
   - _self_
@@ -14,6 +13,7 @@ task:
   examples_split: train
   separator: null
   word_scores: false
+  reply_tokens: 1024  # a worked answer needs room
   sample: gsm8k
 wording:
   qa:

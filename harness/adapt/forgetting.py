@@ -11,7 +11,7 @@ from harness.errors import require
 from harness.records import Config, Message, Request, Run
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
-from harness.runs.config import compose
+from harness.runs.config import compose, with_room_to_reply
 from harness.runs.context import Context
 from harness.runs.evaluation import estimate_in
 from harness.runs.first_pass import estimate_requests
@@ -56,7 +56,7 @@ class Forgetting:
         if self.questions:
             own = self.run.config
             self._quiz = compose([f"task={self.task}"]) | {key: own[key] for key in _FROM_THE_COMMAND}
-            self._quiz |= {"data": self._data(self.questions), "limit": self.limit}
+            self._quiz = with_room_to_reply(self._quiz) | {"data": self._data(self.questions), "limit": self.limit}
             if "gold" in self._quiz["task"]:  # it has options, and so can be answered as the benchmark is
                 self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
             self._quiz["axes"]["model"] = own["axes"]["model"]

@@ -217,7 +217,16 @@ def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
         axes[axis] = name if f"{axis}.name" in overridden or name.lower() == choice.lower() else choice
     if "wording" in overridden:
         axes["wording"] = hydra_tree.runtime.choices["wording"]
-    return config | {"axes": axes}
+    config |= {"axes": axes}
+    return config if "model.max_tokens" in overridden else with_room_to_reply(config)
+
+
+def with_room_to_reply(config: Config) -> Config:
+    """A model's own token limit is set for short answers, so a task that needs longer ones raises it."""
+    model, wanted = config["model"], config["task"].get("reply_tokens")
+    if type(wanted) is not int or not isinstance(model, dict) or type(model.get("max_tokens")) is not int:
+        return config
+    return config | {"model": model | {"max_tokens": max(model["max_tokens"], wanted)}}
 
 
 def check_settings(config: Config) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
 
+from pydantic import PositiveInt
+
 from harness import paths
 from harness.data import nested, tables
 from harness.data.columns import NAMES, BadCell, Columns, as_text, expected_names, is_missing
@@ -36,6 +38,7 @@ class TabularTask(Task):
     examples: str | None = None
     examples_split: str | None = None
     skip_broken: bool = False
+    reply_tokens: PositiveInt | None = None  # applied to the model's settings when the config is composed
     sheet: str | int | None = None
     sample: str | None = None
     dataset: str | None = None

@@ -50,6 +50,30 @@ def test_the_published_data_is_asked_for_at_its_revision(cli, task, monkeypatch)
     assert len(own["revision"]) == 40 and f"{own['dataset']} at {own['revision']}" in message and "data=" in message
 
 
+@pytest.mark.parametrize(
+    ("settings", "limit"),
+    [
+        ([], 1024),
+        (["model=llama3"], 1024),
+        (["model=gpt-5.4-mini"], 4096),
+        (["model.max_tokens=64"], 64),
+        (["model=recorded"], None),
+    ],
+)
+def test_gsm8k_gives_a_model_room_unless_the_command_sets_a_limit(settings, limit):
+    assert compose(["task=gsm8k", *settings])["model"].get("max_tokens") == limit
+
+
+def test_typing_a_models_own_limit_gives_the_settings_that_it_has_in_other_tasks():
+    assert (
+        compose(["task=gsm8k", "model=llama3", "model.max_tokens=512"])["model"] == compose(["model=llama3"])["model"]
+    )
+
+
+def test_the_check_on_forgetting_gives_room_too(ctx):
+    assert Forgetting(run=ctx.run, text=None, questions="sample", task="gsm8k")._quiz["model"]["max_tokens"] == 1024
+
+
 def test_a_task_serves_as_the_check_on_forgetting(ctx):
     before, after = Script(lambda request: "22"), Script(lambda request: "0")
     ctx.run.config["model"] = compose(before.arguments())["model"]
