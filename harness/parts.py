@@ -159,7 +159,7 @@ class Task(ABC):
         return ()
 
     def glossary(self) -> list[Sense] | None:
-        """The task's own list of terms, if it has one. A remedy also learns each item's `term` and `meaning`."""
+        """The task's own list of terms, if it has one. By default a remedy learns the items' `term` and `meaning`."""
         return None
 
     async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:

@@ -1,6 +1,7 @@
 # @package _global_
 # python -m harness recipe=review_export data=FOLDER recipe.rule=majority
 # Writes the *_clean.jsonl files from the answers to recipe=review, and reports progress, agreement and disputed items.
+tracking: false  # the report and answers.csv name the reviewers
 recipe:
   name: review_export
   _target_: harness.review.recipes.review_export

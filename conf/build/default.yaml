@@ -26,6 +26,7 @@ frequency:
   path: null  # the corpus: a file or a folder
   language: en  # for wordfreq
   base_url: https://serpapi.com  # its key is in SERPAPI_API_KEY
+  key_env: null  # the variable with the key for any other address
   price: null  # of one search, for budget.cost
 
 # Generation

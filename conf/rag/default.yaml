@@ -17,6 +17,7 @@ show: question  # whose passages those are: the search by question, by term, or 
 
 web:  # for source=searxng and source=brave
   base_url: null  # SearXNG's address
+  key_env: null  # the variable with the key, if source=brave goes to another address than Brave's
   hits: 10  # pages fetched for each query
   timeout: 15  # seconds for a page, redirects included
   max_bytes: 2000000  # for a page, after decompression

@@ -3,7 +3,6 @@
 A search service stands where a model would, so that its answers are stored, resumed and budgeted like replies.
 """
 
-import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
@@ -28,9 +27,10 @@ from harness.parts import Model
 from harness.progress import progress
 from harness.records import Config, Message, Reply, Request, Sense, Status
 from harness.web.client import Client, FetchError
+from harness.web.search import search_key
 
 SEARCH = "search"
-KEY = "SERPAPI_API_KEY"
+KEY, _SERPAPI = "SERPAPI_API_KEY", "https://serpapi.com"
 _TIMEOUT, _ANSWER_BYTES = 90, 8 * 2**20
 
 Counts = dict[str, int | None]  # by term
@@ -41,8 +41,9 @@ _BILLION = 10**9
 class _Service(Model):
     """A request's one message is the query string. The reply is the count, or empty if that is unknown."""
 
-    def __init__(self, base_url: str) -> None:
+    def __init__(self, base_url: str, key_env: str | None) -> None:
         self._base_url = base_url.rstrip("/")
+        self._variable = key_env or (KEY if self._base_url == _SERPAPI else None)
         self._open = AsyncExitStack()
         self._client: Client | None = None
 
@@ -50,7 +51,7 @@ class _Service(Model):
         return {}
 
     async def reply(self, request: Request) -> Reply:
-        require(key := os.environ.get(KEY, "").strip(), f"build.frequency.source=search needs a key. Set {KEY}.")
+        key = search_key(self._variable, "build.frequency")
         if self._client is None:  # the user named this address, so it may be a private one
             client = Client(timeout=_TIMEOUT, max_bytes=_ANSWER_BYTES, permits=lambda _: True)
             self._client = await self._open.enter_async_context(client)
@@ -59,7 +60,7 @@ class _Service(Model):
         try:
             response = await self._client.get(url, {"Accept": "application/json"})
             if response.status in (401, 403, 429):
-                raise Halt(f"The search service answered HTTP {response.status}. Check {KEY}, and its plan's limits.")
+                raise Halt(f"The search service answered HTTP {response.status}. Check the key, and its plan's limits.")
             if response.status != 200:
                 raise FetchError(f"HTTP {response.status}")
             count = _count(parsed(response.content))
@@ -90,7 +91,7 @@ def add_search_service(models: Models, frequency: Frequency, config: Config) -> 
         "budget.cost needs build.frequency.price, the price of one search.",
     )
     identity = {"name": "dated counts", "base_url": frequency.base_url}
-    service = models.add(SEARCH, _Service(frequency.base_url), identity, resume=config["resume"])
+    service = models.add(SEARCH, _Service(frequency.base_url, frequency.key_env), identity, resume=config["resume"])
     service.meter = _PerSearch(frequency.price or 0.0)
 
 

@@ -39,6 +39,7 @@ class Frequency:
     path: str | None
     language: str
     base_url: str
+    key_env: str | None
     price: NonNegativeFloat | None
 
     def __post_init__(self) -> None:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.answers import SquadGolds
-from harness.data.answers import normalised as normalised
 from harness.data.columns import BadCell, Columns, as_answers, as_text
 from harness.data.published import is_published
 from harness.data.replies import final_answer

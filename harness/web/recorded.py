@@ -41,6 +41,7 @@ class Web:
     service: str
     where: str  # the config's key for these settings, for messages
     base_url: str | None = None
+    key_env: str | None = None
     hits: PositiveInt = 10
     timeout: PositiveFloat = 15
     max_bytes: PositiveInt = 2_000_000
@@ -54,7 +55,7 @@ class Web:
             url.startswith(("http://", "https://")),
             f"{kind.name} needs its address, as in {self.where}.base_url=http://localhost:8080.",
         )
-        self._service = kind(url)
+        self._service = kind(url, self.key_env)
         try:
             self._allowed = [ip_network(network, strict=False) for network in self.allow_private]
         except ValueError as error:

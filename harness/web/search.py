@@ -12,6 +12,7 @@ from harness.errors import UserError, require
 from harness.models.hosted.keys import read_chains
 from harness.models.hosted.pool import retry_after
 from harness.models.hosted.retry import parsed
+from harness.redaction import remember
 from harness.web.client import Client, FetchError
 
 ATTEMPTS = 5
@@ -28,13 +29,21 @@ class Hit:
     failure: str = ""  # why it could not be fetched
 
 
+def search_key(variable: str | None, settings: str) -> str:
+    """A service's own variable goes only to that service, so for another address `variable` is the user's choice."""
+    require(variable, f"{settings}.base_url is another address. Name its key's variable with {settings}.key_env.")
+    require(chains := read_chains(variable, None), f"Searching needs a key. Set {variable}.")
+    remember(chains[0])
+    return chains[0][0]
+
+
 class SearchService(ABC):
     name: ClassVar[str]
     official_url: ClassVar[str | None] = None
     mend: ClassVar[str]  # for a request that is turned down
 
-    def __init__(self, base_url: str) -> None:
-        self.base_url = base_url.rstrip("/")
+    def __init__(self, base_url: str, key_env: str | None = None) -> None:
+        self.base_url, self.key_env = base_url.rstrip("/"), key_env
 
     def headers(self) -> dict[str, str]:
         """Raises UserError if a key is missing."""
@@ -100,9 +109,8 @@ class Brave(SearchService):
     mend = "Check BRAVE_API_KEY, and what its plan allows."
 
     def headers(self) -> dict[str, str]:
-        chains = read_chains("BRAVE_API_KEY", None)
-        require(chains, "Searching with Brave needs a key. Set BRAVE_API_KEY.")
-        return super().headers() | {"X-Subscription-Token": chains[0][0]}
+        variable = self.key_env or ("BRAVE_API_KEY" if self.base_url == self.official_url else None)
+        return super().headers() | {"X-Subscription-Token": search_key(variable, "rag.web")}
 
     def url(self, query: str, page: int, count: int) -> str:
         within_limits = " ".join(query.split()[:50])[:400]

@@ -106,6 +106,8 @@ def test_dated_counts_are_budgeted_and_stored_and_keep_the_key_out(select, tmp_p
     with search_service(answers) as (url, asked):
         settings = ["source=search", f"base_url={url}", "cutoff=2023-03-31", "price=0.01"]
         command = [listing(*answers), "build.categories=[new]", *(f"build.frequency.{s}" for s in settings)]
+        assert "frequency.key_env" in select(*command, status=2).outcome.stderr and not asked
+        command.append("build.frequency.key_env=SERPAPI_API_KEY")
         assert "Searches to make: 4, which cost 0.04" in select(*command, "dry_run=true").outcome.stdout
         assert "budget.cost" in select(*command, "budget.cost=0.025", status=2).outcome.stderr and len(asked) == 2
         failed = select(*command, status=2).outcome.stderr
@@ -122,6 +124,7 @@ def test_a_search_that_comes_back_empty_is_made_again_past_the_cache(select, mon
     empty = {"organic_results_state": "Fully empty"}
     with search_service({"florp": empty, "table": [empty, {"total_results": 9000}]}) as (url, _):
         settings = [f"build.frequency.{s}" for s in ("source=search", f"base_url={url}", "cutoff=2023-03-31")]
+        settings.append("build.frequency.key_env=SERPAPI_API_KEY")
         assert counts(select(listing("florp", "table"), "build.categories=[new]", *settings)) == {
             "florp": "0",
             "table": "9000",

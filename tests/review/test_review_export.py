@@ -7,6 +7,7 @@ import pytest
 
 from harness.review import export as exporting
 from harness.review.benchmark import load_benchmark
+from harness.runs.config import compose
 from harness.tasks.newterm.files import SAMPLE
 from tests.scripted import Script
 
@@ -182,3 +183,7 @@ def test_an_evaluation_refuses_reviews_that_its_files_do_not_follow(cli, folder,
     assert cli(*evaluate).metrics["n"] == 8
     reviewed.send("PUT", "/api/owner/reviewers/4", reviewed.owner, {"counted": False})
     assert "wrongly asked or left out: 1" in cli.refused(*evaluate)
+
+
+def test_reviewers_names_go_to_mlflow_only_when_asked():
+    assert [compose(["recipe=review_export", *more])["tracking"] for more in ([], ["tracking=true"])] == [False, True]

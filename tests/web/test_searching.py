@@ -18,7 +18,8 @@ def _key_and_no_waits(monkeypatch):
 
 
 def web(site, service="searxng", **settings):
-    return Web(service=service, where="web", base_url=site.url, **{"allow_private": ["127.0.0.1"]} | settings)
+    usual = {"allow_private": ["127.0.0.1"], "key_env": "BRAVE_API_KEY"}
+    return Web(service=service, where="web", base_url=site.url, **usual | settings)
 
 
 def all_pages(query):
@@ -102,3 +103,9 @@ def test_a_damaged_or_later_record_is_refused(home):
             record.write_text(content)
             with pytest.raises(UserError, match=message):
                 web(site).searches([QUERY])
+
+
+def test_braves_key_goes_to_another_address_only_if_it_is_named():
+    with Site(PAGES, all_pages) as site, pytest.raises(UserError, match=r"rag\.web\.key_env"):
+        web(site, "brave", key_env=None).searches([QUERY])
+    assert not site.visits

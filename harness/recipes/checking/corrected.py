@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness import paths
-from harness.data.judgments import Judgment, Judgments, normalised, question_key, read_judgments, write_for_labelling
+from harness.data.answers import normalised
+from harness.data.judgments import Judgment, Judgments, question_key, read_judgments, write_for_labelling
 from harness.data.published import located
 from harness.data.replies import final_answer
 from harness.errors import require
