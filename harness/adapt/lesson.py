@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from harness import paths
 from harness.adapt.remedy import Question, RemedyInput
 from harness.data.glossary import glossary_file, read_glossary
-from harness.data.lookup import Lookup
+from harness.data.terms import Lookup
 from harness.errors import require
 from harness.records import Item, Sense
 from harness.runs.context import Context

@@ -10,7 +10,7 @@ from time import monotonic
 from pydantic import NonNegativeInt
 
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder
-from harness.data import lookup
+from harness.data import terms
 from harness.errors import require
 from harness.money import likely_tokens
 from harness.money import shown as money
@@ -22,7 +22,7 @@ from harness.templating import render
 
 WHOLE = "GLOSSARY"
 _USAGE = """\
-Copy this folder into your program, and run `pip install ahocorasick-rs jinja2 pystemmer regex`.
+Copy this folder into your program, and run `pip install jinja2 pystemmer regex`.
 
 ```python
 from lookup import with_meanings
@@ -109,7 +109,7 @@ def _prompt(lesson: RemedyInput, treatment: Treatment) -> GlossaryPrompt:
 
 def _deployed(lesson: RemedyInput, folder: Path) -> Path:
     """The evaluation reads this very glossary, and runs this very code."""
-    shutil.copyfile(lookup.__file__, folder / "lookup.py")
+    shutil.copyfile(terms.__file__, folder / "lookup.py")
     write_whole(folder / "meaning.jinja", utf8(_wording(lesson)))
     rows = ({"term": sense.term, "meaning": sense.meaning} for sense in lesson.glossary)
     write_jsonl(file := folder / "glossary.jsonl", rows)

@@ -1,12 +1,25 @@
-"""Finding a term in a sentence, in any script."""
+"""Finding terms in a text, in any script, and adding their meanings to a request.
 
+This file imports nothing of the harness, because it is also what gets deployed, as lookup.py.
+It needs: pip install jinja2 pystemmer regex
+"""
+
+import json
 import unicodedata
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
 
 import regex
+import Stemmer
+from jinja2.sandbox import SandboxedEnvironment
+
+Entry = tuple[str, str]  # a term and one of its meanings
 
 # Scripts that are written without spaces, and so have no word boundaries to go by.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_JOINING = rf"[\w--[{UNSPACED}\p{{Hangul}}]]"  # Korean has spaces, but joins its particles to the word before
 _CLITICS = {r"\p{Arabic}": "(?:[وف]?(?:لل|[بكل]?(?:ال)?))", r"\p{Hebrew}": "(?:[ובכלמשה]{0,3})"}
 _GAP = r"[\s\-‐‑–]+"
 _PLACEHOLDERS = {
@@ -24,31 +37,149 @@ _IRREGULAR_FORMS = (
     "throw threw thrown; write wrote written; child children; foot feet; man men; woman women"
 )
 _IRREGULAR = {forms.split()[0]: forms.split()[1:] for forms in _IRREGULAR_FORMS.split(";")}
-# A word that the first pattern matches may have the second in place of that match.
-_ENDINGS = (
-    (r"(?<=[a-zà-ÿ]\p{Latin})$", "s"),
-    (r"(?<=\p{Latin}\p{Latin}[^e\P{Latin}])(?<!^[^aeiouy]+[aeiou][bdgklmnprtv])$", "es|ed|ing"),  # car, not caring
-    (r"(?<=[a-z]{2})e$", "ed|eing|en"),
-    (r"(?<=[a-z]{3})e$|(?<=^us)e$", "ing"),
-    (r"(?<=[a-z])o$", "oes|oing"),
-    (r"(?<=[^aeiou])y$", "ies|ied|ier|iest"),
-    *((f"(?<=[aeiou]{letter})$", f"{letter}(?:ed|ing)") for letter in "bdgklmnprtvz"),
-    (r"(?<=\p{Latin}{4})[ai]r$", "[aeo][smn]?|ou|ó|[ai]d[oa]s?|[ai]ndo"),
-    (r"(?<=\p{Latin}{4})er$", "ée?s?|ez|ons|ait"),
-    (r"(?<=\p{Latin}{4})o$", "as?|i"),
-    (r"(?<=\p{Latin}{3}(?:ung|heit|keit))$", "en"),
-    (r"(?<=\p{Cyrillic}{3})(?:ть(?:ся)?|[ыио]й|[аяоеиыьй])?$", r"[аяоеёиыуюьй](?:[мвйхяюетл]|ми|г?о|му)?|л[аои]?"),
-    (r"(?<=\p{Greek}{3})(?:[οηα]ς|[οηαι])$", r"\p{Greek}{1,3}"),
-    (r"(?<=\p{Arabic}{3})ة?$", "ات|ون|ين|ان|ت?(?:ه|ها|هم|ي|نا)"),
-    (r"(?<=\p{Hebrew}{2})ה?$", "ים|ות"),
-    (r"(?<=..)[るういくすむ]$", r"\p{Hiragana}"),
-    (r"(?<=\p{Hangul}{2})(?:하?다)$", r"\p{Hangul}"),
+# Each rule is what a word's stem must end in, the word's own ending, and the endings that may take its place.
+_RULES = (
+    (r"[a-zà-ÿ]\p{Latin}", "", "s"),
+    (r"\p{Latin}\p{Latin}[^e\P{Latin}](?<!^[^aeiouy]+[aeiou][bdgklmnprtv])", "", "es|ed|ing"),  # car, not caring
+    ("[a-z]{2}", "e", "ed|eing|en"),
+    ("[a-z]{3}|^us", "e", "ing"),
+    ("[a-z]", "o", "oes|oing"),
+    ("[^aeiou]", "y", "ies|ied|ier|iest"),
+    *((f"[aeiou]{letter}", "", f"{letter}(?:ed|ing)") for letter in "bdgklmnprtvz"),
+    (r"\p{Latin}{4}", "[ai]r", "[aeo][smn]?|ou|ó|[ai]d[oa]s?|[ai]ndo"),
+    (r"\p{Latin}{4}", "er", "ée?s?|ez|ons|ait"),
+    (r"\p{Latin}{4}", "o", "as?|i"),
+    (r"\p{Latin}{3}(?:ung|heit|keit)", "", "en"),
+    (r"\p{Cyrillic}{3}", "ть(?:ся)?|[ыио]й|[аяоеиыьй]|", r"[аяоеёиыуюьй](?:[мвйхяюетл]|ми|г?о|му)?|л[аои]?"),
+    (r"\p{Greek}{3}", "[οηα]ς|[οηαι]", r"\p{Greek}{1,3}"),
+    (r"\p{Arabic}{3}", "ة?", "ات|ون|ين|ان|ت?(?:ه|ها|هم|ي|نا)"),
+    (r"\p{Hebrew}{2}", "ה?", "ים|ות"),
+    ("..", "[るういくすむ]", r"\p{Hiragana}"),
+    (r"\p{Hangul}{2}", "하?다", r"\p{Hangul}"),
 )
-_LONGEST_ACRONYM = 4
+# Lookup adds these. In `find_term` they would change which stored sentences a build keeps, and so its later prompts.
+_LOOSE_RULES = (
+    *_RULES,
+    ("..", "", "'?s"),
+    ("[aeiou]f", "", "f(?:ed|ing)"),
+    ("^[aeiou].|^.u", "e", "ing"),
+    ("^.", "ie", "ying"),
+    ("^be", "", "ing"),
+)
+_ENDINGS, _LOOSE_ENDINGS = (
+    [(regex.compile(f"(?<={stem})(?:{own})$"), others) for stem, own, others in rules]
+    for rules in (_RULES, _LOOSE_RULES)
+)
+_LONGEST_ACRONYM = 4  # a longer word in capitals is unlikely to be an ordinary one too
+
+_BETWEEN_WORDS = regex.compile(rf"(?<=\S){_GAP}(?=\S)")
+_BETWEEN_NAMES = regex.compile(r"(?:\s[/|]\s|;)(?![^()]*\))")
+_QUALIFIER = regex.compile(r"\s+\([^()]*\)$|(?<=.)（[^（）]*）$")
+_PLURAL_OF_ACRONYM = regex.compile(r"(?<=^\p{Lu}{2,})s$")
+_INSIDE_A_WORD = regex.compile(r"(?i)(?<=\w)(?:[-‐‑]|'(?!(?:s|t|d|m|ll|re|ve)\b))(?=\w)")  # she'll is no shell
+# These make the usual ways of typing a word equal. They apply to terms and to texts alike.
+_RESPELLINGS = (
+    (regex.compile(r"[\u00ad\u0300-\u036f]"), ""),  # soft hyphens and stress marks
+    (regex.compile(r"(?<!_)_(?!_)"), " "),
+    (regex.compile(r"(?i)is(?<=\w{5})(?=(?:e[sd]?|ing|ations?)\b)"), "iz"),
+    (regex.compile(r"(?i)our(?<=\w{6})"), "or"),
+)
+# One letter stands for one, so a text has the same offsets with and without its accents.
+_UNACCENTED = {
+    code: parts[0]
+    for code in range(0xC0, 0x2000)
+    if (parts := unicodedata.normalize("NFD", chr(code)))[1:] and "\u0300" <= parts[1] <= "\u036f"
+}
+_STEMMER = Stemmer.Stemmer("english", maxCacheSize=0)
+_OWN_ENDING = regex.compile(f"(?:{'|'.join(own for _, own, _ in _LOOSE_RULES if own)})$")
+_ANY_ENDING = "|".join(others for *_, others in _LOOSE_RULES).translate(_UNACCENTED)
+_NO_INFLECTIONS = "news|during|earring|evening|herring|morning|wicked"
+_WORD_START = regex.compile(r"(?<![a-z0-9])\S|[^a-z0-9\s]")  # in other scripts a term may start at any letter
+_REST_OF_A_WORD = regex.compile(
+    rf"(?V1)(?<!{_JOINING})|(?:(?:{_ANY_ENDING})(?<!\b(?:{_NO_INFLECTIONS})))?(?!{_JOINING})"
+)
+
+
+class Lookup:
+    """Finds all of a glossary's terms in a request: whatever `find_term` would, and other spellings too.
+
+    A pattern is slow to compile, so it is made only for a name whose words' stems are all in the text.
+    """
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            self._entries[entry[0]].append(entry)
+        names = [(term, name, _fixed_words(name)) for term in self._entries for name in _names(term)]
+        uses = Counter(word for *_, words in names for word in words)
+        self._by_rarest_word: dict[str, list[tuple[str, str, list[str]]]] = defaultdict(list)
+        for term, name, words in names:
+            self._by_rarest_word[min(filter(None, words), key=uses.__getitem__, default="")].append((term, name, words))
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for word in filter(None, uses):
+            for stem in _stems(word):
+                self._by_stem[stem].append(word)
+        self._stem_lengths = sorted(set(map(len, self._by_stem)))
+
+    def find(self, text: str) -> list[Entry]:
+        """Every sense of each term in the text, in the text's order. A term inside a longer one does not count."""
+        text = _respelt(text)
+        readings = dict.fromkeys([text, _INSIDE_A_WORD.sub("", text)])
+        found = [term for reading in readings for term in self._terms(reading)]
+        return [entry for term in dict.fromkeys(found) for entry in self._entries[term]]
+
+    def _terms(self, text: str) -> Iterator[str]:
+        unaccented, spans = text.translate(_UNACCENTED), []
+        starts = self._word_starts(unaccented.lower())
+        for term, name, words in (named for word in starts for named in self._by_rarest_word.get(word, ())):
+            if all(word in starts for word in words):
+                match = _loose_pattern(name).match
+                uses = (match(text, start) or match(unaccented, start) for start in starts[words[0]])
+                spans += [(*use.span(), term) for use in uses if use]
+        kept = (0, 0)
+        for start, end, term in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if end > kept[1] or (start, end) == kept:
+                kept = start, end
+                yield term
+
+    def _word_starts(self, text: str) -> dict[str, Sequence[int]]:
+        """Where a form of each of the glossary's words may start. A placeholder, "", may start anywhere."""
+        starts = defaultdict(list)
+        for start in (found.start() for found in _WORD_START.finditer(text)):
+            for end in (start + length for length in self._stem_lengths if start + length <= len(text)):
+                if (words := self._by_stem.get(text[start:end])) and _REST_OF_A_WORD.match(text, end):
+                    for word in words:
+                        starts[word].append(start)
+        return {"": range(len(text)), **starts}
+
+
+def with_meanings(messages: Sequence[Mapping[str, str]], at: str = "system") -> list[dict[str, str]]:
+    """The chat, with the meanings of the terms in its last message. `at` is system or question."""
+    lookup, template = _deployed(Path(__file__).parent)
+    chat = list(map(dict, messages))
+    render = SandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(template).render
+    told = " ".join(render(term=term, meaning=meaning).strip() for term, meaning in lookup.find(chat[-1]["content"]))
+    if told and at == "question":
+        chat[-1]["content"] = f"{told}\n\n{chat[-1]['content']}"
+    elif told and chat[0]["role"] == "system":
+        chat[0]["content"] = f"{told} {chat[0]['content']}"
+    elif told:
+        chat.insert(0, {"role": "system", "content": told})
+    return chat
+
+
+@cache
+def _deployed(folder: Path) -> tuple[Lookup, str]:
+    glossary, template = ((folder / name).read_text("utf-8-sig") for name in ("glossary.jsonl", "meaning.jinja"))
+    rows = (json.loads(line) for line in glossary.split("\n") if line.strip())
+    return Lookup((row["term"], row["meaning"]) for row in rows), template
 
 
 def find_term(term: str, sentence: str) -> tuple[int, int] | None:
-    """The span of the term's first use as it is written, or else of its first inflected use."""
+    """The span of the term's first use as it is written, or else of its first inflected use.
+
+    Other spellings do not count, since a sentence that is written to teach or test a term must spell it as listed.
+    """
     for inflected in (False, True):
         if (pattern := _pattern(term, inflected)) and (found := pattern.search(sentence)):
             return found.span()
@@ -63,7 +194,7 @@ def count_term(term: str, text: str) -> int:
 
 def without_qualifier(term: str) -> str:
     """`ghost (slang)` is `ghost`, but `O(n)` stays."""
-    return regex.sub(r"\s+\([^()]*\)$|(?<=.)（[^（）]*）$", "", term.strip())
+    return _QUALIFIER.sub("", term.strip())
 
 
 def spellings(term: str) -> list[str]:
@@ -85,34 +216,102 @@ def _pattern(term: str, inflected: bool) -> "regex.Pattern[str] | None":
     return regex.compile("|".join(choices), regex.V1 | regex.IGNORECASE) if choices else None
 
 
-def _bounded(spelling: str, inflected: bool) -> str:
-    words = [word for word in regex.split(rf"(?<=\S){_GAP}(?=\S)", spelling.replace("’", "'")) if word]
-    parts = [_word(word, inflected, in_phrase=len(words) > 1) for word in words]
+@lru_cache(maxsize=2**14)
+def _loose_pattern(name: str) -> "regex.Pattern[str]":
+    # Without full case folding (-f), which `_respelt` makes needless, it compiles three times as fast. C++ is not C.
+    return regex.compile(rf"(?V1i-f){_bounded(name, inflected=True, loose=True)}(?!\+\+|#)")
+
+
+def _bounded(spelling: str, inflected: bool, loose: bool = False) -> str:
+    words = [word for word in _BETWEEN_WORDS.split(spelling.replace("’", "'")) if word]
+    parts = [_word(word, inflected, loose, in_phrase=len(words) > 1) for word in words]
     if inflected and len(parts) == 2:
         parts[1] = _OBJECT + parts[1]
     before = after = ""
-    if regex.match(rf"(?V1)[\w--[{UNSPACED}]]", spelling):
+    opening = _JOINING if loose else rf"[\w--[{UNSPACED}]]"
+    if regex.match(f"(?V1){opening}", spelling):
         clitics = "".join(prefix for script, prefix in _CLITICS.items() if regex.match(script, spelling))
-        before = rf"(?<=(?<![\w--[{UNSPACED}]]){clitics})"
-    # Korean has spaces, but its particles are joined to the word before.
-    joining = rf"[\w--[{UNSPACED}\p{{Hangul}}]]"
-    if regex.search(rf"(?V1){joining}$", spelling):
-        after = f"(?!{joining})"
+        before = f"(?<=(?<!{opening}){clitics})"
+    if regex.search(rf"(?V1){_JOINING}$", spelling):
+        after = f"(?!{_JOINING})"
     return f"{before}{_GAP.join(parts)}{after}"
 
 
-def _word(word: str, inflected: bool, in_phrase: bool) -> str:
+def _word(word: str, inflected: bool, loose: bool, in_phrase: bool) -> str:
     if not in_phrase and word.isupper() and len(word) <= _LONGEST_ACRONYM:  # IT is not "it"
-        return f"(?-i:{_literal(word)}{'(?:s|ed|ing)?' * inflected})"
+        return f"(?-i:{_literal(word.translate(_UNACCENTED) if loose else word)}{'(?:s|ed|ing)?' * inflected})"
     forms, lower = [_literal(word)], word.lower()
     if inflected:
         forms += _IRREGULAR.get(lower, [])
         forms += [_PLACEHOLDERS[lower]] if in_phrase and lower in _PLACEHOLDERS else []
-        for ending, others in _ENDINGS:
-            if found := regex.search(ending, lower):
-                forms.append(f"{_literal(lower[: found.start()])}(?:{others})")
-    return f"(?:{'|'.join(forms)})"
+        for base in _bases(word) if loose else [lower]:
+            forms += [_literal(base)] * loose
+            for ending, others in _LOOSE_ENDINGS if loose else _ENDINGS:
+                if found := ending.search(base):
+                    forms.append(f"{_literal(base[: found.start()])}(?:{others})")
+    return f"(?:{'|'.join(dict.fromkeys(forms))})"
 
 
 def _literal(text: str) -> str:
     return regex.escape(text).replace("'", "['’]")
+
+
+def _respelt(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("ß", "ss")
+    for spelling, other in _RESPELLINGS:
+        text = spelling.sub(other, text)
+    return text
+
+
+def _names(term: str) -> list[str]:
+    """Each name in "colo / colocation" or "service level (SL)". A name of two words is also written as one."""
+    names = []
+    for part in map(str.strip, _BETWEEN_NAMES.split(term)):
+        name = without_qualifier(part)
+        names.append(name.removeprefix("to "))
+        if bracketed := part[len(name) :].strip(" ()（）"):
+            others = map(str.strip, regex.split(r",|;|\s[/|]\s", bracketed))
+            names += [other for other in others if _abbreviates(other, name) or _abbreviates(name, other)]
+    names = [_PLURAL_OF_ACRONYM.sub("", _respelt(name).strip().strip(' .,!?"“”')) for name in names]
+    joined = ["".join(words) for words in map(_BETWEEN_WORDS.split, names) if len(words) == 2]
+    names += [*filter(str.isalnum, joined), *(_INSIDE_A_WORD.sub("", name) for name in names if "'" in name)]
+    return list(filter(None, dict.fromkeys(names)))
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    """Tells a second name in brackets from a qualifier, as in "pool (finance)", which is no name."""
+    letters, words = regex.findall(r"\p{L}", short.lower()), regex.findall(r"\p{L}+", long.lower())
+    if not (letters and words) or " " in short:
+        return False
+    if len(letters) > 1 and letters == [word[0] for word in words]:
+        return True
+    rest = iter("".join(words))
+    opens_alike = words[0].startswith((letters[0], f"e{letters[0]}"))  # XML is from "extensible"
+    return bool(regex.search(r".[\p{Lu}\d]", short)) and opens_alike and all(letter in rest for letter in letters)
+
+
+def _fixed_words(name: str) -> list[str]:
+    """The name's words, with "" for a placeholder such as "one's"."""
+    words = [word for word in _BETWEEN_WORDS.split(name) if word]
+    return ["" if len(words) > 1 and word.lower() in _PLACEHOLDERS else word for word in words]
+
+
+def _bases(word: str) -> list[str]:
+    """The word in lower case, also without accents, and what it is a possessive, plural, past or -ing form of."""
+    plain = word.translate(_UNACCENTED).lower()
+    bases = [word.lower(), plain, plain.removesuffix("'s") or plain]
+    for ending in ("s", "es", "ed", "ing"):
+        if plain.endswith(ending) and len(root := plain.removesuffix(ending)) > 1:
+            roots = [root] if ending == "s" else [root, f"{root}e"]
+            roots += [f"{root[:-1]}y"] * root.endswith("i") + [root[:-1]] * (root[-1] == root[-2])
+            # The stemmer knows that "caring" is from "care" and not "car", and that "thing" is from neither.
+            bases += [root for root in roots if _STEMMER.stemWord(root) == _STEMMER.stemWord(plain)]
+    return list(dict.fromkeys(bases))
+
+
+def _stems(word: str) -> set[str]:
+    """In lower case and without accents, every form of the word is one of these, with or without an ending."""
+    stems = set(_IRREGULAR.get(word.lower(), ()))
+    for base in _bases(word):
+        stems |= {base, *(base[: own.start()] for own in _OWN_ENDING.finditer(base, 1, overlapped=True))}
+    return stems if word.isascii() else {stem.translate(_UNACCENTED) for stem in stems}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from harness import paths
 from harness.data.glossary import read_glossary
-from harness.data.lookup import Entry, Lookup
+from harness.data.terms import Entry, Lookup
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import Episode, Item, Message, Reply, Request
 from harness.templating import render

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.data.glossary import read_glossary
-from harness.data.lookup import Lookup
+from harness.data.terms import Lookup
 from harness.errors import UserError
 from tests.scripted import Script
 
