@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,8 @@ _MOST_DELIMITERS = 1_000_000  # in a line, which is refused before it is split; 
 
 csv.field_size_limit(MAX_FILE_BYTES)
 
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_TAB_CELL = re.compile(rf"({_QUOTED.pattern}|[^\t\n]*+)(\t|\n|\Z)")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 _ESCAPED = re.compile(r"_x000[Dd]_(?:\n|_x000[Aa]_)?|_x00[01][0-9A-Fa-f]_")
 
@@ -44,13 +46,60 @@ def delimited_grid(text: str, name: str, delimiters: str) -> Grid:
         if len(line) > _MOST_DELIMITERS and max(map(line.count, delimiters)) > _MOST_DELIMITERS:
             raise _too_wide(f"{name}, line {number}")
     delimiter = max(delimiters, key=lambda candidate: _regularity(lines, candidate))
+    if delimiter == "\t":
+        return _tab_grid(text, name)
     grid = []
     for first, last, cells in _rows(lines, delimiter):
-        # Tab-separated files seldom escape their quotes, which does no harm until one swallows a line end.
-        if delimiter != "\t" or last > first or last == len(lines):
-            _check_quotes(lines[first - 1 : last], delimiter, f"{name}, line {first}")
+        _check_quotes(lines[first - 1 : last], delimiter, f"{name}, line {first}")
         grid.append((first, _within_width(cells, f"{name}, line {first}")))
     return grid
+
+
+def published_grid(text: str) -> Grid:
+    """QA-eval's tables as its own code reads them, with the quotes at the start of a cell dropped."""
+    return [(first, cells) for first, _, cells in _rows(io.StringIO(text).readlines(), "\t")]
+
+
+def _tab_grid(text: str, name: str) -> Grid:
+    rows: Grid = []
+    line, starts_row = 1, True
+    for cell, end in _TAB_CELL.findall(text):
+        if starts_row:
+            rows.append((line, []))
+        rows[-1][1].append(cell)
+        starts_row = end != "\t"
+        line += cell.count("\n") + starts_row
+    quoting = has_quoting([cells for _, cells in rows if any(cells)])
+    grid = []
+    for line, cells in rows:
+        # A quote that is never closed, or only in another cell, may or may not have been meant to join cells.
+        if not quoting and any(cell.startswith('"') and ("\t" in cell or cell.count('"') == 1) for cell in cells):
+            raise _unclosed(f"{name}, line {line}")
+        # A spreadsheet's clipboard quotes only the cells that have several lines.
+        cells = [unquoted(cell) if quoting or "\n" in cell else cell for cell in cells]
+        if any(cell.strip() for cell in cells):
+            grid.append((line, _within_width(cells, f"{name}, line {line}")))
+    return grid
+
+
+def has_quoting(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether a program put quotes around these tab-separated cells. In most such files a quote is just text.
+
+    A program leaves no quote outside its own, and quotes either the cells that need it or all text.
+    """
+    quoted = [cell for cells in rows for cell in cells if _QUOTED.fullmatch(cell)]
+    if not quoted or len(quoted) < sum('"' in cell for cells in rows for cell in cells):
+        return False
+    header, body = rows[0], [cell for cells in rows[1:] for cell in cells]
+    return (
+        any(re.search(r'["\t\n,;]', cell[1:-1]) for cell in quoted)
+        or all('"' in cell for cell in header if cell)
+        or all('"' in cell for cell in body or header if any(map(str.isalpha, cell)))
+    )
+
+
+def unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
 def _within_width(cells: list[str], where: str) -> list[str]:
@@ -82,14 +131,16 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[float, int]:
 
 def _check_quotes(lines: list[str], delimiter: str, where: str) -> None:
     try:
-        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True))
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
-        if delimiter == "\t" and len(lines) == 1 and "end of data" not in str(error):
-            return
-        raise UserError(
-            f'{where}: a cell opens with " and does not end with one. '
-            'Put the whole cell in quotes, and write each quote inside it as "".'
-        ) from error
+        raise _unclosed(where) from error
+
+
+def _unclosed(where: str) -> UserError:
+    return UserError(
+        f'{where}: a cell opens with " and does not end with one. '
+        'Put the whole cell in quotes, and write each quote inside it as "".'
+    )
 
 
 def workbook_grids(path: Path, notes: list[str]) -> dict[str, Grid]:

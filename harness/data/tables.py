@@ -13,10 +13,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness import paths
-from harness.data.grids import OPENING_ROWS, Grid, delimited_grid, json_rows, without_escapes, workbook_grids
+from harness.data.grids import (
+    OPENING_ROWS,
+    Grid,
+    delimited_grid,
+    json_rows,
+    published_grid,
+    without_escapes,
+    workbook_grids,
+)
 from harness.data.parquet import parquet_rows
+from harness.data.published import is_published
 from harness.data.text import MAX_FILE_BYTES, check_file, read_text
 from harness.errors import UserError, require
+from harness.serial import file_sha256
 
 __all__ = ["MAX_FILE_BYTES", "SUFFIXES", "Record", "Table", "column_key", "read_records", "read_table", "read_text"]
 
@@ -85,6 +95,8 @@ def read_table(
         text = read_text(path, table.notes)
         if "json" in suffix or re.match(r"\s*(\[\s*)?\{", text):
             _fill_from_json(table, text, keys, may_be_wrapped=suffix == ".json")
+        elif suffix == ".tsv" and is_published(file_sha256(path)):
+            _fill_from_grid(table, published_grid(text), keys, headless)
         else:
             delimiters = "\t" if suffix == ".tsv" and "\t" in text else ",;\t|"
             _fill_from_grid(table, delimited_grid(text, table.name, delimiters), keys, headless)

@@ -10,6 +10,8 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
+import chardet
+
 from harness import __version__
 from harness.data.documents import html_to_text
 
@@ -152,9 +154,8 @@ def _text(response: Response) -> str:
 
 
 def _decoded(response: Response) -> str:
-    from charset_normalizer import from_bytes
-
     if response.charset:
         with suppress(LookupError, ValueError):
             return response.content.decode(response.charset, "replace")
-    return str(from_bytes(response.content).best() or "")  # heeds a <meta charset>
+    found = chardet.detect(response.content, prefer_superset=True)["encoding"]  # heeds a <meta charset>
+    return response.content.decode(found, "replace") if found else ""

@@ -49,7 +49,7 @@ SAVED_AS = {
     "bom.csv": delimited().encode("utf-8-sig"),
     "utf16.txt": delimited("\t", "\r\n").encode("utf-16"),
     "utf16_without_bom.tsv": delimited("\t").encode("utf-16-be"),
-    "windows.csv": delimited(";", "\r\n").encode("cp1252"),
+    "windows.csv": delimited(";", "\r\n").encode("utf-8-sig"),
     "old_mac.csv": delimited(ending="\r"),
     "hinted.csv": "sep=;\n" + delimited(";"),
     "titled.csv": "My quiz\n,\n\n" + delimited() + ",\n\n",
@@ -84,13 +84,6 @@ def test_a_title_as_wide_as_the_table_is_told_from_the_header_by_its_names(tmp_p
     assert "header is on line 2" in table.notes[0]
 
 
-def test_a_guessed_encoding_is_told_and_can_be_overruled(tmp_path, monkeypatch):
-    path = saved(tmp_path, "a.csv", "question,answer\nKdo?,Božena Němcová".encode("cp1250"))
-    assert "read as cp1252" in read_table(path).notes[0]
-    monkeypatch.setenv("HARNESS_ENCODING", "cp1250")
-    assert read_records(path)[0].fields["answer"] == "Božena Němcová"
-
-
 @pytest.mark.parametrize("line", ["1×2?,2\n" * 200, "ship,ʃɪp", "Café?,é", "Łódź,a", '<meta charset="cp1251">,é', ""])
 def test_valid_utf8_is_never_taken_for_a_code_page(tmp_path, line):
     assert text.read_text(saved(tmp_path, "a.csv", line), notes := []) == line
@@ -103,18 +96,58 @@ def test_an_unknown_encoding_is_named(tmp_path, monkeypatch):
         text.read_text(saved(tmp_path, "a.csv", b"caf\xe9"))
 
 
+CODE_PAGES = [
+    ("cp1252", "dose,5 µg at 20°C"),
+    ("cp1252", "déjà vu,sensation d’avoir déjà vécu une scène à l’école"),
+    ("cp1250", "Kdo?,Božena Němcová"),
+    ("cp1251", "собака,домашнее животное и лучший друг человека"),
+    ("gbk", "内卷,指非理性的内部竞争，大家都付出更多努力"),
+    ("cp932", "推し,自分が応援している人のことです"),
+    ("cp950", "內捲,指非理性的內部競爭‧大家都付出更多努力"),
+]
+
+
+@pytest.mark.parametrize("rows", [1, 200])
+@pytest.mark.parametrize(("encoding", "line"), CODE_PAGES)
+def test_a_code_page_is_refused_until_it_is_named(tmp_path, monkeypatch, encoding, line, rows):
+    written = "term,meaning\n" + f"{line}\n" * rows
+    path = saved(tmp_path, "a.csv", written.encode(encoding))
+    with pytest.raises(UserError, match=r"line 2: some bytes are not utf-8.*HARNESS_ENCODING="):
+        text.read_text(path)
+    monkeypatch.setenv("HARNESS_ENCODING", encoding)
+    assert text.read_text(path, notes := []) == written
+    assert f"read as {encoding}" in notes[0]
+    assert text.read_text(saved(tmp_path, "b.csv", written)) == written
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_reads_as_it_was_written(tmp_path, encoding):
+    for _, line in CODE_PAGES:
+        written = f"term,meaning\n{line}🦉"
+        assert text.read_text(saved(tmp_path, "a.csv", written.encode(encoding))) == written
+
+
 @pytest.mark.parametrize(
-    ("encoding", "line"),
+    ("written", "rows"),
     [
-        ("cp1252", "déjà vu,sensation d’avoir déjà vécu une scène à l’école"),
-        ("cp1251", "собака,домашнее животное и лучший друг человека"),
-        ("gb18030", "内卷,指非理性的内部竞争，大家都付出更多努力"),
-        ("cp932", "推し,自分が応援している人のことです"),
-        ("utf-32", "内卷,🦉"),
+        ('"Slim" Okoro\ta driver\n', [['"Slim" Okoro', "a driver"]]),
+        ('"Slim" or "Bo"\t"Hi, you"\nb\tc', [['"Slim" or "Bo"', '"Hi, you"'], ["b", "c"]]),
+        ('"Slim"\ta driver\n', [['"Slim"', "a driver"]]),
+        ('a 5" nail\t"a ""b"""\n', [['a 5" nail', '"a ""b"""']]),
+        ('"""Slim"" Okoro"\t"a driver"\n', [['"Slim" Okoro', "a driver"]]),
+        ('Bo\t"tall, slim"\n', [["Bo", "tall, slim"]]),
+        ('"Bo"\t"a driver"\n"Al"\t5\n', [["Bo", "a driver"], ["Al", "5"]]),
+        ('"Slim" Okoro\t"two\nlines"\n', [['"Slim" Okoro', "two\nlines"]]),
     ],
 )
-def test_text_in_a_usual_encoding_reads_as_it_was_written(tmp_path, encoding, line):
-    assert text.read_text(saved(tmp_path, "a.csv", f"term,meaning\r\n{line}".encode(encoding))).endswith(f"g\n{line}")
+def test_a_tsv_loses_only_the_quotes_that_a_program_added(tmp_path, written, rows):
+    records = read_records(saved(tmp_path, "a.tsv", f"question\tanswer\n{written}"))
+    assert [list(fields.values()) for _, fields in records] == rows
+
+
+def test_the_published_judgments_are_read_as_their_authors_did(published):
+    records = read_records(published("qa-eval/data/NQ301_human.tsv"))
+    assert "The Instincts (Season 3, Episode 4)" in {fields["Model answer"] for _, fields in records}
 
 
 def test_a_workbook_reads_as_it_looks(tmp_path):
@@ -145,6 +178,7 @@ BROKEN = [
     ("a.csv", "question,answer\na,b\nc,d,e\nf,g", "line 3 has 3 cells"),
     ("a.csv", 'question,answer\n"a,b\nc,d', "line 2: a cell opens"),
     ("a.tsv", 'question\tanswer\n"a\tb\nsay "c" now\td\ne\tf', "line 2: a cell opens"),
+    ("a.tsv", 'question\tanswer\n"a\tb\nc\t5"\nsay "c" now\td', "line 2: a cell opens"),
     ("a.csv", "question,answer,answer\na,b,c", "repeated column answer"),
     ("a.csv", "question\nnaïve café\n".encode() + b"caf\xe9", "line 3"),
     ("a.csv", bytes(range(256)), "not a text file"),
@@ -181,6 +215,15 @@ def test_written_cells_come_back(rows, delimiter):
     out, rows = io.StringIO(), [["question", "answer", "note"], *rows]
     csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(rows)
     assert [cells for _, cells in delimited_grid(out.getvalue(), "a", ",;\t|")] == rows
+
+
+PHRASES = st.lists(st.sampled_from(['"Slim"', "Bo", '5"', "a,"]), min_size=2, max_size=3).map(" ".join)
+
+
+@given(st.lists(st.tuples(PHRASES, PHRASES).map(list), max_size=5))
+def test_cells_that_were_joined_by_tabs_come_back(rows):
+    rows = [["question", "answer"], *rows]
+    assert [cells for _, cells in delimited_grid("\n".join(map("\t".join, rows)), "a", "\t")] == rows
 
 
 @given(st.lists(st.dictionaries(st.text(), st.text() | st.integers() | st.lists(st.booleans())), max_size=4))
