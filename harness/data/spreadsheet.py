@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.serial import utf8, write_whole
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_QUOTATION = re.compile(r"'[^\s'\d]+'(?!\w)")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -20,8 +21,8 @@ def safe_cell(value: object) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """Without the apostrophe that `safe_cell` adds."""
-    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell else cell
+    """Without the apostrophe that `safe_cell` adds. One that opens a quotation, as in `'-' means none`, stays."""
+    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell and not _QUOTATION.match(cell) else cell
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:

@@ -66,6 +66,54 @@ def test_remarks_under_headings_are_no_terms_and_skipped_text_is_named(tmp_path,
     assert "on line 2" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "a name like __init__ or 2*3*4",
+        "__slots__ and __custom__",
+        "2**3**4 or (a+b)*c*d",
+        "COUNT(*) over SUM(*)",
+        "src/*/test/*.py",
+        "git switch <branch>",
+        "List<A>, or the <b> tag",
+        "handlers[0](event)",
+        "~~ten~~ twelve hours",
+        "'-' stands for none",
+        '"Move fast"',
+        '"Slim" Okoro',
+    ],
+)
+def test_what_only_looks_like_markup_stays(tmp_path, typed):
+    layouts = {
+        "list.md": f"- **__slots__**: {typed}\n- **b**: two\n",
+        "headings.md": f"## __slots__\n\n{typed}\n\n## b\n\ntwo\n",
+        "table.md": f"| Term | Meaning |\n|--|--|\n| __slots__ | {typed} |\n| b | two |\n",
+        "lines.txt": f"__slots__: {typed}\nb: two\n",
+        "bare.tsv": f"__slots__\t{typed}\nb\ttwo\n",
+        "headed.tsv": f"term\tmeaning\n__slots__\t{typed}\nb\ttwo\n",
+        "block.yaml": f"__slots__: |\n  {typed}\nb: two\n",
+    }
+    for name, text in layouts.items():
+        assert pairs(tmp_path / name, text) == [("__slots__", typed), ("b", "two")], name
+
+
+def test_real_markup_is_removed(tmp_path):
+    text = "- __blim__: *very* <b>big</b>,<br>10<sup>3</sup> `<br>`\n- **CO<sub>2</sub>**: 是**气体**, **A**ir\n"
+    assert pairs(tmp_path / "g.md", text) == [("blim", "very big, 10^3 <br>"), ("CO2", "是气体, Air")]
+
+
+def test_a_bar_in_a_table_does_not_cut_the_meaning_short(tmp_path):
+    text = "| Term | Meaning |\n|--|--|\n| pipe | as in `a | b` |\n"
+    with pytest.raises(UserError, match="line 3 has more cells"):
+        pairs(tmp_path / "g.md", text)
+    assert pairs(tmp_path / "g.md", text.replace("a | b", r"a \| b")) == [("pipe", "as in a | b")]
+
+
+def test_comments_and_anchors_that_are_meant_still_work(tmp_path):
+    text = "a: &same one # a remark\nb: *same\nc: 'ask in #ops' #remark\n"
+    assert pairs(tmp_path / "g.yml", text) == [("a", "one"), ("b", "one"), ("c", "ask in #ops")]
+
+
 def test_one_language_of_several(tmp_path):
     assert [term for term, _ in pairs(tmp_path / "g.yml", LANGUAGES)] == ["tide", "quay"]
     for language in ("French", "fr"):
@@ -88,10 +136,13 @@ def test_an_acronym_and_its_long_form_are_both_looked_up(tmp_path, header):
         ("a: one\nb:\n", "line 2: 'meaning' is empty"),
         ("- en: {term: a, def: b}\n- en: {def: c}", "line 2: 'term' is empty"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]", "an alias repeats"),
+        ("a: one\nb: ask in #ops first", "line 2: YAML would drop '#ops first'"),
+        ("- term: a\n  definition: !important wins", "line 2: YAML would drop '!important'"),
+        ("a: &mut borrows", "YAML would drop '&mut'"),
         ("a: " + "[" * 50 + "]" * 50, "nested more than"),
         ("a: " + "[" * 5000, "not valid YAML"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_mistake_in_yaml_is_named(tmp_path, text, cause):
     with pytest.raises(UserError, match=cause):

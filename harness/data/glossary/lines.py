@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from harness.data.grids import has_quoting, unquoted
 from harness.data.tables import Record, Table
 from harness.errors import require
 
@@ -31,7 +32,7 @@ def split_entry(line: str) -> list[str]:
 
 
 def read_lines(table: Table, lines: list[Line]) -> Iterator[Record]:
-    """Quotes mean nothing here, as in the published lists, unless a spreadsheet put them around a whole cell."""
+    """Quotes are text, unless a spreadsheet added them or they set off the term, as in `"blim": "a lid"`."""
     if len(lines) > 2 and "\t" not in lines[0][1] and not first_gap(lines[0][1]):
         table.notes.append(f"{table.name}: line {lines[0][0]}, {lines[0][1][:60]!r}, was skipped as a title.")
         lines = lines[1:]
@@ -42,6 +43,7 @@ def read_lines(table: Table, lines: list[Line]) -> Iterator[Record]:
         table.notes.append(
             f"{table.name}: its lines part term and meaning in different ways. Each was split at its first."
         )
+    quoting = has_quoting([re.split(_TAB, line) for _, line in lines])
     for number, line in lines:
         cells = re.split(_TAB, line) if "\t" in line else re.split(gap, line, maxsplit=1) if gap else split_entry(line)
         require(
@@ -50,8 +52,8 @@ def read_lines(table: Table, lines: list[Line]) -> Iterator[Record]:
             f"then its meaning, not {line[:60]!r}.\n"
             "Mend the line, or give the file a header that names the columns term and meaning.",
         )
-        plain = (cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*+"', cell) else cell for cell in cells)
-        term, meaning = plain
+        in_quotes = quoting if "\t" in line else unquoted(cells[0]) != cells[0]
+        term, meaning = map(unquoted, cells) if in_quotes else cells
         yield entry(number, term.removesuffix(":") or term, meaning)
 
 

@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
-from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from harness.data.glossary.lines import entry, split_entry
+from harness.data.glossary.markup import PARSER, plain_text
 from harness.data.tables import Record, Table
+from harness.errors import require
 
-_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n(?:---|\.\.\.)\n")
-_FORMATTING = re.compile(r"(?i)<!--|</?(?:a|b|i|u|em|br|strong|span|mark|code|abbr|dfn|sub|sup|kbd)\b")
 _ANCHOR = re.compile(r" ?\{#[\w-]+\}$|¶$")
 _AFTER_THE_TERM = re.compile(r"\s*(\([^()]*\))?\s*(?:[:：=–—.]|--?)?\s*")
 _LISTS = ("bullet_list", "ordered_list")
@@ -23,11 +23,7 @@ _LINES_NAMED = 5
 
 
 def looks_like_markdown(text: str) -> bool:
-    return "\t" not in text and bool(re.search(r"(?m)^(?:#{1,6} \S|[|: ]*-{3,}[: ]*\||(?:[-*+] )?\*\*\S)", text))
-
-
-def inline_text(text: str) -> str:
-    return _text(_PARSER.parseInline(text)[0].children or [])
+    return "\t" not in text and bool(re.search(r"(?m)^(?:#{1,6} \S|[|: ]*-+[: ]*\|[-|: ]*$|(?:[-*+] )?\*\*\S)", text))
 
 
 def read_markdown(table: Table, text: str, as_entries: Callable[[list[Record]], list[Record]]) -> list[Record]:
@@ -36,7 +32,8 @@ def read_markdown(table: Table, text: str, as_entries: Callable[[list[Record]], 
     `as_entries` finds the term and the meaning in the rows of one table.
     """
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
-    blocks = Node(_PARSER.parse(text)).children
+    blocks = Node(PARSER.parse(text)).children
+    _check_rows(table.name, blocks, text.split("\n"))
     layouts = {
         "tables, lists and bold terms": [found for block in blocks for found in _marked(block, as_entries)],
         "headings": _headings(blocks),
@@ -52,6 +49,16 @@ def read_markdown(table: Table, text: str, as_entries: Callable[[list[Record]], 
             * bool(skipped)
         )
     return layouts[layout]
+
+
+def _check_rows(name: str, blocks: Sequence[Node], lines: Sequence[str]) -> None:
+    """The parser drops the cells that a table's header has no column for."""
+    for row in (row for block in blocks if block.type == "table" for part in block.children for row in part.children):
+        cells = escapedSplit(lines[_line(row) - 1].strip().removeprefix("|"))
+        require(
+            not "".join(cells[len(row.children) :]).strip(),
+            f"{name}, line {_line(row)} has more cells than its table's header. Write a bar inside a cell as \\|.",
+        )
 
 
 def _stands_alone(block: Node) -> bool:
@@ -87,7 +94,7 @@ def _item(item: Node) -> Iterator[Record]:
         return
     first, *rest = item.children
     tokens = first.children[0].to_tokens()[0].children or []
-    term, meaning = _entry(tokens, bold_only=False) or (_text(tokens).removesuffix(":"), "")
+    term, meaning = _entry(tokens, bold_only=False) or (plain_text(tokens).removesuffix(":"), "")
     inner = [child for block in rest if block.type in _LISTS for child in block.children]
     if meaning:
         yield entry(_line(item), term, " ".join([meaning, *map(_all_text, rest)]))
@@ -107,10 +114,10 @@ def _lines(paragraph: Node, bold_only: bool) -> Iterator[Record]:
         lines.append([]) if token.type in ("softbreak", "hardbreak") else lines[-1].append(token)
     found: list[tuple[int, str, str]] = []
     for number, (line, following) in enumerate(pairwise([*lines, []]), _line(paragraph)):
-        text = _text(line)
+        text = plain_text(line)
         if found and text.startswith(": "):  # a definition list, which may give several senses
             found[-1:] = [*([found[-1]] if found[-1][2] else []), (*found[-1][:2], text[2:])]
-        elif _text(following).startswith(": "):
+        elif plain_text(following).startswith(": "):
             found.append((number, text, ""))
         elif (own := _entry(line, bold_only)) and not (found and not found[-1][2]):
             found.append((number, *own))
@@ -125,12 +132,11 @@ def _lines(paragraph: Node, bold_only: bool) -> Iterator[Record]:
 
 
 def _entry(tokens: Sequence[Token], bold_only: bool) -> tuple[str, str] | None:
-    tokens = [token for token in tokens if token.type != "html_inline" or _text([token])]
-    tokens = [token for token in tokens if not (token.type == "text" and not token.content)]
+    tokens = list(dropwhile(lambda token: token.type in ("text", "html_inline") and not plain_text([token]), tokens))
     kinds = [token.type for token in tokens]
     if kinds[:1] == ["strong_open"] and "strong_close" in kinds:
         end = kinds.index("strong_close")
-        term, rest = _text(tokens[:end]).rstrip(":："), _text(tokens[end:])
+        term, rest = plain_text(tokens[:end]).rstrip(":："), plain_text(tokens[end:])
         gap = _AFTER_THE_TERM.match(rest)
         if gap and gap[0].strip()[-1:] not in ("", ")"):
             return " ".join(filter(None, [term, gap[1]])), rest[gap.end() :]
@@ -138,7 +144,7 @@ def _entry(tokens: Sequence[Token], bold_only: bool) -> tuple[str, str] | None:
             return term, rest
     elif bold_only:
         return None
-    parts = split_entry(_text(tokens))
+    parts = split_entry(plain_text(tokens))
     return (parts[0], parts[1]) if len(parts) == 2 and 0 < len(parts[0].split()) <= _LONGEST_TERM else None
 
 
@@ -163,17 +169,4 @@ def _line(node: Node) -> int:
 
 
 def _all_text(node: Node) -> str:
-    return " ".join(_text(token.children or []) for token in node.to_tokens() if token.type == "inline").strip()
-
-
-def _text(tokens: Sequence[Token]) -> str:
-    """A link is its text. A tag that formats nothing, as in List<T>, is text too."""
-    parts = []
-    for token in tokens:
-        if token.type in ("softbreak", "hardbreak") or token.content.lower().startswith("<br"):
-            parts.append(" ")
-        elif token.type in ("text", "code_inline") or (
-            token.type == "html_inline" and not _FORMATTING.match(token.content)
-        ):
-            parts.append(token.content)
-    return " ".join("".join(parts).split())
+    return " ".join(plain_text(token.children or []) for token in node.to_tokens() if token.type == "inline").strip()

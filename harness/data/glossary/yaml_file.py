@@ -1,5 +1,6 @@
 """A glossary in YAML. Every value is text, so that the term NO is not false."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -7,12 +8,14 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from harness.data.glossary.lines import entry
-from harness.data.glossary.markdown import inline_text
+from harness.data.glossary.markup import inline_text
 from harness.data.tables import Record, Table, column_key
 from harness.errors import UserError, require
 
 MAX_NESTING = 8
 _MOST_FIELDS = 8  # of one term. More are a section's terms, of which one happens to be "definition"
+_TAG_OR_ANCHOR = re.compile(r"(?:&|!(?!!))\S*")
+_HASHTAG = re.compile(r" #[^\s#].*")
 _CODES = {
     **{"afrikaans": "af", "amharic": "am", "arabic": "ar", "bengali": "bn", "chinese": "zh", "dutch": "nl"},
     **{"english": "en", "french": "fr", "german": "de", "greek": "el", "hebrew": "he", "hindi": "hi", "italian": "it"},
@@ -27,9 +30,11 @@ class YamlReader:
     terms: Collection[str]  # the keys of the names that a term's field may have
     meanings: Collection[str]
     language: str | None
+    _source: str = ""
     _seen: set[int] = field(default_factory=set)
 
     def read(self, text: str) -> list[Record]:
+        self._source = text
         try:
             documents = list(yaml.compose_all(text, yaml.BaseLoader))
         except (yaml.YAMLError, RecursionError) as error:
@@ -41,6 +46,7 @@ class YamlReader:
         line = node.start_mark.line + 1
         if isinstance(node, ScalarNode):
             require(key, f"{self.table.name}, line {line}: expected `term: meaning`, not {node.value[:60]!r}.")
+            self._check_whole(node)
             yield entry(line, key, _text(node))
             return
         require(depth < MAX_NESTING, f"{self.table.name}, line {line}, is nested more than {MAX_NESTING} deep.")
@@ -53,6 +59,9 @@ class YamlReader:
             return
         pairs = [(name.value, value) for name, value in node.value if isinstance(name, ScalarNode)]
         fields = {name: _text(value) for name, value in pairs if isinstance(value, ScalarNode)}
+        for name, value in pairs:
+            if name in fields and (column_key(name) in self.terms or column_key(name) in self.meanings):
+                self._check_whole(value)
         keys = set(map(column_key, fields))
         is_entry = not keys.isdisjoint(self.terms) or ("def" in keys and key in _CODES.values())
         if not keys.isdisjoint(self.meanings) and is_entry and depth:
@@ -66,6 +75,19 @@ class YamlReader:
             for name, value in pairs:
                 if not holds_entries or _holds_entries(value, self.terms):
                     yield from self._entries(value, name, depth + 1)
+
+    def _check_whole(self, node: Node) -> None:
+        """YAML drops "#ops" as a comment, "!important" as a tag and "&mut" as an anchor, though they may be text."""
+        lost = _TAG_OR_ANCHOR.match(self._source, node.start_mark.index)
+        if lost and lost[0].startswith("&") and f"*{lost[0][1:]}" in self._source:
+            lost = None
+        if not lost and isinstance(node, ScalarNode) and not node.style:
+            lost = _HASHTAG.match(self._source, node.end_mark.index)
+        if lost:
+            raise UserError(
+                f"{self.table.name}, line {node.start_mark.line + 1}: YAML would drop {lost[0].strip()[:60]!r}. "
+                "Put the whole text in quotes, or delete that part."
+            )
 
     def _in_one_language(self, records: list[Record]) -> list[Record]:
         """Glosario gives each term under the codes of its languages."""
