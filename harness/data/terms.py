@@ -135,7 +135,7 @@ class Lookup:
             if all(word in starts for word in words):
                 match = _loose_pattern(name).match
                 uses = (match(text, start) or match(unaccented, start) for start in starts[words[0]])
-                spans += [(*use.span(), term) for use in uses if use]
+                spans += [(use.start(), use.end(), term) for use in uses if use]
         kept = (0, 0)
         for start, end, term in sorted(spans, key=lambda span: (span[0], -span[1])):
             if end > kept[1] or (start, end) == kept:
