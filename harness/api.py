@@ -14,7 +14,7 @@ from typing import Any
 from harness import paths
 from harness.cli.command import run_command
 from harness.errors import UserError, require
-from harness.models.stopping import interrupt_calls
+from harness.invocation import Invocation, current
 from harness.records import Run, State
 from harness.redaction import hiding_output
 from harness.results import folder
@@ -90,7 +90,7 @@ def load(place: str | Path) -> Result:
 def _command(overrides: tuple[str, ...], multirun: bool, config_dir: str | Path | None) -> Result:
     require(all(isinstance(override, str) for override in overrides), 'Give each override as text: "task=coma", ...')
     own = paths.user_path(config_dir) if config_dir else None
-    with hiding_output():
+    with Invocation().active(), hiding_output():
         result = Result(_outside_any_loop(lambda: run_command(overrides, multirun, own)))
     if not result.complete:
         raise Incomplete(result)
@@ -118,7 +118,7 @@ def _in_a_worker(command: Callable[[], Run]) -> Run:
             try:
                 wait([running], timeout=0.2)
             except KeyboardInterrupt:
-                if not interrupt_calls() and not running.done():  # it is training, say, or this is the second one
+                if not current().interrupt() and not running.done():  # it is training, say, or this is the second one
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(
                         ctypes.c_ulong(worker), ctypes.py_object(KeyboardInterrupt)
                     )

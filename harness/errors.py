@@ -4,7 +4,9 @@ import errno
 import json
 from importlib import metadata
 from importlib.util import find_spec
+from typing import TypeVar
 
+T = TypeVar("T")
 PROBLEMS_SHOWN = 5  # faulty rows of a file that a message lists
 
 # As in pyproject.toml, by the names under which they are imported.
@@ -16,7 +18,7 @@ EXTRAS = {
 
 
 class UserError(Exception):
-    """A mistake that the user can mend. The message names the cause and the mend."""
+    """A mistake that the user can fix. The message names the cause and the fix."""
 
 
 class Halt(Exception):
@@ -27,9 +29,11 @@ class Outage(Halt):
     """The server is gone, so the calls in flight are not worth waiting for."""
 
 
-def require(condition: object, message: str) -> None:
-    if not condition:
+def require(value: T | None, message: str) -> T:
+    """Returns the value if it is true, and otherwise raises UserError."""
+    if not value:
         raise UserError(message)
+    return value
 
 
 def file_problem(error: OSError) -> str:

@@ -81,8 +81,6 @@ class Budget:
     spent: Amount = field(default=Amount(), init=False)
 
     def __post_init__(self) -> None:
-        require(min(self.tokens or 0, self.cost or 0) >= 0, "budget.tokens and budget.cost cannot be negative.")
-        require(0 < self.share <= 1, "budget.share must be above 0 and at most 1.")
         self.ledger: Callable[[Amount], None] | None = None  # keeps the total where a kill does not lose it
         self._held = Amount()
         self._holders = 0

@@ -11,7 +11,6 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from harness.errors import require as require  # version 0.1 offered it here
 from harness.money import Meter
 from harness.records import (
     AnswerMode,

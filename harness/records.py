@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
+from harness.config import Settings
 from harness.report import Report
 
 EARLIER = "earlier"  # in a run's folder: what the run would have overwritten
@@ -306,6 +307,10 @@ class Run:
     clean_folder = _Extra[str]("clean_folder", str)  # where an export of reviews went
 
     @property
+    def settings(self) -> Settings:
+        return Settings.of(self.config)
+
+    @property
     def report(self) -> Report:
         return Report.restored(self.extras)
 
@@ -323,7 +328,12 @@ class Run:
 
     @property
     def is_shard(self) -> bool:
-        return self.config.get("shard") is not None
+        return self.settings.shard is not None
+
+    @property
+    def is_cell(self) -> bool:
+        """Whether this run is directly inside a sweep."""
+        return "cell" in self.extras
 
     def output(self, name: str) -> Path:
         """Where to write a further file or folder, which then counts as part of the run."""

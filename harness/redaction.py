@@ -4,9 +4,12 @@ import hashlib
 import os
 import re
 import sys
+import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager
 from typing import Any, TextIO
+
+from harness import invocation
 
 HIDDEN = "[key]"
 SHORTEST = 12  # a shorter key is a placeholder such as EMPTY, which ordinary text may well contain
@@ -18,16 +21,16 @@ _SERVICE_VARIABLES = (
     *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_STORAGE_ACCESS_KEY"),  # for MLflow's artifacts
 )
 
-# Each secret with its slow hash, once that is needed. The longest comes first.
-# They are never forgotten, since a later run may quote an earlier one.
-_secrets: dict[str, str] = {}
-
 
 def remember(secrets: Iterable[str]) -> None:
-    known = {secret: "" for secret in secrets if len(secret) >= SHORTEST} | _secrets
-    if len(known) > len(_secrets):
-        _secrets.clear()
-        _secrets.update(sorted(known.items(), key=lambda entry: -len(entry[0])))
+    for secret in secrets:
+        if len(secret) >= SHORTEST:
+            invocation.current().secrets.setdefault(secret, "")
+
+
+def _secrets() -> list[str]:
+    """The secrets of all running commands, the longest first. A library's own thread belongs to none of them."""
+    return sorted({secret for own in invocation.running() for secret in list(own.secrets)}, key=len, reverse=True)
 
 
 def remember_variables(names: Iterable[str] = ()) -> None:
@@ -46,14 +49,14 @@ def words_of(text: str) -> list[str]:
 
 
 def hidden(text: str) -> str:
-    for secret in _secrets:
+    for secret in _secrets():
         text = text.replace(secret, HIDDEN)
     return text
 
 
 def without_keys(text: str, own: Collection[str]) -> str:
     """For text that is sent to a server: hide the secrets of all others. One with no digit may be a real word."""
-    for secret in _secrets:
+    for secret in _secrets():
         if secret in text and secret not in own and any(map(str.isdigit, secret)):
             text = text.replace(secret, HIDDEN)
     return text
@@ -67,14 +70,14 @@ def masked(text: str) -> tuple[str, list[str]]:
         marks.append("" if found[0] == HIDDEN else _hash_of(found[0]))
         return HIDDEN
 
-    present = [word for word in (*_secrets, HIDDEN) if word in text]
+    present = [word for word in (*_secrets(), HIDDEN) if word in text]
     return re.sub("|".join(map(re.escape, present)), mask, text) if present else text, marks
 
 
 def unmasked(text: str, marks: Sequence[str]) -> str | None:
     """The inverse of `masked`. None if the command lacks one of the secrets."""
     words = [
-        next((secret for secret in _secrets if _hash_of(secret) == mark), None) if mark else HIDDEN for mark in marks
+        next((secret for secret in _secrets() if _hash_of(secret) == mark), None) if mark else HIDDEN for mark in marks
     ]
     first, *pieces = text.split(HIDDEN)
     if None in words or len(pieces) != len(words):
@@ -83,8 +86,9 @@ def unmasked(text: str, marks: Sequence[str]) -> str | None:
 
 
 def _hash_of(secret: str) -> str:
-    _secrets[secret] = _secrets[secret] or slow_hash(secret)
-    return _secrets[secret]
+    hashes = invocation.current().secrets
+    hashes[secret] = hashes.get(secret) or slow_hash(secret)
+    return hashes[secret]
 
 
 def hidden_in(tree: Any) -> Any:
@@ -95,20 +99,35 @@ def hidden_in(tree: Any) -> Any:
 
 
 class _Hiding:
+    """A stream that hides secrets. Commands in several threads share one, and the last to end takes it away."""
+
+    lock = threading.Lock()
+
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self.stream, self.users = stream, 0
 
     def write(self, text: str) -> int:
-        self._stream.write(hidden(text))
+        self.stream.write(hidden(text))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+        return getattr(self.stream, name)
 
 
 @contextmanager
 def hiding_output() -> Iterator[None]:
-    out: Any = _Hiding(sys.stdout)
-    err: Any = _Hiding(sys.stderr)
-    with redirect_stdout(out), redirect_stderr(err):
+    streams: dict[str, Any] = {"stdout": sys.stdout, "stderr": sys.stderr}
+    with _Hiding.lock:
+        for name in streams:
+            stream = getattr(sys, name)
+            streams[name] = stream if isinstance(stream, _Hiding) else _Hiding(stream)
+            streams[name].users += 1
+            setattr(sys, name, streams[name])
+    try:
         yield
+    finally:
+        with _Hiding.lock:
+            for name, stream in streams.items():
+                stream.users -= 1
+                if not stream.users:
+                    setattr(sys, name, stream.stream)

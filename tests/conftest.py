@@ -15,10 +15,10 @@ from hypothesis import settings
 
 from harness.cli.main import main
 from harness.data import published as published_files
+from harness.invocation import Invocation, current
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import Context
-from tests import shared_configs
 
 # Test files run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -29,7 +29,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-shared_configs.share()
 gc.set_threshold(50_000)  # as harness/__main__.py does
 
 
@@ -129,6 +128,13 @@ def home(tmp_path, monkeypatch):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "MLFLOW_TRACKING_")):
             monkeypatch.delenv(name)
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def invocation():
+    """Code that a test calls outside any command gets state of its own, and leaves no secret behind."""
+    with Invocation(resident=current().resident).active() as own:
+        yield own
 
 
 @pytest.fixture(scope="session")

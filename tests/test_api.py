@@ -1,9 +1,13 @@
 import asyncio
 import os
 import signal
+import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import hydra
 import pytest
 
 from harness import api
@@ -42,6 +46,33 @@ def test_mistakes_and_incomplete_runs_raise():
     with pytest.raises(api.Incomplete, match="12 of 12 rows are errors") as raised:
         api.run(*QUICK, *Script(lambda request: Reply(status=Status.ERROR, error="down")).arguments())
     assert raised.value.result.metrics["errors"] == 12
+
+
+def test_two_commands_in_two_threads_keep_separate_budgets():
+    both_under_way, stdout = threading.Barrier(2, timeout=60), sys.stdout
+
+    def spend(tokens):
+        def answer(request):
+            if len(script.requests) == 1:
+                both_under_way.wait()
+            return Reply(text="A", input_tokens=1000, output_tokens=0)
+
+        script = scripts[tokens]
+        script.answer = answer
+        with pytest.raises(api.Incomplete, match=f"budget.tokens={tokens} "):
+            api.run(*QUICK, *script.arguments(), f"budget.tokens={tokens}")
+        return len(script.requests)
+
+    scripts = {tokens: Script(None) for tokens in (3000, 8000)}
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(spend, scripts)) == [2, 7]  # one more call could go beyond each cap
+    assert sys.stdout is stdout
+
+
+def test_a_program_with_a_hydra_of_its_own_keeps_it():
+    with hydra.initialize(config_path=None, version_base="1.3"):
+        assert api.sweep(*QUICK, "prompt=BASE,GOLD", *Script(lambda request: "B").arguments()).complete
+        assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
 
 
 def interrupted_in_a_notebook(*arguments):

@@ -37,7 +37,7 @@ class Forgotten:
 @dataclass(kw_only=True)
 class Forgetting:
     run: Run
-    ctx: Context | None = None
+    ctx: Context
     text: str | None = "sample"
     questions: str | None = "sample"
     task: str = "choice"
@@ -46,7 +46,6 @@ class Forgetting:
     _answers: dict[str, Entry] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self._ctx = self.ctx or Context(self.run)
         require(self.limit is None or self.limit > 0, "forgetting.limit must be at least 1.")
         self._passages = read_passages(located(self.text, "text.txt"))[: self.limit] if self.text else []
         self._requests = [
@@ -60,7 +59,7 @@ class Forgetting:
             if "gold" in self._quiz["task"]:  # it has options, and so can be answered as the benchmark is
                 self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
             self._quiz["axes"]["model"] = own["axes"]["model"]
-            Context(self.run, self._ctx, self._quiz).load()  # a broken file is found before the training, not after
+            Context(self.run, self.ctx, self._quiz).load()  # a broken file is found before the training, not after
 
     def after(self, name: str, treatment: Treatment) -> Forgotten:
         both = {"BASE": Treatment(), name: Treatment(model=treatment.model)}
@@ -78,12 +77,12 @@ class Forgetting:
         return questions if self.task != "choice" else str(located(questions, "questions.csv"))
 
     def _plain(self, name: str, treatment: Treatment) -> Config:
-        return Treatment(model=treatment.model | {"chat_template": "none"}).applied_to(self._ctx.config, name)
+        return Treatment(model=treatment.model | {"chat_template": "none"}).applied_to(self.ctx.config, name)
 
     def _on_text(self, both: dict[str, Treatment]) -> Estimate:
         for name, treatment in both.items():
             if name not in self._losses:
-                replies = self._ctx.changed(self._plain(name, treatment)).ask("model", self._requests, f"text {name}")
+                replies = self.ctx.changed(self._plain(name, treatment)).ask("model", self._requests, f"text {name}")
                 self._losses[name] = [-reply.logprobs[0] for reply in replies]
         lines = (
             {"text": " ".join(passage), "loss": {name: losses[row] for name, losses in self._losses.items()}}
@@ -98,7 +97,7 @@ class Forgetting:
     def _on_quiz(self, both: dict[str, Treatment]) -> Estimate | None:
         for name, treatment in both.items():
             if name not in self._answers:
-                quiz = self._ctx.child(f"unrelated_{name}", {}, base=treatment.applied_to(self._quiz, name))
+                quiz = self.ctx.child(f"unrelated_{name}", {}, base=treatment.applied_to(self._quiz, name))
                 self._answers[name] = entry = Entry(quiz, {"remedy": name})
                 if entry.mark:
                     self.run.fall_short(f"The unrelated questions under {entry.label}: {entry.run.problem}")

@@ -16,7 +16,7 @@ from harness.errors import require
 from harness.records import Run, State
 from harness.results import folder
 from harness.runs.context import Context
-from harness.runs.evaluation import estimate_in, evaluate_in
+from harness.runs.evaluation import estimate_in, evaluate
 from harness.serial import digest
 from harness.tasks.items import term_key
 
@@ -33,14 +33,14 @@ class _Control:
 class HeldBack:
     def __init__(self, lesson: RemedyInput) -> None:
         self._lesson, self._ctx = lesson, lesson.ctx
-        self._most: int = lesson.ctx.config.get("held_back", 0)
-        self._widened = {"limit": None} | ({"task.terms": None} if "terms" in lesson.ctx.config["task"] else {})
+        self._most: int = lesson.ctx.settings.held_back
+        self._widened = {"limit": None} | ({"task.terms": None} if "terms" in lesson.ctx.settings.task else {})
 
     def after(self, remedy: Remedy, outcome: Outcome) -> Untaught | None:
         if not (control := self._control(outcome)):
             self._ctx.run.notes += [f"{remedy.name}: there are too few terms to hold any back."] * bool(self._most)
             return None
-        changes = {"axes": self._ctx.config["axes"] | {"remedy": remedy.name}}
+        changes = {"axes": self._ctx.settings.axes | {"remedy": remedy.name}}
         group = self._ctx.child(f"held_back_{remedy.name}", changes, partial(self._try, remedy, outcome, control))
         require(group.state is State.COMPLETE, group.problem)
         if control.is_taught:
@@ -77,7 +77,7 @@ class HeldBack:
     def _ask(self, ctx: Context, name: str, treatment: Treatment, control: _Control) -> Run:
         def ask(line: Context) -> None:
             line.dataset.items = [item for item in line.dataset.items if item.id in control.items]
-            (estimate_in if line.config["dry_run"] else evaluate_in)(line)
+            (estimate_in if line.settings.dry_run else evaluate)(line)
 
         return ctx.child(name, self._widened, ask, base=treatment.applied_to(ctx.config, name))
 
@@ -97,7 +97,7 @@ class HeldBack:
         return _Control(terms, items, not enough) if items else None
 
     def _first(self, terms: Collection[str], count: int) -> set[str]:
-        return set(sorted(terms, key=lambda term: digest(self._ctx.config["seed"], term))[:count])
+        return set(sorted(terms, key=lambda term: digest(self._ctx.settings.seed, term))[:count])
 
     @cached_property
     def _terms_by_item(self) -> dict[str, set[str]]:

@@ -27,17 +27,17 @@ def lesson_of(ctx: Context) -> RemedyInput:
     named = names_terms(items)
     about = [(item.fields["term"], item.fields["meaning"]) if named else ("", "") for item in items]
     questions = [Question(term, i.question, i.kind, meaning) for i, (term, meaning) in zip(items, about, strict=True)]
-    if ctx.config.get("glossary"):
-        glossary = _from_file(ctx)
+    if ctx.settings.glossary:
+        glossary = _from_file(ctx, ctx.settings.glossary)
     else:
         require(named, NEEDS_TERMS)
         glossary = list(ctx.parts.task.glossary() or ())
         # A benchmark's own file alone counts: its items may still hold terms that were since deleted or changed.
-        if not (glossary and "subtasks" in ctx.config["task"]):
+        if not (glossary and "subtasks" in ctx.settings.task):
             listed = {(sense.term, sense.meaning) for sense in glossary}
             glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]
     asked = set().union(*map(term_finder(items, glossary), items))
-    everything = ctx.config["task"].get("terms") is None and ctx.config["limit"] is None
+    everything = ctx.settings.task.get("terms") is None and ctx.settings.limit is None
     occurring = [sense for sense in glossary if term_key(sense.term) in asked]
     if not occurring:
         run.notes.append("Warning: no term of the glossary occurs in these questions. Is it the right file?")
@@ -63,8 +63,8 @@ def term_finder(items: Sequence[Item], glossary: Sequence[Sense]) -> Callable[[I
     return found
 
 
-def _from_file(ctx: Context) -> list[Sense]:
-    path = glossary_file(paths.user_path(ctx.config["glossary"]))
+def _from_file(ctx: Context, name: str) -> list[Sense]:
+    path = glossary_file(paths.user_path(name))
     require(path.is_file(), f"glossary: there is no file {paths.shown(path)}.")
     ctx.run.data_hashes = ctx.run.data_hashes | {f"glossary/{path.name}": file_sha256(path)}
     return read_glossary(path)

@@ -12,14 +12,14 @@ from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
 from harness.errors import UserError, require
 from harness.records import Run, State
 from harness.runs.context import Context
-from harness.runs.evaluation import evaluate_in
+from harness.runs.evaluation import evaluate
 from harness.runs.shards import merge
 from harness.tasks.items import term_key
 
 
 def told(ctx: Context, name: str) -> Treatment:
     """BASE, PLACEBO or GOLD."""
-    own = ctx.config["prompt"]["name"]
+    own = ctx.settings.prompt["name"]
     prompt = {} if name == BASE else {"meaning": name.lower(), "name": name if own == BASE else f"{own}_{name}"}
     return Treatment(prompt=prompt)
 
@@ -53,15 +53,15 @@ def adapted(remedy: Remedy, lesson: RemedyInput) -> Outcome:
 def evaluated(ctx: Context, name: str, treatments: Sequence[Treatment], description: str = "") -> Run:
     whole = len(treatments) == 1
 
-    def evaluate(arm: Context) -> None:
+    def run_arm(arm: Context) -> None:
         if description:
             arm.run.vocabulary = {name: description}
         if whole:
-            evaluate_in(arm)
+            evaluate(arm)
         else:
             _in_groups(name, treatments, arm)
 
-    return ctx.child(name, (treatments[0] if whole else Treatment()).applied_to(ctx.config, name), evaluate)
+    return ctx.child(name, (treatments[0] if whole else Treatment()).applied_to(ctx.config, name), run_arm)
 
 
 def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None:
@@ -76,4 +76,4 @@ def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None
 
 
 def _about(terms: set[str], shard: Context) -> None:
-    evaluate_in(shard, selection=lambda _, item: term_key(item.fields["term"]) in terms)
+    evaluate(shard, selection=lambda _, item: term_key(item.fields["term"]) in terms)

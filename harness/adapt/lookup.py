@@ -44,7 +44,7 @@ class GlossaryLookup(Remedy):
 
     def check(self, lesson: RemedyInput) -> None:
         for kind in dict.fromkeys(question.kind for question in lesson.questions):
-            section = lesson.ctx.config["wording"].get(kind, {})
+            section = lesson.ctx.settings.wording.get(kind, {})
             require("meaning" in section, f"Lookup needs the key `meaning` in wording.{kind}.")
 
     def rehearse(self, lesson: RemedyInput) -> Outcome:
@@ -98,11 +98,11 @@ class GlossaryLookup(Remedy):
 
 
 def _wording(lesson: RemedyInput) -> str:
-    return lesson.ctx.config["wording"][lesson.questions[0].kind]["meaning"]
+    return lesson.ctx.settings.wording[lesson.questions[0].kind]["meaning"]
 
 
 def _prompt(lesson: RemedyInput, treatment: Treatment) -> GlossaryPrompt:
-    prompt = lesson.ctx.changed({"prompt": lesson.ctx.config["prompt"] | treatment.prompt}).parts.prompt
+    prompt = lesson.ctx.changed({"prompt": lesson.ctx.settings.prompt | treatment.prompt}).parts.prompt
     assert isinstance(prompt, GlossaryPrompt)
     return prompt
 

@@ -41,9 +41,6 @@ class RemedyInput:
         return all(question.term for question in self.questions)
 
 
-Lesson = RemedyInput  # its name in version 0.1
-
-
 @dataclass(frozen=True, kw_only=True)
 class Treatment:
     """What the runner evaluates: the command's config, with these changes."""
@@ -80,7 +77,7 @@ class Outcome:
 
 def untrained(ctx: Context, remedy: str) -> Treatment:
     """Stands in a dry run for weights that do not exist yet: the same prompts, with no stored reply."""
-    return Treatment(model={"chat_options": ctx.config["model"].get("chat_options", {}) | {"planned": remedy}})
+    return Treatment(model={"chat_options": ctx.settings.model.get("chat_options", {}) | {"planned": remedy}})
 
 
 def deploy_folder(run: Run, remedy: str) -> Path:

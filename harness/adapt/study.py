@@ -26,9 +26,8 @@ from harness.settings import instantiate
 LEAST_SCORED = 0.95  # of a reference run's rows
 
 
-def study(run: Run, remedies: list[str]) -> None:
-    ctx = Context(run)
-    if run.config["dry_run"]:
+def study(run: Run, ctx: Context, remedies: list[str]) -> None:
+    if run.settings.dry_run:
         Study(ctx, remedies).plan(ctx)
         present_estimate(run)
     else:
@@ -44,7 +43,7 @@ class Study:
             isinstance(parts.prompt, TemplatedPrompt) and parts.prompt.name in (BASE, "FEW_SHOT"),
             "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
         )
-        require(run.config["prompt"]["meaning"] == "none", "This recipe sets prompt.meaning itself. Leave it out.")
+        require(run.settings.prompt["meaning"] == "none", "This recipe sets prompt.meaning itself. Leave it out.")
         self._remedies, obstacles = _usable(ctx, names)
         run.notes += obstacles
         self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run, "ctx": ctx})
@@ -73,7 +72,7 @@ class Study:
         else:
             _estimated(ctx, last, told(ctx, last))
         for remedy in self._remedies:
-            changes = Treatment().applied_to(ctx.config, remedy.name) | {"teacher": ctx.config["teacher"]}
+            changes = Treatment().applied_to(ctx.config, remedy.name) | {"teacher": ctx.settings.teacher}
             _require_planned(ctx.child(remedy.name, changes, partial(self._plan_remedy, remedy, lesson)))
 
     def _checked(self, ctx: Context) -> RemedyInput:

@@ -94,7 +94,7 @@ class ItemWriter:
         joint = self.settings.joined and all(ask.prompt in JOINT for ask in asks)
         for attempt in range(self.settings.attempts):
             kinds = {i: (asks[i].sense.term, asks[i].sense.meaning, asks[i].prompt) for i in problems}
-            groups = grouped(kinds, attempt, self.ctx.config["seed"]) if joint else [[i] for i in problems]
+            groups = grouped(kinds, attempt, self.ctx.settings.seed) if joint else [[i] for i in problems]
             calls = [self._call([asks[i] for i in own], joint, attempt, problems[own[0]]) for own in groups]
             replies = await self.replies(f"{stage}, attempt {attempt + 1}" if attempt else stage, calls)
             problems = {}

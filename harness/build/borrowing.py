@@ -33,7 +33,7 @@ async def coma_with_borrowed_endings(
     candidates = entered(chain(*written), senses, "coma", writer.ledger)
     lenders, complete = [*earlier, *candidates], []
     for candidate in candidates:
-        drawn = seeded(writer.ctx.config["seed"], candidate.question).sample(lenders, min(len(lenders), _MOST_DRAWN))
+        drawn = seeded(writer.ctx.settings.seed, candidate.question).sample(lenders, min(len(lenders), _MOST_DRAWN))
         term = candidate.sense.term
         others = [own for own in drawn if folded(own.sense.term) != folded(term) and not find_term(term, own.answer)]
         one_of_each = {own.sense.term: own.answer for own in others}

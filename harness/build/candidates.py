@@ -30,7 +30,7 @@ async def similarities(writer: ItemWriter, groups: Sequence[Sequence[str]], coma
     """For each group of texts, the cosines among them. With no embedder, those of their letter trigrams."""
     embedder, texts = writer.settings.embedder, [text for group in groups for text in group]
     name = (coma and embedder.coma) or embedder.name
-    if name and writer.ctx.config["dry_run"] and name.startswith(HOSTED):
+    if name and writer.ctx.settings.dry_run and name.startswith(HOSTED):
         writer.pretending = True
     if name and not writer.pretending:
         # A hosted embedder runs an event loop of its own.
@@ -202,7 +202,7 @@ def entered(candidates: Iterable[Candidate], senses: Iterable[Sense], task: str,
 
 async def choice_filter(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     """The generator sees the meaning and all options, and names those that fit. Any but the answer then go."""
-    asks = [_which_fit(candidate, writer.ctx.config["seed"]) for candidate in candidates]
+    asks = [_which_fit(candidate, writer.ctx.settings.seed) for candidate in candidates]
     kept = []
     for candidate, verdicts in zip(candidates, await writer.collect(f"{task.upper()} filter", asks), strict=True):
         fitting = verdicts[0] if verdicts else frozenset()

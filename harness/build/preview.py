@@ -40,7 +40,7 @@ def preview(run: Run, senses: Sequence[Sense]) -> None:
         *(name for name in ("type", "count") if any(getattr(s, name) not in ("", None) for s in senses)),
     ]
     path = run.folder / GLOSSARY
-    if path.resolve() != paths.user_path(run.config["data"]).resolve():  # the user's own file stays as it is
+    if path.resolve() != paths.user_path(str(run.settings.data)).resolve():  # the user's own file stays as it is
         write_csv(run.output(GLOSSARY), [columns, *([getattr(s, name) for name in columns] for s in senses)])
     rows = [[sense.term[:30], shorten(sense.meaning, 66, placeholder="…")] for sense in senses[:_ROWS_SHOWN]]
     title = f"The glossary has {len(senses):,} meanings of {len({sense.term for sense in senses}):,} terms"

@@ -41,8 +41,8 @@ DROPPED = "dropped.csv"
 _CAUSES_SHOWN = 8
 
 
-def build(run: Run) -> None:
-    ctx, settings = Context(run), settings_of(run.config)
+def build(run: Run, ctx: Context) -> None:
+    settings = settings_of(run.config)
     glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
     models = _models(config, settings)
     take_back_earlier(run)
@@ -51,7 +51,7 @@ def build(run: Run) -> None:
         preview(run, glossary)
     elif suspect := suspicions(glossary):
         print(prose(*suspect, "dry_run=true shows the glossary as it was read."), file=sys.stderr)
-    estimates = estimating(run, models) if config["dry_run"] else {}
+    estimates = estimating(models) if config["dry_run"] else {}
     writer = ItemWriter(ctx=ctx, models=models, settings=settings, ledger=Ledger())
     senses, related, chosen = ctx.call(lambda _: _stages(glossary, earlier, writer), models)
     if config["dry_run"]:
@@ -96,13 +96,12 @@ async def _stages(
         else:
             candidates = await coma_candidates(related, writer)
         in_order = await ranked(task, candidates, writer)
-        chosen += balanced(task, in_order, senses, settings, writer.ctx.config["seed"], writer.ledger)
+        chosen += balanced(task, in_order, senses, settings, writer.ctx.settings.seed, writer.ledger)
     return everything, related, chosen
 
 
 def read_senses(run: Run, settings: Settings) -> list[Sense]:
-    data = run.config["data"]
-    require(isinstance(data, str) and data, "Name the glossary with data=FILE, or try data=sample.")
+    data = require(run.settings.data, "Name the glossary with data=FILE, or try data=sample.")
     path = glossary_file(benchmark_folder(data))
     unread = {} if settings.frequency.source == "column" else {"count": None}
     senses = read_glossary(path, settings.columns | unread, settings.sheet, "build.columns", settings.language)

@@ -56,11 +56,11 @@ async def selected(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
     await _guess([e for e in entries if any(writer.pretending or e.fits(c) for c in levelled)], writer)
     if writer.pretending:
         return [entry.sense for entry in entries[: settings.terms_per_category * len(settings.wanted)]]
-    chosen = _by_category(entries, writer.ctx.config["seed"], writer)
+    chosen = _by_category(entries, writer.ctx.settings.seed, writer)
     for entry in entries:
         if not entry.category:
             ledger.drop(SELECTION, "terms", _why_not(entry, settings.wanted), entry.sense.term, entry.sense.meaning)
-    if not writer.ctx.config["dry_run"]:
+    if not writer.ctx.settings.dry_run:
         header = ["term", "meaning", "count", "band", "guess", "deducibility", "category"]
         rows = [[e.sense.term, e.sense.meaning, e.count, e.band, e.guess, e.deducibility, e.category] for e in entries]
         write_csv(writer.ctx.run.output("selection.csv"), [header, *rows])
@@ -94,7 +94,7 @@ def _usable(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
             ledger.drop(SELECTION, "terms", "has brackets before its end", given.term, given.meaning)
         elif usable.setdefault((sense.term, sense.meaning), sense) is not sense:
             ledger.drop(SELECTION, "terms", "repeats another", given.term, given.meaning)
-    within = set(_drawn(list(usable.values()), writer.ctx.config["seed"])[: writer.ctx.config["limit"]])
+    within = set(_drawn(list(usable.values()), writer.ctx.settings.seed)[: writer.ctx.settings.limit])
     for sense in usable.values():
         if sense not in within:
             ledger.drop(SELECTION, "terms", "is beyond limit=", sense.term, sense.meaning)

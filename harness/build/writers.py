@@ -171,7 +171,7 @@ async def _with_lengths_mended(candidates: Sequence[Candidate], writer: ItemWrit
     for candidate in candidates:
         gaps = [len(ending) - len(candidate.answer) for ending in candidate.wrong]
         if max(gaps) < 0 or min(gaps) > 0:
-            asks[candidate] = _rewriting(candidate, 1 if max(gaps) < 0 else -1, writer.ctx.config["seed"])
+            asks[candidate] = _rewriting(candidate, 1 if max(gaps) < 0 else -1, writer.ctx.settings.seed)
     mended = {}
     for candidate, pairs in zip(asks, await writer.collect("COMA lengths", list(asks.values())), strict=True):
         rewritten = dict(pairs)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import paths
 from harness.errors import UserError, file_problem
+from harness.invocation import Invocation
 from harness.records import State
 from harness.redaction import hiding_output
 
@@ -81,7 +82,7 @@ def main(arguments: Sequence[str]) -> int:
         print(usage(flags.config_dir))
         return 0
 
-    with hiding_output():
+    with Invocation().active(), hiding_output():
         return _status_of(flags)
 
 

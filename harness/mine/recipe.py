@@ -80,13 +80,12 @@ class Entry:
 
 
 def mine(ctx: Context, terms: PositiveInt, passages: PositiveInt, prompt: str) -> None:
-    run, data = ctx.run, ctx.config["data"]
-    require(data, "Name a folder of documents with data=FOLDER.")
+    run, data = ctx.run, require(ctx.settings.data, "Name a folder of documents with data=FOLDER.")
     paragraphs = read_paragraphs(paths.user_path(data), run.notes)
     counts = Counts(paragraphs)
     entries = gathered(counts, paragraphs, terms, passages)
     require(entries, f"No term was found in the {counted(counts.words, 'word')} of {data}. Mining needs English prose.")
-    if ctx.config["teacher"]:
+    if ctx.settings.teacher:
         _ask_the_teacher(ctx, [entry for entry in entries if entry.defining or entry.using], passages, prompt)
     write_csv(path := run.output(GLOSSARY), [COLUMNS, *(entry.row() for entry in entries)])
     drafted = sum(bool(entry.meaning) for entry in entries)
@@ -166,7 +165,7 @@ def _ask_the_teacher(ctx: Context, entries: Sequence[Entry], most: int, prompt: 
         )
         for entry, own in zip(entries, shown, strict=True)
     ]
-    if ctx.config["dry_run"]:
+    if ctx.settings.dry_run:
         estimate_requests(ctx.run, ctx.config, "teacher", requests)
         ctx.run.notes.append("Nothing was called, so the drafts are only those that the documents give.")
         return
@@ -177,7 +176,7 @@ def _ask_the_teacher(ctx: Context, entries: Sequence[Entry], most: int, prompt: 
         if isinstance(meaning, str) and meaning.strip() and type(number) is int and 1 <= number <= len(own):
             entry.meaning, entry.drafted_by, entry.evidence = (
                 tidy(meaning),
-                ctx.config["axes"]["teacher"],
+                ctx.settings.axes["teacher"],
                 own[number - 1],
             )
         elif meaning is None:

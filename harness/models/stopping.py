@@ -4,15 +4,16 @@ import asyncio
 import signal
 import threading
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from harness.errors import Halt, Outage
+from harness.invocation import Invocation
 
 T = TypeVar("T")
 INTERRUPTED = "Interrupted."
-_listening: dict["StopSignal", asyncio.AbstractEventLoop] = {}
 
 
 @dataclass(eq=False)
@@ -75,29 +76,21 @@ class StopSignal:
             call.cancel()
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self, invocation: Invocation) -> Iterator[None]:
         """Inside this, the first Ctrl-C stops the calls. A second one does not wait."""
-        handles = not _listening and threading.current_thread() is threading.main_thread()
-        previous = signal.signal(signal.SIGINT, _on_ctrl_c) if handles else None
-        _listening[self] = asyncio.get_running_loop()
+
+        def on_ctrl_c(*_: object) -> None:
+            if not invocation.interrupt():
+                raise KeyboardInterrupt
+
+        handles = not invocation.stoppers and threading.current_thread() is threading.main_thread()
+        previous = signal.signal(signal.SIGINT, on_ctrl_c) if handles else None
+        stopper = partial(asyncio.get_running_loop().call_soon_threadsafe, self.interrupt, INTERRUPTED)
+        invocation.stoppers.append(stopper)
         try:
             yield
         finally:
-            _listening.pop(self, None)
+            with suppress(ValueError):  # an interrupt has taken it away
+                invocation.stoppers.remove(stopper)
             if handles:
                 signal.signal(signal.SIGINT, previous)
-
-
-def interrupt_calls() -> bool:
-    """Stops all calls under way, from any thread. False if there were none left to stop."""
-    stopped = False
-    for stop in list(_listening):
-        if loop := _listening.pop(stop, None):
-            loop.call_soon_threadsafe(stop.interrupt, INTERRUPTED)
-            stopped = True
-    return stopped
-
-
-def _on_ctrl_c(*_: object) -> None:
-    if not interrupt_calls():
-        raise KeyboardInterrupt

@@ -36,7 +36,7 @@ Identity = dict[str, Any]
 
 def export_store(run: Run) -> None:
     given = run.config["archive"]
-    used, differing = _used_by(folder.named_runs(run.config))
+    used, differing = _used_by(run.settings.runs)
     identities = {name: _identity(name) for name in sorted(used)}
     path = paths.user_path(str(given)) if given else run.output(DEFAULT_NAME)
     require(not path.exists() or _is_archive(path), f"{paths.shown(path)} exists and is no archive. Name another.")
@@ -116,7 +116,8 @@ def _with_parts(run: Run) -> Iterator[Run]:
     yield run
     parts = folder.children(run, rows=False)
     if beside := set(run.merged_from) - {part.id for part in parts}:
-        siblings = (own for outer in folder.lineage(run)[-2:-1] for own in folder.children(outer, rows=False))
+        in_sweep = (run.folder.parent / folder.RECORD).is_file()
+        siblings = folder.children(folder.load(run.folder.parent, rows=False), rows=False) if in_sweep else []
         parts += (shards := [own for own in siblings if own.id in beside])
         require(len(shards) == len(beside), f"{paths.shown(run.folder)} lacks its shards. Export the whole sweep.")
     for part in parts:

@@ -18,7 +18,7 @@ from harness.results.present import present_comparison
 
 
 def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
-    named = [_located(name, run) for name in folder.named_runs(run.config)]
+    named = [_located(name, run) for name in run.settings.runs]
     run.subjects = [str(own.folder) for own in named]
     runs = list({leaf.id: leaf for own in named for leaf in leaves(own)}.values())
     entries = pooled_entries(runs, [key for own in named for key in own.swept])

@@ -8,7 +8,7 @@ from harness.runs.shards import gather_sweep
 
 
 def gather(run: Run) -> None:
-    for name in folder.named_runs(run.config):
+    for name in run.settings.runs:
         sweep = folder.load(paths.user_path(name), rows=False)
         require(sweep.cells, f"{name} is not a sweep's folder. To compare runs, use recipe=compare.")
         sweep.state, sweep.problem = State.COMPLETE, ""

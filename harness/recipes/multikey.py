@@ -11,14 +11,14 @@ from harness.models.hosted.retry import Fault
 from harness.records import Message, Request, Run
 from harness.runs.assembly import Parts
 from harness.runs.context import Context
-from harness.runs.evaluation import evaluate_in
+from harness.runs.evaluation import evaluate
 from harness.runs.spending import key_table
 
 PROBE = Request(messages=(Message(role="user", content="Reply with OK."),))
 
 
-def multikey(run: Run) -> None:
-    evaluate_in(Context(run), preparation=_check_keys)
+def multikey(run: Run, ctx: Context) -> None:
+    evaluate(ctx, preparation=_check_keys)
     for role, model in run.models.items():
         if "keys" in model:
             table = key_table(role, model["keys"])

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from pydantic import PositiveInt
 
+from harness.config import Gate
 from harness.errors import require
 from harness.models.stored import Models
 from harness.progress import progress
@@ -19,12 +20,12 @@ from harness.results.figures import RATE, number, with_interval
 from harness.results.findings import doubts
 from harness.results.gate.checks import decide
 from harness.results.gate.evidence import question_key
-from harness.results.gate.settings import Gate, gate_of
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
 from harness.runs import config as configs
 from harness.runs.context import Context
-from harness.runs.evaluation import evaluate_in, has_fixed_terms
+from harness.runs.evaluation import evaluate, has_fixed_terms
+from harness.runs.overrides import key_of, prepared
 from harness.runs.verification import verify
 from harness.serial import digest
 from harness.settings import Share
@@ -81,7 +82,7 @@ class Race:
 
 
 def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: PositiveInt, typed: list[str]) -> None:
-    run, gate = ctx.run, gate_of(ctx.config)
+    run, gate = ctx.run, ctx.settings.gate
     sides = [Context(run, ctx, _setting(typed, own) | {"gate": ctx.config["gate"]}) for own in (a, b)]
     require(
         sides[0].config != sides[1].config, "Name two settings, as in recipe.a=[prompt=BASE] recipe.b=[prompt=GOLD]."
@@ -112,14 +113,14 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
 
 def _setting(typed: Sequence[str], own: Sequence[str]) -> Config:
     """The command with these overrides. Choosing another model drops the settings that were typed for the first."""
-    own = configs.prepared(own, sweep=False)
-    keys = [configs.key_of(override) for override in own]
+    own = prepared(own, sweep=False)
+    keys = [key_of(override) for override in own]
     shared = [key for key in keys if _group(key) in _OF_THE_COMMAND]
     require(not shared, f"{', '.join(shared)} belongs to the whole command, and not in recipe.a or recipe.b.")
     dropped = {*_OF_THE_COMMAND, *(key.removeprefix("model@") for key in keys if key.partition("@")[0] == "model")}
-    kept = [override for override in typed if _group(configs.key_of(override)) not in dropped]
-    tree = configs.compose_tree([*(override for override in kept if configs.key_of(override) not in keys), *own])
-    return configs.resolved(tree, tree.hydra)
+    kept = [override for override in typed if _group(key_of(override)) not in dropped]
+    tree = configs.compose_tree([*(override for override in kept if key_of(override) not in keys), *own])
+    return configs.resolved(tree)
 
 
 def _group(key: str) -> str:
@@ -142,7 +143,7 @@ def _shared_clusters(sides: Sequence[Context]) -> list[Clusters]:
             clusters[unit_of(item, fixed)].append(item)
         found.append(clusters)
     order = sorted(
-        found[0].keys() & found[1].keys(), key=lambda name: digest(sides[0].run.config["seed"], "order", name)
+        found[0].keys() & found[1].keys(), key=lambda name: digest(sides[0].run.settings.seed, "order", name)
     )
     require(order, "The two settings share no items.")
     return [{name: clusters[name] for name in order} for clusters in found]
@@ -167,7 +168,7 @@ def _on_these(items: list[Item], stopped_early: bool, ctx: Context) -> None:
         ctx.run.notes.append(
             "This run stopped early on its results. The interval that holds is in its parent's report."
         )
-    evaluate_in(ctx)
+    evaluate(ctx)
 
 
 def _conclude(run: Run, race: Race, entries: Sequence[Entry]) -> None:

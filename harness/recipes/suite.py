@@ -19,6 +19,7 @@ from harness.results.present import present_scores
 from harness.runs import config as configs
 from harness.runs.context import Context
 from harness.runs.evaluation import finish_group
+from harness.runs.overrides import key_of, prepared
 
 MAX_TASKS, MAX_CHARACTERS = 200, 100_000
 _OF_THE_SUITE = ("recipe", "suite", "out", "gate", "hydra", "shards")
@@ -39,7 +40,7 @@ def suite(ctx: Context, typed: list[str]) -> None:
         name: ctx.child(folder.folder_name(name), {}, base=config, position=position)
         for position, (name, config) in enumerate(members.items())
     }
-    if ctx.config["dry_run"] or not all(own.metrics.get("n") for own in runs.values()):
+    if ctx.settings.dry_run or not all(own.metrics.get("n") for own in runs.values()):
         finish_group(run)  # a mean over the others would pass for the suite's
         return
     _pool(run, runs)
@@ -81,8 +82,8 @@ def _split(settings: str) -> list[str]:
 
 def _config(name: str, own: Sequence[str], typed: Sequence[str]) -> Config:
     """What the command sets holds for every task."""
-    own = configs.prepared(own, sweep=False)
-    keys, given = ([configs.key_of(override) for override in overrides] for overrides in (own, typed))
+    own = prepared(own, sweep=False)
+    keys, given = ([key_of(override) for override in overrides] for overrides in (own, typed))
     require("task" not in given, "A suite names its own tasks. Leave out task=.")
     require("task" in keys, f"The suite's task {name} needs a setting task=NAME.")
     for key in keys:
@@ -96,7 +97,7 @@ def _config(name: str, own: Sequence[str], typed: Sequence[str]) -> Config:
     tree = configs.compose_tree(
         [*(override for key, override in zip(keys, own, strict=True) if key not in given), *kept]
     )
-    return configs.resolved(tree, tree.hydra)
+    return configs.resolved(tree)
 
 
 def _check(name: str, ctx: Context) -> None:

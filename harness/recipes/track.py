@@ -7,6 +7,6 @@ from harness.results import folder
 
 
 def track(run: Run) -> None:
-    require(run.config["tracking"], "recipe=track does nothing with tracking=false.")
-    runs = [folder.load(paths.user_path(name), rows=False) for name in folder.named_runs(run.config)]
+    require(run.settings.tracking, "recipe=track does nothing with tracking=false.")
+    runs = [folder.load(paths.user_path(name), rows=False) for name in run.settings.runs]
     run.tracked_instead = [str(other.folder) for other in runs]

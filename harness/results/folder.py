@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 
 from harness import __version__, paths
 from harness.errors import UserError, require_readable
+from harness.invocation import current
 from harness.records import EARLIER, FAILURE_NOTE, Config, Measure, Row, Run, State, Status
 from harness.redaction import hidden, hidden_in
 from harness.serial import json_line, naming, utf8, write_json, write_whole
@@ -67,8 +68,12 @@ def running(config: Config, folder: Path, parent: Run | None = None, position: i
         axes=dict(config["axes"]),
         libraries={"harness": __version__, "python": platform.python_version()} | versions_of(_LIBRARIES),
     )
-    with _alone_in(folder), _recorded(run):
-        yield run
+    (open_runs := current().runs).append(run)
+    try:
+        with _alone_in(folder), _recorded(run):
+            yield run
+    finally:
+        open_runs.pop()
 
 
 @contextmanager
@@ -199,12 +204,6 @@ def _check_count(run: Run) -> None:
         )
 
 
-def named_runs(config: Config) -> list[str]:
-    """What `runs=` names, be it one or a list."""
-    given = config["runs"]
-    return [str(name) for name in (given if isinstance(given, list) else [given])]
-
-
 def read_rows(folder: Path) -> Iterator[Row]:
     """The run's rows with their messages, one at a time."""
     if not (folder / SAMPLES).is_file():
@@ -224,16 +223,6 @@ def children(run: Run, rows: bool = True) -> list[Run]:
     found = (load(path.parent, rows=False) for path in configs if path.with_name(RECORD).is_file())
     own = sorted((child for child in found if child.parent == run.id), key=lambda child: child.position)
     return [load(child.folder) for child in own] if rows else own
-
-
-def lineage(run: Run) -> list[Run]:
-    """The command's own run first, and this one last."""
-    runs = [run]
-    for place in run.folder.parents:
-        if runs[0].parent and (place / RECORD).is_file():
-            outer = load(place, rows=False)
-            runs = [outer, *runs] if outer.id == runs[0].parent else runs
-    return runs
 
 
 @lru_cache(maxsize=256)

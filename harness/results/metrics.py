@@ -122,7 +122,7 @@ def warn_of_one_label(run: Run) -> None:
 def add_label_probability(run: Run) -> None:
     """`letter` picks the likeliest label even if the model was about to write something else altogether."""
     scored = [row.details["logprobs"] for row in run.rows if isinstance(row.details.get("logprobs"), dict)]
-    if run.config["prompt"].get("answer") != "letter" or not scored:
+    if run.settings.prompt.get("answer") != "letter" or not scored:
         return
     held = [min(1.0, sum(math.exp(min(0.0, logprob)) for logprob in own.values())) for own in scored]
     run.metrics["label_probability"] = mean = fmean(held)

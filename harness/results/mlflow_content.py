@@ -26,7 +26,7 @@ def name_of(lineage: Sequence[Run]) -> str:
     run = lineage[-1]
     words = [run.recipe] * (run.recipe != "evaluate") + [run.axes[axis] for axis in _NAMING_AXES if axis in run.axes]
     words += [f"{key}={value}" for key, value in varied(lineage).items() if value not in words]
-    words += [str(run.config["shard"])] * run.is_shard + ["(unrelated)"] * run.folder.name.startswith("unrelated_")
+    words += [str(run.settings.shard)] * run.is_shard + ["(unrelated)"] * run.folder.name.startswith("unrelated_")
     words += ["(held back)"] * any(outer.aside for outer in lineage)
     return " ".join(dict.fromkeys(words))[:250]
 
@@ -36,7 +36,7 @@ def parameters(lineage: Sequence[Run]) -> dict[str, Any]:
     run = lineage[-1]
     if run.recipe == "sweep":  # its config is only that of its first cell
         return run.axes | {"recipe": run.recipe}
-    remedies = run.config["recipe"].get("remedies")
+    remedies = run.settings.recipe.get("remedies")
     used = {run.recipe, run.axes.get("remedy", "").lower(), *([*remedies, "forgetting", "build"] if remedies else [])}
     used |= {"recipe", *SECOND_MODELS, *(axis for axis in AXES if axis in run.axes)}
     settings = {

@@ -48,7 +48,7 @@ class Mirror:
     def mirror(self, run: Run) -> list[Run]:
         """Safe to repeat: a run is found again by its id. Returns it and the runs inside it."""
         if run.id not in self._done:
-            lineage = folder.lineage(run)
+            lineage = _lineage(run)
             self._log(lineage, self._mlflow_id(lineage))
             self._done.add(run.id)
         return [run, *(inner for child in folder.children(run, rows=False) for inner in self.mirror(child))]
@@ -153,6 +153,16 @@ class Mirror:
         if self._traces and not traced:
             log_traces(self._client, self._experiment, run_id, run)
             self._client.set_tag(run_id, "harness.traced", "true")
+
+
+def _lineage(run: Run) -> list[Run]:
+    """The command's own run first, and this one last. This process knows them only from their folders."""
+    runs = [run]
+    for place in run.folder.parents:
+        if runs[0].parent and (place / folder.RECORD).is_file():
+            outer = folder.load(place, rows=False)
+            runs = [outer, *runs] if outer.id == runs[0].parent else runs
+    return runs
 
 
 def _host() -> str:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from harness.records import Run
 from harness.report import Table
-from harness.results import folder
 from harness.results.compare.differences import Comparison, compare
 from harness.results.compare.entries import leaves
 from harness.results.compare.exports import export
@@ -33,7 +32,7 @@ def present(
     """
     (page := page or page_of(run)).write(run)
     run.said = [*page.warnings, *page.finding]
-    if not run.parent or (in_sweeps and folder.lineage(run)[-2].recipe == "sweep"):
+    if not run.parent or (in_sweeps and run.is_cell):
         texts = (as_terminal(each) if isinstance(each, Table) else each for each in printout or summary(run, tables))
         print("\n" * bool(printout) + "\n\n".join(filter(None, texts)))
 

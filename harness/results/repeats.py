@@ -35,7 +35,7 @@ def repeat_extremes(run: Run, rows: Sequence[Row], name: str) -> list[Estimate |
 def _values(run: Run, rows: Sequence[Row], failed_as: bool | None = None) -> dict[str, Valued]:
     """By default a row that failed is left out, and so is an item that then has too few for a measure."""
     counted = [row for row in rows if row.correct is not None or failed_as is not None]
-    epochs, right = run.config.get("epochs", 1), bool(failed_as)
+    epochs, right = run.settings.epochs, bool(failed_as)
     return _over_rotations(counted, right) | _over_epochs(counted, epochs, right)
 
 

@@ -27,16 +27,23 @@ from harness.templating import render
 
 
 def review(
-    run: Run, host: str, port: int, url: str | None, language: str | None, prompts: dict[str, str], overlap: Share = 0.0
+    run: Run,
+    ctx: Context,
+    host: str,
+    port: int,
+    url: str | None,
+    language: str | None,
+    prompts: dict[str, str],
+    overlap: Share = 0.0,
 ) -> None:
     benchmark = _described(run)
     questions = _offered(benchmark, run.config)
     translator = Translator(questions.values(), language, prompts) if language else None
     if not translator:
-        require(not run.config["dry_run"], "Without recipe.language no model is called, so there is no dry run.")
+        require(not run.settings.dry_run, "Without recipe.language no model is called, so there is no dry run.")
         run.axes.clear()
-    elif run.config["dry_run"]:
-        translator.estimate(run)
+    elif run.settings.dry_run:
+        translator.estimate(ctx)
         return
     with listen(host, port, benchmark.place) as listener:
         access = access_to(listener, url, benchmark.place)
@@ -44,17 +51,17 @@ def review(
             assignments = Assignments(
                 store=store,
                 questions=questions,
-                translations=translator.translate(run) if translator else {},
+                translations=translator.translate(ctx) if translator else {},
                 overlap=overlap,
             )
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
-            serve(create_site(assignments, partial(_load, run.config), access, run.config["seed"]), listener, access)
-    present_review(run, Overview(tally(_load(run.config)), run.config["seed"]))
+            serve(create_site(assignments, partial(_load, run.config), access, run.settings.seed), listener, access)
+    present_review(run, Overview(tally(_load(run.config)), run.settings.seed))
 
 
 def review_export(run: Run, rule: Rule, unreviewed: bool, replace: bool) -> None:
-    benchmark, seed = _described(run), run.config["seed"]
-    if run.config["dry_run"]:
+    benchmark, seed = _described(run), run.settings.seed
+    if run.settings.dry_run:
         present_review(run, Overview(tally(benchmark), seed), ["This was a dry run: no clean file was written."])
         return
     done = export(benchmark, rule, unreviewed, replace)
@@ -68,7 +75,7 @@ def _load(config: Config) -> Benchmark:
 
 
 def _described(run: Run) -> Benchmark:
-    require("subtasks" in run.config["task"], "Only NewTerm benchmarks can be reviewed. Leave out task=.")
+    require("subtasks" in run.settings.task, "Only NewTerm benchmarks can be reviewed. Leave out task=.")
     benchmark = _load(run.config)
     run.data, run.data_hashes = benchmark.dataset.description, benchmark.dataset.files
     run.notes += benchmark.dataset.notes
@@ -110,16 +117,17 @@ class Translator:
         # Equal requests, as for a meaning that three tasks share, are one call to the stored model.
         self._requests = [request for _, request in self._wanted.values()]
 
-    def estimate(self, run: Run) -> None:
+    def estimate(self, ctx: Context) -> None:
         async def count(models: Mapping[str, StoredModel]) -> Mapping[str, Estimate]:
-            estimates = estimating(run, models)
+            estimates = estimating(models)
             await each(self._label, models["model"].reply, self._requests)
             return estimates
 
-        present_plan(run, Context(run).call(count))
+        present_plan(ctx.run, ctx.call(count))
 
-    def translate(self, run: Run) -> Translations:
-        replies = Context(run).call(lambda models: each(self._label, models["model"].reply, self._requests))
+    def translate(self, ctx: Context) -> Translations:
+        run = ctx.run
+        replies = ctx.call(lambda models: each(self._label, models["model"].reply, self._requests))
         failed = [reply.error for reply in replies if reply.status is Status.ERROR]
         require(len(failed) < len(replies), f"No text could be translated. {''.join(failed[:1])}")
         release_models()  # the site may run for days

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from harness.config import Settings
 from harness.errors import require
 from harness.models.human import HumanModel
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models, StoredModel, forbid_calls
 from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import SECOND_MODELS, Config, Dataset, Form
-from harness.results.gate.settings import gate_of
 from harness.runner import Runner
 from harness.runs.checks import guard
-from harness.runs.spending import new_budget
+from harness.runs.spending import check_prices
 from harness.serial import source_sha256
 from harness.settings import instantiate, takes, target_of
 
@@ -64,18 +64,18 @@ def assemble(config: Config) -> Parts:
 
 
 def build_models(config: Config) -> Models:
-    models, seed = Models(), config["seed"]
+    models, settings = Models(), Settings.of(config)
     for role in ("model", *SECOND_MODELS):
         if config[role] is not None:
-            settings, version = _without_version(config[role], role)
-            model = build_part({role: settings, "seed": seed}, role, Model, {"seed": seed})
-            stored = models.add(role, model, settings | version, seed=seed, resume=config["resume"])
+            own, version = _without_version(config[role], role)
+            model = build_part(config | {role: own}, role, Model, {"seed": settings.seed})
+            stored = models.add(role, model, own | version, seed=settings.seed, resume=settings.resume)
             stored.pinned |= bool(version)
             # A class from a notebook has no file to hash, so an edit of it would go unnoticed.
-            if (role in _BEHIND_A_SCORE and gate_of(config).limits) or not source_sha256(type(model)):
+            if (role in _BEHIND_A_SCORE and settings.gate.limits) or not source_sha256(type(model)):
                 stored.require_fresh()
-    new_budget(config, models)
-    if config["dry_run"]:
+    check_prices(settings.budget, models)
+    if settings.dry_run:
         for model in models.values():
             model.stand_in = forbid_calls
     return models

@@ -1,198 +1,94 @@
-"""From what users type to one plain, resolved config."""
+"""From overrides to one plain, resolved and checked config."""
 
+import copy
 import re
-import sys
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args, get_origin
 
 import hydra
 import yaml
-from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from harness import paths, redaction
-from harness.data.tables import read_text
+from harness import paths
+from harness.config import Settings
 from harness.errors import UserError, require
 from harness.records import AXES, SECOND_MODELS, Config
-from harness.runs import secrets
-from harness.settings import check_type
+from harness.runs import registry, secrets
+from harness.runs.overrides import key_of, parser, prepared
+from harness.settings import check_type, instantiate
 
-# Values of these keys are paths or names: always text, whatever they look like.
-_TEXT_KEYS = re.compile(
-    r"data|glossary|suite|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
-    r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated|extract|decimal_mark)|forgetting\.(text|questions)"
-    r"|build\.extend"
-)
-_VERSION_KEYS = {f"{role}.version" for role in ("model", *SECOND_MODELS)}  # any model takes one, so no YAML lists it
-
-MAX_EPOCHS = 1000
-
-_SETTINGS = {
-    "seed": int,
-    "limit": int | None,
-    "data": str | None,
-    "year": int | str,
-    "resume": bool,
-    "dry_run": bool,
-    "tracking": bool,
-    "tracking_traces": bool,
-    "out": str | None,
-    "mlflow_experiment": str,
-    "shards": int,
-    "epochs": int,
-    "glossary": str | None,
-    "held_back": int,
-    "claim": Literal["auto", "these_terms", "similar_terms"],
-}
-_OTHER_KEYS = ("axes", "budget", "gate", "hydra", "recipe", "remedy", "shard")
-_remedies: dict[str, None] = {}  # those from remedy/ folders. Like Hydra's store, it only grows
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
-
-
-def quoted(text: str) -> str:
-    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # no interpolation
-    return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text) + "'"
-
-
-def prepared(arguments: Sequence[str], sweep: bool) -> list[str]:
-    redaction.remember_variables()
-    for argument in arguments:
-        secrets.check_override(argument, key_of(argument), sweep)
-    return [secrets.by_reference(_prepared(argument, sweep)) for argument in arguments]
-
-
-def choices(override: str) -> list[str]:
-    """The single overrides that a swept one stands for."""
-    parsed = _parser().parse_override(override)
-    if not parsed.is_sweep_override():
-        return [override]
-    if not parsed.is_discrete_sweep():
-        raise UserError(f"{override}: list the values to sweep, as in prompt=BASE,GOLD or seed=range(3).")
-    return [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
-
-
-@cache
-def _parser() -> OverridesParser:
-    return OverridesParser.create()
-
-
-def _prepared(argument: str, sweep: bool) -> str:
-    key, equals, value = argument.partition("=")
-    if not equals and not key.startswith("~"):
-        raise UserError(f"'{argument}' is not of the form key=value. See python -m harness --help.")
-    if is_version := key.lstrip("+") in _VERSION_KEYS:
-        argument = f"{(key := f'++{key_of(key)}')}={value}"
-    if (is_version or _TEXT_KEYS.fullmatch(key_of(argument))) and value not in ("null", "") and value[0] not in "'\"":
-        return f"{key}={_as_text(key, value, sweep)}"
-    try:
-        swept = _parser().parse_override(argument).is_sweep_override()
-    except HydraException:
-        return f"{key}={_as_text(key, value, sweep)}"
-    if swept and not sweep:
-        raise UserError(f"{argument} names several values. Add -m to run each of them.")
-    return argument
-
-
-def _as_text(key: str, value: str, sweep: bool) -> str:
-    if key.endswith((".extract", ".decimal_mark")):  # whose brackets and commas are their own
-        return quoted(value)
-    if value.startswith("[") and value.endswith("]"):
-        parts = (part.strip() for part in value[1:-1].split(",") if part.strip())
-        return "[" + ",".join(part if part[0] in "'\"" else quoted(part) for part in parts) + "]"
-    if sweep and key != "out":
-        return ",".join(part if part == "null" else quoted(part) for part in value.split(","))
-    return quoted(value)
+_COMPOSING = threading.RLock()  # Hydra's store of configs is shared by the whole process
+_PLAIN = {own.name for own in fields(Settings) if dict not in map(get_origin, [own.type, *get_args(own.type)])}
+_EXAMPLES = {"gate": "gate.at_least=0.8 or gate.max_drop=0.05", "budget": "budget.tokens=N or budget.cost=N"}
 
 
 def compose(arguments: Sequence[str] = (), config_dir: Path | None = None) -> Config:
-    """The config for these overrides, written as on the command line."""
-    register_configs(config_dir)
-    tree = compose_tree(prepared(arguments, sweep=False))
-    return resolved(tree, tree.hydra)
+    """The config for these arguments, written as on the command line."""
+    use_configs(config_dir)
+    return resolved(compose_tree(prepared(arguments, sweep=False)))
 
 
-def compose_tree(overrides: Sequence[str]) -> DictConfig:
-    in_sweep = GlobalHydra.instance().is_initialized()
-    with explained(), nullcontext() if in_sweep else hydra.initialize_config_dir(str(paths.CONF), version_base="1.3"):
-        return hydra.compose("config", list(overrides), return_hydra_config=True)
-
-
-def register_configs(config_dir: Path | None) -> None:
-    """Make recipes/ and the user's configs known to Hydra, and the user's classes importable.
-
-    Hydra's search path would take every subfolder for a group, so that one named data/ would break `data=`.
-    """
-    if config_dir is None:
-        _register_bundled()
-        return
-    if not config_dir.is_dir():
-        raise UserError(f"--config-dir {config_dir}: there is no such folder.")
-    _register_bundled()
-    if _register_remedies(config_dir):
-        _register(paths.ROOT / "recipes", "recipe")
-    for name in (*AXES, "wording", "experiment", "recipes"):
-        for path in (config_dir / name).glob("*.yaml"):
-            if any((root / name / path.name).exists() for root in (paths.CONF, paths.ROOT)):
-                raise UserError(f"{path} has the name of a bundled config, and would be ignored. Rename it.")
-        _register(config_dir / name, name.removesuffix("s"))
-    if str(config_dir) not in sys.path:
-        sys.path.append(str(config_dir))
+def use_configs(config_dir: Path | None) -> None:
+    with _COMPOSING:
+        registry.register_configs(config_dir)
+        if config_dir:  # its files may have changed
+            _composed.cache_clear()
 
 
 @cache
-def _register_bundled() -> None:
-    _register_remedies(paths.CONF)
-    _register(paths.ROOT / "recipes", "recipe")
+def hydra_app() -> Any:
+    """A Hydra of our own, so that a program which calls the harness keeps its global one."""
+    shared = GlobalHydra.instance()
+    theirs, shared.hydra = shared.hydra, None
+    try:
+        hydra.initialize_config_dir(str(paths.CONF), job_name="harness", version_base="1.3")
+        return shared.hydra
+    finally:
+        shared.hydra = theirs
 
 
-def _register_remedies(root: Path) -> list[str]:
-    """Each remedy/NAME.yaml becomes the key NAME, a recipe of that name, and a choice in `recipe.remedies`."""
-    files = sorted((root / "remedy").glob("*.yaml"))
-    for path in files:
-        name = path.stem
-        taken = {*_SETTINGS, *_OTHER_KEYS, *AXES, *SECOND_MODELS, *(own.stem for own in paths.CONF.iterdir())}
-        taken |= {own.stem for own in (paths.ROOT / "recipes").glob("*.yaml")}
-        taken |= {own.stem for own in (paths.CONF / "remedy").glob("*.yaml") if own != path}
-        require(
-            name.isidentifier() and name not in taken,
-            f"{path}: a remedy's file name becomes a key, so it must be one word that is not in use. Rename it.",
-        )
-        _remedies[name] = None
-        recipe = {"name": name, "_target_": "harness.adapt.study.study", "dry_run": True, "remedies": [name]}
-        node = {"defaults": [{f"/remedy@{name}": name}, {"/forgetting": "default"}], "recipe": recipe}
-        ConfigStore.instance().store(name, OmegaConf.create(node), "recipe", package="_global_")
-    if root != paths.CONF:  # which Hydra reads by itself
-        _register(root / "remedy", "remedy")
-    return [path.stem for path in files]
+def compose_tree(overrides: Sequence[str]) -> DictConfig:
+    """Hydra takes 0.2 s to merge the chosen files, so cells that differ only in plain values share that work."""
+    with _COMPOSING, explained():
+        deletes = any(own.startswith("~") for own in overrides)  # the order of the overrides then matters
+        values = [] if deletes else list(filter(_is_plain_value, overrides))
+        with suppress(HydraException, OmegaConfBaseException, KeyError):  # Hydra says below what is wrong
+            tree = copy.deepcopy(_composed(*(own for own in overrides if own not in values)))
+            for override in parser().parse_overrides(values):
+                if override.is_add() and OmegaConf.select(tree, override.key_or_group) is not None:
+                    raise KeyError(override.key_or_group)
+                add = override.is_add() or override.is_force_add()
+                OmegaConf.update(tree, override.key_or_group, override.value(), force_add=add)
+            tree.hydra.overrides.task = [own for own in overrides if not key_of(own).startswith("hydra")]
+            return tree
+        return copy.deepcopy(_composed(*overrides))
 
 
-def _register(folder: Path, group: str) -> None:
-    for path in folder.glob("*.yaml"):
-        text = read_text(path)
-        header = re.search(r"(?m)^#\s*@package\s+(\S+)", text)
-        try:
-            node: Any = OmegaConf.create(text)
-        except (OmegaConfBaseException, yaml.YAMLError, RecursionError) as error:
-            raise UserError(f"{path} is not valid YAML: {error}") from error
-        if group == "recipe" and _remedies and "remedies" in (node.get("recipe") or ()):
-            further = [{f"/remedy@{name}": name} for name in _remedies]
-            node["defaults"] = [*further, *node.get("defaults", ())]
-        ConfigStore.instance().store(path.stem, node, group, package=header[1] if header else None)
+def _is_plain_value(override: str) -> bool:
+    """A dotted key is a setting, and so is a top-level one that is no group."""
+    key = key_of(override)
+    is_setting = "." in key or key in _PLAIN
+    return is_setting and not key.startswith("hydra") and "@" not in key
 
 
-def resolved(tree: DictConfig, hydra_tree: Any) -> Config:
+@lru_cache(maxsize=256)
+def _composed(*overrides: str) -> DictConfig:
+    return hydra_app().compose_config("config", list(overrides), RunMode.RUN, from_shell=False)
+
+
+def resolved(tree: DictConfig) -> Config:
+    hydra_tree = tree.hydra
     with explained():
-        unused = _remedies.keys() - set(map(str, tree.recipe.get("remedies") or ()))
+        unused = registry.remedies.keys() - set(map(str, tree.recipe.get("remedies") or ()))
         nodes = {str(key): tree[key] for key in tree if key != "hydra" and key not in unused}
         config: Config = {
             key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
@@ -230,12 +126,13 @@ def with_room_to_reply(config: Config) -> Config:
 
 
 def check_settings(config: Config) -> None:
-    for name, annotation in _SETTINGS.items():
-        if name in config:  # a run of an earlier version lacks the later ones
-            check_type(config[name], annotation, name)
-    require(config["limit"] is None or config["limit"] > 0, "limit must be at least 1.")
-    require(1 <= config.get("epochs", 1) <= MAX_EPOCHS, f"epochs must be from 1 to {MAX_EPOCHS:,}.")
-    require(config.get("held_back", 0) >= 0, "held_back is a number of terms, or 0 for none.")
+    for setting in fields(Settings):
+        name, kind = setting.name, setting.type
+        if isinstance(kind, type) and is_dataclass(kind):
+            require(isinstance(config[name], dict), f"{name} has settings of its own, as in {_EXAMPLES[name]}.")
+            instantiate(config[name] | {"_target_": f"{kind.__module__}.{kind.__name__}"}, name, {})
+        elif name in _PLAIN - {"runs"} and name in config:
+            check_type(config[name], kind, name)
 
 
 @contextmanager

@@ -15,7 +15,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from harness.config import Settings
 from harness.errors import UserError, require
+from harness.invocation import current
 from harness.models.stopping import INTERRUPTED
 from harness.models.stored import Models
 from harness.money import joined_usage
@@ -43,7 +45,9 @@ class Context:
     def __init__(self, run: Run, parent: "Context | None" = None, config: Config | None = None) -> None:
         self.run = run
         self.config = config or run.config
-        self.cached: Cache = parent.cached if parent else Cache(self.config["resume"])
+        self.settings = Settings.of(self.config)
+        self.invocation = current()
+        self.cached: Cache = parent.cached if parent else Cache(self.settings.resume)
         self._loaded: dict[str, Dataset] = parent._loaded if parent else {}
 
     @cached_property
@@ -56,11 +60,11 @@ class Context:
         parts = self.parts
         dataset = parts.judge.select(with_sound_golds(self.load(), parts.task, parts.judge))
         require(len(dataset.items), f"There is nothing to evaluate in {dataset.description}.")
-        if self.config["limit"] is not None and "limit" not in inspect.signature(type(parts.task)).parameters:
+        if self.settings.limit is not None and "limit" not in inspect.signature(type(parts.task)).parameters:
             dataset.notes.append(f"{type(parts.task).__name__} has no parameter named limit, so it did not get limit=.")
         if not parts.recorded:
             parts.prompt.check(dataset.examined)
-        if (epochs := self.config.get("epochs", 1)) > 1:
+        if (epochs := self.settings.epochs) > 1:
             check_epochs(parts, dataset)
             dataset.items = in_epochs(dataset.items, epochs)
         return dataset
@@ -144,12 +148,8 @@ class Context:
 
         `recipe` is a recipe's name, or a function of the child's context. A failure shows in the child's `state`.
         """
-        from harness.runs.evaluation import evaluate_in
-
         config = _changed(base or self.config, changes)
-        if recipe == "evaluate":
-            config["recipe"], recipe = {"name": "evaluate"}, evaluate_in
-        elif isinstance(recipe, str):
+        if isinstance(recipe, str):
             own = compose([f"recipe={recipe}"])
             config |= {key: value for key, value in own.items() if key == "recipe" or key not in config}
             recipe = run_recipe
@@ -175,10 +175,10 @@ class Context:
     async def calling(self, models: Models) -> AsyncIterator[None]:
         """For further models inside `call`: their calls are budgeted and recorded, and they are closed at the end."""
         for model in models.values():
-            model.command = folder.lineage(self.run)[0].id
-        with models.stop.listening():
+            model.command = self.invocation.runs[0].id
+        with models.stop.listening(self.invocation):
             try:
-                with accounted(self.run, models):
+                with accounted(self.invocation, self.run, models):
                     yield
             finally:
                 for role, model in models.items():
@@ -189,9 +189,9 @@ class Context:
 
 
 def run_recipe(ctx: Context) -> None:
-    run, recipe = ctx.run, ctx.config["recipe"]
+    run, recipe = ctx.run, ctx.settings.recipe
     require(
-        not run.config["dry_run"] or recipe.get("dry_run"),
+        not run.settings.dry_run or recipe.get("dry_run"),
         f"recipe={recipe['name']} has no dry run. Try it on a few items with limit= instead.",
     )
     run.axes = {axis: value for axis, value in run.axes.items() if axis in recipe.get("axes", run.axes)}

@@ -33,20 +33,15 @@ FLAG_NOTES = {
 
 def is_dealt_to(shard: Run, item: Item) -> bool:
     """A cluster stays together, since its prompts have the most in common."""
-    return int(digest(item.cluster or item.id, length=8), 16) % shard.config["shards"] == shard.config["shard"]
-
-
-def evaluate(run: Run, ctx: Context | None = None) -> None:
-    require(not run.config.get("glossary"), "Only the remedies read glossary=. Add recipe=lookup, or leave it out.")
-    evaluate_in(ctx or Context(run))
+    return int(digest(item.cluster or item.id, length=8), 16) % shard.settings.shards == shard.settings.shard
 
 
 def estimate_in(ctx: Context) -> None:
     """A dry run that prints nothing, for a step of a larger one."""
-    note_plan(ctx.run, estimate_calls(ctx.run, ctx.parts, describe(ctx)))
+    note_plan(ctx.run, estimate_calls(ctx.parts, describe(ctx)))
 
 
-def evaluate_in(ctx: Context, preparation: Preparation | None = None, selection: Selection = is_dealt_to) -> None:
+def evaluate(ctx: Context, preparation: Preparation | None = None, selection: Selection = is_dealt_to) -> None:
     """`preparation` is awaited before the first call. `selection` says which items are a shard's."""
     run, parts = ctx.run, ctx.parts
     require(
@@ -57,7 +52,7 @@ def evaluate_in(ctx: Context, preparation: Preparation | None = None, selection:
         _evaluate_each(run, separate)
         return
     dataset = describe(ctx)
-    if run.config["dry_run"]:
+    if run.settings.dry_run:
         dry_run(run, parts, dataset)
         return
     if run.is_shard:
@@ -86,8 +81,8 @@ def describe(ctx: Context) -> Dataset:
 
 def has_fixed_terms(ctx: Context) -> bool:
     """A user's own terms are all that they ask about. A published benchmark's stand for terms in general."""
-    dataset, claim = ctx.dataset, ctx.config.get("claim", "auto")
-    published = ctx.config["data"] in (None, "sample") or any(map(is_published, dataset.files.values()))
+    dataset, claim = ctx.dataset, ctx.settings.claim
+    published = ctx.settings.data in (None, "sample") or any(map(is_published, dataset.files.values()))
     own = not published and not ctx.parts.recorded if claim == "auto" else claim == "these_terms"
     return own and any(map(is_clustered_by_term, dataset.examined))
 
@@ -106,13 +101,13 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
 def finish_group(group: Run) -> None:
     for run in folder.children(group, rows=False):
         group.fall_short_unless_complete(run.folder.name, run)
-    (present_total if group.config["dry_run"] else present_group)(group)
+    (present_total if group.settings.dry_run else present_group)(group)
 
 
 def _evaluate_each(group: Run, task_settings: Sequence[Mapping[str, Any]]) -> None:
     for settings in task_settings:
-        config = group.config | {"task": group.config["task"] | dict(settings)}
-        run_inside(group, config, folder.folder_name(*settings.values()), evaluate_in)
+        config = group.config | {"task": group.settings.task | dict(settings)}
+        run_inside(group, config, folder.folder_name(*settings.values()), evaluate)
     group.recipe = "sweep"
     group.axes = {"task": group.axes["task"]}
     finish_group(group)

@@ -10,6 +10,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from harness.invocation import current
 from harness.models.stored import NOT_ASKED, StoredModel
 from harness.money import likely_tokens, shown
 from harness.parts import Batches, Task
@@ -53,8 +54,6 @@ async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
 
 STAND_IN = "(the model's reply)"
 Plan = Mapping[str, Mapping[str, float]]  # role → figures
-# By command: a sweep's later cell will find in the store what an earlier one asks.
-_planned: dict[str, set[tuple[str, str]]] = {}
 
 
 def _batches(stored: StoredModel, role: str) -> Batches | None:
@@ -101,8 +100,8 @@ class Estimate:
         return totals
 
 
-def estimate_calls(run: Run, parts: Parts, dataset: Dataset) -> dict[str, Estimate]:
-    estimates = estimating(run, parts.models)
+def estimate_calls(parts: Parts, dataset: Dataset) -> dict[str, Estimate]:
+    estimates = estimating(parts.models)
     estimates["model"].plays_on = Form.DIALOGUE not in parts.task.forms()
     asyncio.run(first_pass(parts, dataset, {}))
     return estimates
@@ -111,7 +110,7 @@ def estimate_calls(run: Run, parts: Parts, dataset: Dataset) -> dict[str, Estima
 def estimate_requests(run: Run, config: Config, role: str, requests: Sequence[Request]) -> None:
     """Adds to the run's plan what asking these would take."""
     model = build_models(config)[role]
-    estimates = estimating(run, {role: model})
+    estimates = estimating({role: model})
 
     async def ask() -> None:
         for request in requests:
@@ -135,7 +134,7 @@ def summed(plans: Iterable[Plan]) -> dict[str, dict[str, float]]:
 
 
 def dry_run(run: Run, parts: Parts, dataset: Dataset) -> None:
-    dialogue, estimates = Form.DIALOGUE in parts.task.forms(), estimate_calls(run, parts, dataset)
+    dialogue, estimates = Form.DIALOGUE in parts.task.forms(), estimate_calls(parts, dataset)
     caveats = []
     if dialogue:
         caveats.append("Each dialogue counts only up to its first call that is not stored. Measure a few with limit=.")
@@ -166,9 +165,9 @@ def reach_of_plan(questions: int, clusters: int) -> str:
     )
 
 
-def estimating(run: Run, models: Mapping[str, StoredModel]) -> dict[str, Estimate]:
+def estimating(models: Mapping[str, StoredModel]) -> dict[str, Estimate]:
     """From now on, a request whose reply is not stored is counted, and is answered with NOT_ASKED."""
-    planned = _planned.setdefault(folder.lineage(run)[0].id, set())
+    planned = current().planned  # a sweep's later cell will find in the store what an earlier one asks
     estimates = {role: Estimate(stored, planned) for role, stored in models.items()}
     for estimate in estimates.values():
         estimate.stored.stand_in = estimate.count

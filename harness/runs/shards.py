@@ -24,11 +24,11 @@ def gather_sweep(sweep: Run) -> None:
     if missing := sweep.cells - sum(not run.merged_from for run in runs):
         sweep.fall_short(f"{missing} of {sweep.cells} cells have not started.")
     sets: dict[str, list[Run]] = defaultdict(list)
-    for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.config["shard"]):
+    for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.settings.shard or 0):
         if shard.state in _ENDED:
             sets[digest(shard.config | {"shard": None})].append(shard)
     for shards in sets.values():
-        if len(shards) == shards[0].config["shards"] and [shard.id for shard in shards] not in already_merged:
+        if len(shards) == shards[0].settings.shards and [shard.id for shard in shards] not in already_merged:
             name = re.sub(r"_?shard\d+_\w+$", "", shards[0].folder.name)
             run_inside(
                 sweep,

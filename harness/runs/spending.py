@@ -2,23 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness import paths
+from harness.config import BudgetSettings
 from harness.errors import UserError, require, require_readable
+from harness.invocation import Invocation
 from harness.models.stored import StoredModel
 from harness.money import Amount, Budget, Usage, shown
-from harness.records import Config, Run
+from harness.records import Run
 from harness.redaction import hidden_in
 from harness.report import Report, Table
-from harness.results import folder
 from harness.runs import used_replies
 from harness.serial import digest, write_json
-from harness.settings import instantiate
 
 LEDGER_VERSION = 1
 _KEY_COLUMNS = {
@@ -29,26 +28,24 @@ _KEY_COLUMNS = {
     "rate_limited": "rate limits",
     "waited": "waited (s)",
 }
-# A sweep's cells run in one process, and find their common budget here.
-_budgets: dict[tuple[object, ...], Budget] = {}
 
 
-def new_budget(config: Config, models: Mapping[str, StoredModel]) -> Budget:
-    require(isinstance(config["budget"], dict), "Say what to cap: budget.tokens=N or budget.cost=N.")
-    budget = instantiate({**config["budget"], "_target_": "harness.money.Budget"}, "budget", {})
+def check_prices(budget: BudgetSettings, models: Mapping[str, StoredModel]) -> None:
     for role, stored in models.items():
         require(
             budget.cost is None or stored.meter.prices.known or not stored.meters_itself,
             f"budget.cost needs {role}.prices.input and {role}.prices.output, per million tokens. "
             "Take them from your provider's price list, or use budget.tokens.",
         )
-    return budget
 
 
 @contextmanager
-def accounted(run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
+def accounted(invocation: Invocation, run: Run, models: Mapping[str, StoredModel]) -> Iterator[None]:
     """Charges these models' calls to the command's budget, and then adds them to the run's record."""
-    budget = _shared(run, new_budget(run.config, models))
+    check_prices(caps := run.settings.budget, models)
+    if caps not in invocation.budgets:
+        invocation.budgets[caps] = _new_budget(caps, invocation.runs)
+    budget = invocation.budgets[caps]
     for stored in models.values():
         stored.meter.budget = budget
     try:
@@ -78,18 +75,13 @@ def key_table(role: str, keys: Mapping[str, Mapping[str, Any]]) -> Table:
     return Table(f"Keys of the {role}", ["", *_KEY_COLUMNS.values(), "state"], rows)
 
 
-def _shared(run: Run, budget: Budget) -> Budget:
-    if not budget.capped:
-        return budget
-    command, *inner = folder.lineage(run)
-    owner = command
-    if inner and command.jobs:  # each cell has a process of its own
-        owner, budget = inner[0], replace(budget, share=budget.share / command.jobs)
-    if (key := (owner.id, budget.tokens, budget.cost, budget.share)) not in _budgets:
-        if owner is not command or "SLURM_JOB_ID" in os.environ:
-            _keep_ledger(budget, command, owner)
-        _budgets[key] = budget
-    return _budgets[key]
+def _new_budget(caps: BudgetSettings, open_runs: Sequence[Run]) -> Budget:
+    command = open_runs[0]
+    owner = open_runs[1] if command.jobs and open_runs[1:] else command  # a job has a process of its own, and a share
+    budget = Budget(tokens=caps.tokens, cost=caps.cost, share=caps.share / (1 if owner is command else command.jobs))
+    if budget.capped and (owner is not command or "SLURM_JOB_ID" in os.environ):
+        _keep_ledger(budget, command, owner)
+    return budget
 
 
 def _keep_ledger(budget: Budget, command: Run, owner: Run) -> None:

@@ -40,7 +40,7 @@ async def _compare(run: Run, role: str, model: StoredModel, replayed: Mapping[st
         fresh = [await model.afresh(request)]
         return fresh if _gist(fresh[0]) == _gist(stored) else [*fresh, await model.afresh(request)]
 
-    chosen = [replayed[key] for key in sorted(replayed, key=lambda key: digest(run.config["seed"], key))]
+    chosen = [replayed[key] for key in sorted(replayed, key=lambda key: digest(run.settings.seed, key))]
     chosen = chosen[: model.to_verify]
     answers = await asyncio.gather(*(again(*pair) for pair in chosen))
     checked = [

@@ -102,7 +102,7 @@ def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):
         (built.folder / name).write_text(name)
     before = built.files
     script.requests.clear()
-    assert build(out, "dry_run=true", generator=script).outcome.record["extras"]["dry_run"]["model"]["calls"] == 0
+    assert build("dry_run=true", generator=script).outcome.record["extras"]["dry_run"]["model"]["calls"] == 0
     assert build(out, generator=script).files == before and not script.requests
 
     build(out, generator=lambda request: "No.", status=2)

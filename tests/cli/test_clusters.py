@@ -128,7 +128,7 @@ def test_a_dry_run_submits_no_job(cli, launcher):
 
 
 def test_the_slurm_config_asks_for_one_gpu_and_requeue():
-    configs.register_configs(None)
+    configs.use_configs(None)
     launcher = configs.compose_tree(["hydra/launcher=slurm"]).hydra.launcher
     assert launcher._target_.endswith("SlurmLauncher")
     assert (launcher.gpus_per_node, launcher.additional_parameters.requeue) == (1, True)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from hydra.types import RunMode
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
@@ -12,10 +13,9 @@ from omegaconf import OmegaConf
 from harness import paths
 from harness.cli.main import main
 from harness.records import AXES
-from harness.runs import config
 from harness.runs import config as configs
+from harness.runs.overrides import quoted
 from harness.settings import target_of
-from tests import shared_configs
 from tests.newterm_files import sample_rows, write_results
 from tests.scripted import Script
 
@@ -36,7 +36,7 @@ def model():
 
 @pytest.mark.parametrize("choice", CONFIGS)
 def test_every_config_composes_and_names_real_code(choice):
-    configs.register_configs(None)
+    configs.use_configs(None)
     config = OmegaConf.to_container(
         configs.compose_tree([choice, *["recipe=glossary"] * choice.startswith(OF_RECIPES)])
     )
@@ -53,12 +53,30 @@ def test_a_setting_of_another_recipe_names_the_recipe(cli, arguments):
     assert "recipe=" in cli.refused(*arguments)
 
 
-def test_the_tests_shared_trees_are_those_that_hydra_composes(monkeypatch):
-    commands = [["task=coma", "model=smollm", f"limit={n}", f"+model.chat_options.n{n}=1"] for n in (1, 2)]
-    commands += [["recipe=remedies", "experiment=cpu", "lora.rank=2"], ["recipe=remedies", "experiment=cpu"]]
-    shared = list(map(configs.compose, commands))
-    shared_configs.unshare(monkeypatch.setattr)
-    assert list(map(configs.compose, commands)) == shared
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["task=coma", "model=smollm", "limit=1", "+model.chat_options.n=1", "data='a b'", "++model.version=1"],
+        ["lora.rank=2", "recipe=remedies", "experiment=cpu", "recipe.remedies=[lora]", "lora.rank=3"],
+        ["model=openai", "model.name=x", "model.prices={input:2,output:8}", "model.stop=[a]", "+model.extra={a:1}"],
+        ["model@grader=openai", "grader.name=${data}", "data=x", "gate.at_least=0.5", "hydra.job.name=x"],
+        ["model=hf", "model.name=x", "~model.stop", "+model.stop=[b]"],
+    ],
+)
+def test_values_are_applied_to_a_shared_tree_as_hydra_applies_them(overrides):
+    configs.use_configs(None)
+    by_hydra = configs.hydra_app().compose_config("config", overrides, RunMode.RUN, from_shell=False)
+    for _ in range(2):
+        assert configs.resolved(tree := configs.compose_tree(overrides)) == configs.resolved(by_hydra)
+        assert tree.hydra.overrides.task == by_hydra.hydra.overrides.task
+
+
+def test_an_experiment_can_save_a_sweep(cli, model, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    grid = "# @package _global_\nhydra:\n  sweeper:\n    params:\n      prompt: BASE,GOLD\n"
+    (tmp_path / "experiment" / "both.yaml").write_text(grid)
+    outcome = cli("--config-dir", tmp_path, "experiment=both", *FEW, *model)
+    assert [cell.record["axes"]["prompt"] for cell in outcome.cells] == ["BASE", "GOLD"]
 
 
 def test_help_lists_the_choices_without_heavy_imports():
@@ -139,7 +157,7 @@ def test_paths_need_no_quoting(cli, tmp_path, monkeypatch, name):
 def test_quoted_text_comes_back_as_it_was(text):
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
-    value = OverridesParser.create().parse_override(f"data={config.quoted(text)}").value()
+    value = OverridesParser.create().parse_override(f"data={quoted(text)}").value()
     assert OmegaConf.create({"data": value}).data == text
 
 
@@ -174,6 +192,8 @@ def test_a_mistake_leaves_an_earlier_result_in_place(cli, model):
     first = cli(*FEW, *model)
     files = {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()}
     cli.refused("task=cost", "data=nowhere", *model, f"out={first.folder}")
+    assert "nowhere" in (note := first.folder / "failed.txt").read_text(encoding="utf-8")
+    note.unlink()
     assert {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()} == files
 
 

@@ -9,14 +9,13 @@ from omegaconf import OmegaConf
 from harness import paths
 from harness.records import Request
 from harness.runs.assembly import assemble
-from harness.runs.config import compose_tree, register_configs, resolved
+from harness.runs.config import compose_tree, resolved, use_configs
 from harness.serial import flattened
 
 DOCUMENTED_MODULES = ("harness.api", "harness.parts", "harness.records")
 DOCUMENTED_NAMES = (
     "harness.api.UserError",
     "harness.errors.Halt",
-    "harness.parts.require",
     "harness.results.report.page.write_report",
     "harness.runs.context.Context",
     "harness.adapt.remedy.Outcome",
@@ -55,7 +54,6 @@ def interface(hub):
         "config_keys": {"": sorted(everywhere)}
         | {choice: sorted(own.keys() - everywhere) for choice, own in keys.items()},
         "python": {name: shape for path in sorted({*targets, *_documented()}) for name, shape in _shapes(path)},
-        "routes": _routes(),
         "stores": {choice: model.store.folder.name for choice, model in models.items()},
         "request_keys": {
             f"{choice} {name}": models[choice].key(request)
@@ -74,11 +72,11 @@ def _choices():
 
 def _composed(choice, beside):
     """With a placeholder for each setting that the user must give."""
-    register_configs(None)
+    use_configs(None)
     tree = compose_tree([*beside, choice])
     for key in OmegaConf.missing_keys(OmegaConf.masked_copy(tree, [key for key in tree if key != "hydra"])):
         OmegaConf.update(tree, key, "http://127.0.0.1:9/v1" if key.endswith("_url") else "pinned/any")
-    config = resolved(tree, tree.hydra)
+    config = resolved(tree)
     return config if choice.startswith("wording=") else config | {"wording": None}
 
 
@@ -115,8 +113,9 @@ def _shapes(path):
         value = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError):
         return
-    yield path, _parameters(value)
-    if inspect.isclass(value) and (path.startswith(DOCUMENTED_MODULES) or path in DOCUMENTED_NAMES or name == "Seeker"):
+    # A recipe's function is called with its YAML's keys, which are pinned as config keys.
+    yield path, [] if inspect.isfunction(value) and not _is_documented(path) else _parameters(value)
+    if inspect.isclass(value) and (_is_documented(path) or name == "Seeker"):
         ours = [kind for kind in value.__mro__ if kind.__module__.startswith("harness")]
         for member in sorted({member for kind in ours for member in vars(kind) if not member.startswith("_")}):
             yield f"{path}.{member}", _parameters(getattr(value, member))
@@ -132,10 +131,5 @@ def _parameters(value):
     ]
 
 
-def _routes():
-    from unittest.mock import Mock
-
-    from harness.review.site import create_site
-
-    rules = create_site(Mock(), Mock(), Mock(), 0).url_map.iter_rules()
-    return sorted(f"{method} {rule}" for rule in rules for method in rule.methods - {"HEAD", "OPTIONS"})
+def _is_documented(path):
+    return path.startswith(DOCUMENTED_MODULES) or path in DOCUMENTED_NAMES

@@ -9,7 +9,6 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from harness import api
-from tests import shared_configs
 from tests.releases.interface import interface
 from tests.releases.pin import INTERFACE, MANIFEST, write_listing
 
@@ -40,7 +39,6 @@ def adapted_paths():
 
 if __name__ == "__main__":
     gc.set_threshold(50_000)
-    shared_configs.share()
     manifest = json.loads(Path(MANIFEST).read_bytes())
     os.environ |= manifest["environment"]
     for name, arguments in manifest["commands"].items():

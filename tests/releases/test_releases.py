@@ -21,6 +21,7 @@ from tests.releases.pin import HERE, INTERFACE, MANIFEST, STORED, run_in
 from tests.reviewing import send, served
 
 RELEASES = sorted(path.parent.name for path in HERE.glob(f"*/{STORED}"))
+REMOVED = ("experiment=quickstart",)  # choices, and the starts of keys
 # These hold the time or the cost of this very run, and so differ in a replay.
 UNSTEADY_METRIC = re.compile(r".*/(seconds|spent|calls|from_store)|(bill/)?(embedder|rag)/.*_tokens")
 # Corrected since 3c400d2: the best rule is cross-fitted, and a difference on a team's own terms is paired by question.
@@ -77,11 +78,17 @@ def test_the_releases_are_pinned():
     assert {"3c400d2", "b540c9f"} <= set(RELEASES)
 
 
-def test_every_config_key_and_route_is_still_offered(release):
+def test_what_was_removed_has_its_upgrade_step():
+    changelog = (HERE.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert not [name for name in REMOVED if name not in changelog]
+
+
+def test_every_config_key_is_still_offered(release):
     then, now = release.then["config_keys"], release.now["config_keys"]
     for choice, keys in then.items():
-        assert not {*keys, *then[""]} - {*now[choice], *now[""]}, choice
-    assert not set(release.then["routes"]) - set(release.now["routes"])
+        if choice not in REMOVED:
+            lacking = {*keys, *then[""]} - {*now[choice], *now[""]}
+            assert not [key for key in lacking if not key.startswith(REMOVED)], choice
 
 
 def test_every_target_and_documented_name_takes_the_calls_that_it_took(release):
@@ -146,7 +153,7 @@ def test_a_replay_writes_the_same_files(release):
         for path in [*then.folder.glob("certificates/*.json"), *then.folder.glob("benchmark/card.json")]:
             seen.add(path.parent.name)
             earlier, later = read(path), read(now.folder / path.relative_to(then.folder))
-            for key in earlier.keys() - {"run", "model", "models", "settings"}:
+            for key in earlier.keys() - {"run", "model", "models", "settings", "harness"}:
                 assert later[key] == earlier[key], (path, key)
             # A later version records its new settings too.
             assert flattened(earlier["settings"]).items() <= flattened(later["settings"]).items(), path

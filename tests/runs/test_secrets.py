@@ -15,11 +15,6 @@ from tests.scripted import Script, ScriptedModel
 KEY, HEADER = "sk-live-4f9Xq27Lm0Zp81Tt", "Bearer gw-7Hc2Vn55Rr90Kd"
 
 
-@pytest.fixture(autouse=True)
-def no_earlier_secrets(monkeypatch):
-    monkeypatch.setattr(redaction, "_secrets", {})
-
-
 def holders(outcome, *folders, secret=KEY):
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
     assert files
@@ -111,10 +106,10 @@ def test_masking_is_undone_exactly(text):
     assert redaction.hidden(saved.text) == saved.text and from_store(saved) == reply
 
 
-def test_a_reply_whose_secret_is_unknown_is_not_replayed():
+def test_a_reply_whose_secret_is_unknown_is_not_replayed(invocation):
     redaction.remember([WORD])
     saved = to_store(Reply(text=WORD))
-    redaction._secrets.clear()
+    invocation.secrets.clear()
     redaction.remember([KEY])
     assert from_store(saved) is None
 

@@ -10,13 +10,13 @@ from scipy import special
 
 from harness.adapt.choice import choice_of
 from harness.audit.rules import Question, Rule, applied, cross_fitted
+from harness.config import Gate
 from harness.recipes.glossary.verdict import verdict_on
 from harness.records import Decision, Status
 from harness.results.compare.differences import compare
 from harness.results.compare.entries import Entry
 from harness.results.compare.seeds import pooled_entries
 from harness.results.gate import checks
-from harness.results.gate.settings import Gate
 from harness.stats import mixture
 from harness.stats.intervals import ALPHA, spread, spread_of
 from harness.stats.paired import bounded_contrast, holm

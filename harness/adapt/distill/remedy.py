@@ -94,7 +94,7 @@ class Distillation(AdapterRemedy):
 
     def _writer(self, ctx: Context) -> tuple[str, Context]:
         """The teacher if there is one, which may need its own token limit to think. Else the model itself."""
-        if ctx.config["teacher"]:
+        if ctx.settings.teacher:
             return "teacher", ctx
         return "model", ctx.changed({"model.max_tokens": self.tokens_per_sentence})
 

@@ -46,7 +46,7 @@ class Examiner:
         asked = [(fact, False, fact.question) for fact in facts]
         asked += [(fact, True, fact.paraphrase) for fact in facts if paraphrases]
         changes = _GREEDY | {"chat_template": "none", "max_tokens": self.max_tokens, "edits": file and str(file)}
-        ctx = self.ctx.changed(dict.fromkeys(SECOND_MODELS) | {"model": self.ctx.config["model"] | changes})
+        ctx = self.ctx.changed(dict.fromkeys(SECOND_MODELS) | {"model": self.ctx.settings.model | changes})
         requests = [Request(messages=(Message(role="user", content=text),), item_id=f.term) for f, _, text in asked]
         replies = [reply.text for reply in ctx.ask("model", requests, f"definitions, {edits} edits")]
         texts = [*map(trimmed, replies), *(fact.target for fact, _, _ in asked)]

@@ -224,7 +224,7 @@ class Memit(Editing):
 
 
 def _model_of(run: Run) -> LocalModel:
-    return build_part(run.config, "model", LocalModel, {"seed": run.config["seed"]})
+    return build_part(run.config, "model", LocalModel, {"seed": run.settings.seed})
 
 
 def read_corpus(path: Path, column: str, tokens: int, seed: int, notes: list[str]) -> list[str]:

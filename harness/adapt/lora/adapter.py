@@ -54,7 +54,7 @@ class AdapterRemedy(Training, Remedy):
         run.report += Report(curves=[Curves(f"{self.name}: training loss", "step", unit, series)])
 
     def _model(self, run: Run) -> LocalModel:
-        return instantiate(run.config["model"], "model", {"seed": self.seed})
+        return instantiate(run.settings.model, "model", {"seed": self.seed})
 
     def _check_devices(self, model: LocalModel) -> None:
         import torch

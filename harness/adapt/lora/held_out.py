@@ -32,7 +32,7 @@ def losses(ctx: Context, model: LocalModel, changes: Config, rows: Sequence[Trai
     """Asked as evaluations ask, so an adapter that is not in force there shows here."""
     if not rows:
         return []
-    asking = ctx.changed({"model": ctx.config["model"] | changes})
+    asking = ctx.changed({"model": ctx.settings.model | changes})
     requests = [Request(messages=row.messages, candidates=(row.completion,), item_id=row.term) for row in rows]
     return [
         -reply.logprobs[0] / len(model.chat.encode(request.messages, request.candidates).candidates[0])

@@ -153,13 +153,13 @@ def train_adapter(
     ctx: Context, rows: list[Tokens], settings: Training, folder: Path, told: list[list[int]] | None = None
 ) -> Progress:
     """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
-    model: LocalModel = instantiate(ctx.config["model"], "model", {"seed": settings.seed})
+    model: LocalModel = instantiate(ctx.settings.model, "model", {"seed": settings.seed})
     modules, steps = target_modules(model.weights, settings.modules, settings.key), settings.steps_for(len(rows))
     decisive = [getattr(settings, name) for name in _DECISIVE]
     inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed]
     inputs += [told] if told else []
     place = cache_folder("lora", inputs)
-    job = Job(folder=place, model=ctx.config["model"], settings=settings, modules=modules, steps=steps, rows=rows)
+    job = Job(folder=place, model=ctx.settings.model, settings=settings, modules=modules, steps=steps, rows=rows)
     job = replace(job, told=told, key=settings.key)
 
     def train() -> Progress:

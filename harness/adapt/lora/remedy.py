@@ -48,7 +48,7 @@ class Material:
 def check_sources(settings: Settings, lesson: RemedyInput) -> None:
     path = sentence_file(settings.sentences, lesson)
     require(
-        path or lesson.run.config["teacher"] or settings.extras,
+        path or lesson.run.settings.teacher or settings.extras,
         "LoRA has nothing to learn from. Add one of:\n"
         "  model@teacher=NAME, a model that writes sentences with the terms\n"
         "  lora.sentences=FILE, a table with the columns term and sentence\n"
@@ -98,7 +98,7 @@ def _written(settings: Settings, lesson: RemedyInput, taught: set[str]) -> tuple
         run.data_hashes[f"lora/{path.name}"] = file_sha256(path)
         source = "the sample's model-written set" if path == BUNDLED else paths.shown(path)
         return [sentence for sentence in sentences if sentence.term in wanted], 0.0, source
-    if run.config["teacher"] is None:
+    if run.settings.teacher is None:
         return [], 0.0, ""
     sentences, seconds = ask_teacher(lesson.ctx, settings, _to_write_for(settings, lesson, taught))
     return sentences, sum(seconds[sense] for sense in lesson.senses), "the teacher"
@@ -126,7 +126,7 @@ class Lora(Settings, AdapterRemedy):
     def rehearse(self, lesson: RemedyInput) -> Outcome:
         taught, path = {sense.term for sense in lesson.senses}, sentence_file(self.sentences, lesson)
         count = sum(sentence.term in taught for sentence in read_sentences(path, lesson.glossary, [])) if path else 0
-        if not path and lesson.run.config["teacher"]:
+        if not path and lesson.run.settings.teacher:
             teacher, requests = teacher_requests(lesson.ctx, self, _to_write_for(self, lesson, taught))
             estimate_requests(lesson.run, teacher.config, "teacher", requests)
             count = self.per_sense * len(lesson.senses)

@@ -104,7 +104,7 @@ def read_sentences(path: Path, glossary: Sequence[Sense], notes: list[str]) -> l
 def teacher_requests(ctx: Context, settings: Settings, senses: Sequence[Sense]) -> tuple[Context, list[Request]]:
     """With a context in which the teacher may write that much."""
     count = settings.per_sense + settings.held_out
-    teacher = dict(ctx.config["teacher"])
+    teacher = dict(ctx.settings.teacher or {})
     if teacher.get("max_tokens"):
         teacher["max_tokens"] = max(teacher["max_tokens"], count * settings.tokens_per_sentence)
     asked = [render(settings.wording["teacher"], term=s.term, meaning=s.meaning, count=count) for s in senses]
@@ -162,7 +162,7 @@ def timed(ctx: Context, role: str, requests: Sequence[Request], label: str) -> t
     with suppress(OSError, ValueError, TypeError):
         known |= json.loads(path.read_bytes())
     keys = [digest(request.messages[-1]["content"], *[request.draw] * bool(request.draw)) for request in requests]
-    fresh = [key for key in keys if key not in known or not run.config["resume"]]
+    fresh = [key for key in keys if key not in known or not run.settings.resume]
     known |= {key: spent / len(fresh) for key in fresh}
     write_json(path, known)
     return answers, [known[key] for key in keys]

@@ -76,7 +76,7 @@ class Retrieval(Remedy):
     def check(self, lesson: RemedyInput) -> None:
         for kind in dict.fromkeys(question.kind for question in lesson.questions):
             require(
-                (key := wording_key(self.layout)) in lesson.run.config["wording"].get(kind, {}),
+                (key := wording_key(self.layout)) in lesson.run.settings.wording.get(kind, {}),
                 f"RAG needs the key `{key}` in wording.{kind}. Copy it from conf/wording/newterm.yaml.",
             )
         require(lesson.names_terms or self.show == "question", "These questions name no term. Leave out rag.show.")
@@ -164,7 +164,7 @@ class Retrieval(Remedy):
     def _check_models(self, lesson: RemedyInput) -> None:
         hosted = (self.embeddings or "").startswith(HOSTED)
         require(
-            not hosted or lesson.run.config["budget"]["cost"] is None or self.embedding_price is not None,
+            not hosted or lesson.run.settings.budget.cost is None or self.embedding_price is not None,
             "budget.cost needs rag.embedding_price, per million tokens. Take it from your provider's price list.",
         )
         if self.embeddings:

@@ -7,12 +7,13 @@ import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness import paths
 from harness.errors import UserError, require_extra
+from harness.invocation import current
 from harness.serial import digest, file_sha256
 
 # Larger files are told apart by size and time, since hashing them would take as long as loading them.
@@ -80,16 +81,21 @@ class Weights:
     dtype: str
     bits: int | None
     trust_remote_code: bool
+    # The command's networks in memory. They are named here because a model's own threads belong to no command.
+    resident: dict["Weights", "_Loaded"] = field(default_factory=lambda: current().resident, compare=False, repr=False)
 
 
-_resident: dict[Weights, Any] = {}
-_turns: dict[Weights, threading.Lock] = {}
+@dataclass
+class _Loaded:
+    network: Any = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 def network(weights: Weights) -> Any:
-    if weights not in _resident:
-        _resident[weights] = _load(weights)
-    return _resident[weights]
+    loaded = weights.resident.setdefault(weights, _Loaded())
+    if loaded.network is None:
+        loaded.network = _load(weights)
+    return loaded.network
 
 
 def trainable(weights: Weights) -> Any:
@@ -99,17 +105,17 @@ def trainable(weights: Weights) -> Any:
 
 def turn(weights: Weights) -> threading.Lock:
     """Held for each batch: models that share a network run in threads of their own, and may differ in edits."""
-    return _turns.setdefault(weights, threading.Lock())
+    return weights.resident.setdefault(weights, _Loaded()).lock
 
 
 def resident() -> list[Weights]:
-    return list(_resident)
+    return list(current().resident)
 
 
 def release(keep: Collection[Weights] = ()) -> None:
-    unwanted = [weights for weights in _resident if weights not in keep]
+    unwanted = [weights for weights in resident() if weights not in keep]
     for weights in unwanted:
-        del _resident[weights]
+        del current().resident[weights]
     if unwanted:
         import torch
 

@@ -23,8 +23,8 @@ MOST_FLAWS_SHOWN = 200
 _TESTS = "A rule is tested on the questions that it decides. Holm p allows for the number of rules."
 
 
-def audit(run: Run, strict: bool = False, ctx: Context | None = None) -> None:
-    dataset = _dataset(ctx or Context(run))
+def audit(run: Run, ctx: Context, strict: bool = False) -> None:
+    dataset = _dataset(ctx)
     parts = by_part(dataset.items)
     require(parts, f"There is nothing to audit in {dataset.description}.")
     checks, found = checked(parts), list(flaws(dataset.items))
@@ -44,7 +44,7 @@ def audit(run: Run, strict: bool = False, ctx: Context | None = None) -> None:
 def _dataset(ctx: Context) -> Dataset:
     # An audit takes each item once, and names broken rows instead of stopping. Items that are loaded have none.
     run, settings = ctx.run, {"rotations": False} | ({} if ctx.is_loaded else {"skip_broken": True})
-    ctx = ctx.changed({f"task.{name}": value for name, value in settings.items() if name in ctx.config["task"]})
+    ctx = ctx.changed({f"task.{name}": value for name, value in settings.items() if name in ctx.settings.task})
     require(
         ctx.parts.task.forms() <= {Form.CHOICE, Form.TRUTH},
         f"recipe=audit takes multiple-choice or true/false data, and task={run.axes['task']} has neither. "

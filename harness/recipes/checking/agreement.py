@@ -15,6 +15,7 @@ from harness.results.compare.papers import systems_table
 from harness.results.figures import RATE, estimate_of, metric_name, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
+from harness.runs.context import Context
 from harness.settings import check_type
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
 from harness.stats.intervals import Estimate
@@ -23,15 +24,15 @@ DISAGREEMENTS_SHOWN = 30  # for each judge, in the report; the file holds all
 
 
 def agreement(
-    run: Run, half: Literal["all", "tuning", "held_out"], questions: str | None, baseline: str | None
+    run: Run, ctx: Context, half: Literal["all", "tuning", "held_out"], questions: str | None, baseline: str | None
 ) -> None:
-    require(run.config["axes"]["task"] == "qa", "recipe=agreement reads labelled open answers. Leave out task=.")
-    on_published = run.config["data"] is None
+    require(run.settings.axes["task"] == "qa", "recipe=agreement reads labelled open answers. Leave out task=.")
+    on_published = run.settings.data is None
     names = _listed(run, "judges", ["exact", "f1", *(published.JUDGMENTS if on_published else [])])
-    known = [run.config["axes"]["judge"], *map(short_name, names)]
+    known = [run.settings.axes["judge"], *map(short_name, names)]
     require(baseline in (None, *known), f"recipe.baseline must be one of {', '.join(dict.fromkeys(known))}.")
     cases = load_cases(run, half, questions, _listed(run, "systems", published.SYSTEMS if on_published else []))
-    results, people = ask_judges(run, names, cases)
+    results, people = ask_judges(ctx, names, cases)
     human_scores = people.scores
     run.metrics |= {"n": len(cases.pairs), "questions": len({item.cluster for item in cases.pairs})}
     run.metrics |= {f"reference/{metric_name(system)}/accuracy": score for system, score in human_scores.items()}
@@ -71,7 +72,7 @@ def _confusion(result: Judged, cases: Cases, among: set[str]) -> Floats:
 def _metrics(
     run: Run, result: Judged, cases: Cases, human_scores: dict[str, float], baseline: Judged | None
 ) -> dict[str, float]:
-    seed = run.config["seed"]
+    seed = run.settings.seed
     counts = _confusion(result, cases, set(result.verdicts))
     metrics: dict[str, float] = {
         "pairs": len(result.verdicts),

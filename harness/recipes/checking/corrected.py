@@ -69,7 +69,7 @@ def corrected(run: Run, sample: int, assume_random: bool) -> None:
 
 def _judged_rows(run: Run) -> list[Row]:
     check_type(run.config["runs"], list[str] | str, "runs")
-    places = folder.named_runs(run.config)
+    places = run.settings.runs
     require(len(places) == 1, "recipe=corrected takes one run: runs=[DIR].")
     judged = folder.load(paths.user_path(places[0]))
     require(judged.rows, f"{places[0]} holds no scored rows. Of a sweep, name one run's folder.")
@@ -102,7 +102,7 @@ def _export_sample(run: Run, rows: list[Row], size: int) -> None:
     questions = [[rows[index] for index in indices] for indices in _by_question(rows)]
     chosen: list[Row] = []
     # A larger sample opens with the rows of a smaller one, so that no label is wasted.
-    for asked in seeded(run.config["seed"], "to label").sample(questions, len(questions)):
+    for asked in seeded(run.settings.seed, "to label").sample(questions, len(questions)):
         if len(chosen) < size:
             chosen += {final_answer(row.reply): row for row in asked}.values()
     golds = (row.gold if isinstance(row.gold, list) else [str(row.gold)] for row in chosen)

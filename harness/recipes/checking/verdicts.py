@@ -47,7 +47,7 @@ def answer_of(item: Item) -> str:
 
 
 def load_cases(run: Run, half: str, questions: str | None, system_files: list[str]) -> Cases:
-    data = run.config["data"]
+    data = run.settings.data
     if data is None:
         path = published.published_file(published.HUMAN_LABELS)
     else:
@@ -59,7 +59,7 @@ def load_cases(run: Run, half: str, questions: str | None, system_files: list[st
     run.notes += human.notes
     labels = human.by_pair()
     in_half = {row.pair[0] for row in human.rows if half in ("all", half_of(row.question))}
-    keys = set(sorted(in_half, key=lambda key: digest(run.config["seed"], key))[: run.config["limit"]])
+    keys = set(sorted(in_half, key=lambda key: digest(run.settings.seed, key))[: run.settings.limit])
     rows = [row for row in human.rows if row.pair[0] in keys and row.pair in labels]
     require(rows, f"{human.name} leaves no labelled pair to compare with.")
     if not questions and published.sha256(published.HUMAN_LABELS) in human.files.values():
@@ -122,11 +122,10 @@ class Judged:
     errors: list[str] = field(default_factory=list)
 
 
-def ask_judges(run: Run, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], Judged]:
+def ask_judges(ctx: Context, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], Judged]:
     """Each judge's results by its name, and the systems' scores under the labels."""
-    ctx = Context(run)
-    parts = ctx.parts
-    own = run.config["axes"]["judge"]
+    run, parts = ctx.run, ctx.parts
+    own = run.settings.axes["judge"]
     results = {} if own in names else {own: Judged(judge=parts.judge)}
     for name in names:
         shown = short_name(name) if _is_file(name) else name

@@ -74,7 +74,7 @@ def kept(built: Run) -> str:
     """A copy that is named by its content, so that the same command finds it again, and its reviews with it."""
     source = built.folder / files.BUILT
     content = digest([file_sha256(path) for path in sorted(source.glob("*.jsonl"))], length=8)
-    place = paths.home() / _KEPT / folder.folder_name(Path(built.config["data"]).stem, content)
+    place = paths.home() / _KEPT / folder.folder_name(Path(str(built.settings.data)).stem, content)
     if not place.exists():
         shutil.copytree(source, unfinished := place.with_name(f".{built.id}"))
         unfinished.rename(place)

@@ -14,24 +14,23 @@ from harness.runs.bill import present_estimate
 from harness.runs.context import Context
 
 
-def glossary(run: Run, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
-    data = run.config["data"]
-    require(data, "Name your terms and their meanings with data=FILE, or try data=sample.")
-    require("subtasks" in run.config["task"], "recipe=glossary asks questions in NewTerm's form. Leave out task=.")
-    study = Study(ctx := Context(run), remedies)  # a mistake shows before anything is paid for
+def glossary(run: Run, ctx: Context, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
+    data = require(run.settings.data, "Name your terms and their meanings with data=FILE, or try data=sample.")
+    require("subtasks" in run.settings.task, "recipe=glossary asks questions in NewTerm's form. Leave out task=.")
+    study = Study(ctx, remedies)  # a mistake shows before anything is paid for
     if not benchmark.has_items(data):
         built = benchmark.build(ctx)
-        if run.config["dry_run"]:
+        if run.settings.dry_run:
             study.plan(ctx.changed({"data": benchmark.stand_in(ctx, built)}), items_are_real=False)
             run.notes.append("The questions are not written yet, so the sample's stand in for them.")
             return present_estimate(run)
         data = benchmark.kept(built)
         run.notes.append(f"The questions are model-written. They are kept, with their card, in {data}.")
-    own_terms = {"claim": "these_terms"} if run.config["claim"] == "auto" else {}
-    if run.config["dry_run"]:
+    own_terms = {"claim": "these_terms"} if run.settings.claim == "auto" else {}
+    if run.settings.dry_run:
         study.plan(ctx.changed(own_terms))
         return present_estimate(run)
-    if review and not (data := benchmark.reviewed(run, data, rule, unreviewed)):
+    if review and not (data := benchmark.reviewed(run, data, rule, unreviewed) or ""):
         return None
     ctx = ctx.changed({"data": data} | own_terms)
     run.config = ctx.config

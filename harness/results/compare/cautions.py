@@ -65,7 +65,7 @@ def version_warnings(entries: Sequence[Entry]) -> list[str]:
     versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for version in entry.run.models.get("model", {}).get(SERVED_BY, ()):
-            versions[str(entry.run.config["model"].get("name"))][version].append(entry.name)
+            versions[str(entry.run.settings.model.get("name"))][version].append(entry.name)
     return [
         f"Warning: {name} answered in different versions, which may explain a difference: "
         f"{'; '.join(f'{version} in {_some(names)}' for version, names in own.items())}."

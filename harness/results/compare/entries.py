@@ -117,11 +117,11 @@ def _word_out(entries: Sequence[Entry]) -> None:
         key = "wording_text" if "wording" in entry.run.axes else "wording"
         if key not in entry.settings:
             continue
-        own = flattened(entry.run.config["wording"])
+        own = flattened(entry.run.settings.wording)
         others = [
-            flattened(e.run.config["wording"] or {})
+            flattened(e.run.settings.wording or {})
             for e in entries
-            if e.run.config["wording"] != entry.run.config["wording"]
+            if e.run.settings.wording != entry.run.settings.wording
         ]
         starts: dict[tuple[str, int], None] = {}
         for other in others:

@@ -120,7 +120,7 @@ def _bounds(entries: Sequence[Entry]) -> Table | None:
         ends = [(own.low, own.high) for own in pivots if own and own.low is not None and own.high is not None]
         means = [number(fmean(side), RATE) for side in zip(*ends, strict=True)] or ["", ""]
         line = entry.model_name(["task.setting"]) + entry.mark
-        lines[line][entry.run.config["task"]["setting"]] = [*means, str(len(ends))]
+        lines[line][entry.run.settings.task["setting"]] = [*means, str(len(ends))]
     settings = [name for name in _SETTINGS if any(name in own for own in lines.values())]
     header = [f"{name}: {column}" for name in settings for column in ("lower", "upper", "pivots")]
     rows = [[line, *(cell for name in settings for cell in own.get(name, [""] * 3))] for line, own in lines.items()]
@@ -133,7 +133,7 @@ def _judged(entries: Sequence[Entry]) -> Table | None:
     runs: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in (entry for entry in entries if "em" in entry.run.metrics):
         about_it = {key: value for key, value in entry.settings.items() if key.startswith(("judge", "grader"))}
-        path = entry.run.config["judge"].get("path")
+        path = entry.run.settings.judge.get("path")
         settings = {key: value for key, value in about_it.items() if key not in ("judge", "judge.path")}
         judge = " ".join(filter(None, [Path(str(path)).stem if path else entry.run.axes["judge"], named(settings)]))
         runs[judge][entry.model_name(about_it) + entry.mark] = entry
@@ -149,7 +149,7 @@ def _judged(entries: Sequence[Entry]) -> Table | None:
     if not all(shared.values()):
         return None
     scores = {j: {s: fmean(values[j, s][id] for id in shared[s]) for s in systems} for j in runs}
-    labelled = [judge for judge, own in runs.items() if own[systems[0]].run.config["judge"].get("path")]
+    labelled = [judge for judge, own in runs.items() if own[systems[0]].run.settings.judge.get("path")]
     reference = next((judge for judge in labelled if "human" in judge.lower()), [*labelled, *runs][0])
     sizes = sorted(set(map(len, shared.values())))
     basis = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "question")

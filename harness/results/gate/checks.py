@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.config import Gate
 from harness.records import Check, Decision, Row, Run
 from harness.results import folder
 from harness.results.compare.cautions import version_warnings
@@ -14,7 +15,6 @@ from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import counted, estimate_of, metric_name
 from harness.results.findings import doubts
 from harness.results.gate import evidence
-from harness.results.gate.settings import Gate
 from harness.results.repeats import repeat_extremes
 from harness.stats.intervals import Estimate, estimate
 

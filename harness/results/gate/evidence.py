@@ -1,20 +1,35 @@
 """A gate passes only on fresh evidence about all that its baseline covered, with limits in the metric's own unit.
 
-Each function returns what is wrong with the evidence, or an empty string.
+Each check returns what is wrong with the evidence, or an empty string.
 """
 
 from collections.abc import Hashable
 from itertools import takewhile
 
 from harness import paths
+from harness.config import Gate
+from harness.errors import require
 from harness.records import FAILURE_NOTE, REPLAYED, Item, Row, Run, State
 from harness.results import folder
 from harness.results.compare.entries import Entry, leaves
 from harness.results.figures import counted, is_rate, metric_name
-from harness.results.gate.settings import Gate
 from harness.tasks.items import count_questions
 
 _EXAMPLES = 5
+_COMPARISONS = ("compare", "gather", "sequential")
+_SHARES = ("accuracy", "score", "gain", "gap_closed", "difference")  # a metric whose name ends so is a share
+
+
+def check_limits(gate: Gate, recipe: str, is_sweep: bool) -> None:
+    """Raises UserError for the mistakes that show before anything runs."""
+    if gate.metric is None or gate.metric.endswith(_SHARES):
+        require(not _in_percent(gate), _in_percent(gate))
+    require(gate.limits or not gate.metric, "gate.metric needs gate.at_least, gate.at_most or gate.max_drop.")
+    require(gate.at_most is None or gate.metric, "gate.at_most needs a gate.metric for which lower is better.")
+    require(
+        gate.max_drop is None or is_sweep or recipe in _COMPARISONS,
+        "gate.max_drop needs a baseline: recipe=compare runs=[BASELINE,NEW]. For a single run, use gate.at_least.",
+    )
 
 
 def evaluations(run: Run) -> list[Run]:
@@ -45,7 +60,7 @@ def stale(run: Run) -> str:
 def _replayed(run: Run) -> bool:
     model = run.models.get("model", {})
     if run.libraries.get("harness") == "0.1.0":  # such a run only counts the replies that came from the store
-        return bool(model.get("from_store")) and "device" not in run.config["model"]
+        return bool(model.get("from_store")) and "device" not in run.settings.model
     return REPLAYED in model
 
 
@@ -82,4 +97,11 @@ def wrong_unit(gate: Gate, run: Run, metric: str) -> str:
         is_share = is_rate(measure)
     else:  # a count is a whole number, and a time or a cost has a name of its own
         is_share = isinstance(value, float) and not name.endswith(("seconds", "cost", "spent", "tokens", "meanings"))
-    return gate.wrong_unit() if is_share else ""
+    return _in_percent(gate) if is_share else ""
+
+
+def _in_percent(gate: Gate) -> str:
+    for name, value in gate.limits.items():
+        if abs(value) >= 1 and (name, value) != ("at_least", 1):
+            return f"gate.{name} is a share: write {value / 100:g} for {value:g}%."
+    return ""

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from statistics import fmean
 from xml.etree import ElementTree
 
+from harness.config import Gate
 from harness.records import Check, Decision, Row, Run, State
 from harness.report import Table
 from harness.results import folder
 from harness.results.figures import as_markdown, markdown_text, prose
 from harness.results.gate.checks import checks_of
-from harness.results.gate.settings import Gate
 from harness.results.metrics import identity
 from harness.serial import utf8, write_whole
 from harness.tasks.items import question_id
@@ -28,12 +28,16 @@ def apply_gate(gate: Gate, run: Run) -> None:
     if not (checks := checks_of(gate, run)):
         return
     gravest = min((check.decision for check in checks), key=list(Decision).index)
-    run.gate = PASSED if gate.lets_through(gravest) else FAILED
+    run.gate = PASSED if _lets_through(gate, gravest) else FAILED
     run.metrics["gate/passed"] = int(run.gate == PASSED)
     title = f"The gate {run.gate}" + f": {gravest}" * (gravest is not Decision.PASSED)
     write_whole(run.output("gate.xml"), _junit(gate, checks))
     write_whole(run.output("gate.md"), utf8(_markdown(title, checks)))
     print("\n" + prose(f"{title}.", *(f"{check.name}: {_said(check)}" for check in checks)))
+
+
+def _lets_through(gate: Gate, decision: Decision) -> bool:
+    return decision is Decision.PASSED or (decision is Decision.UNSURE and gate.unsure == "pass")
 
 
 def _said(check: Check) -> str:
@@ -46,7 +50,7 @@ def _junit(gate: Gate, checks: Sequence[Check]) -> bytes:
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name)
         if check.decision is not Decision.PASSED:
-            kind = "skipped" if gate.lets_through(check.decision) else "failure"
+            kind = "skipped" if _lets_through(gate, check.decision) else "failure"
             said = ElementTree.SubElement(case, kind, type=check.decision, message=_said(check))
             said.text = "\n".join(
                 " | ".join(row) for table in _what_got_worse(check) for row in [table.header, *table.rows]

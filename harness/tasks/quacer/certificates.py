@@ -153,7 +153,7 @@ def _provenance(run: Run) -> dict[str, Any]:
     return {
         "model": model("model"),
         "grader": model("grader"),
-        "settings": settings | {"wording_sha256": digest(run.config["wording"], length=64)},
+        "settings": settings | {"wording_sha256": digest(run.settings.wording, length=64)},
         "run": {"id": run.id, "started": run.started, "libraries": run.libraries},
     }
 

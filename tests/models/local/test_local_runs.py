@@ -63,14 +63,6 @@ def test_the_quick_start_tells_a_coined_term_from_an_ordinary_word(cli):
     assert (outcome.folder / "terms.csv").read_text(encoding="utf-8").splitlines()[-1].startswith("kitchen,")
 
 
-def test_the_saved_sweep_compares_base_with_gold(cli):
-    outcome = cli("experiment=quickstart", "limit=2")
-    assert [cell.record["axes"]["prompt"] for cell in outcome.cells] == ["BASE", "GOLD"]
-    assert {cell.record["axes"]["model"] for cell in outcome.cells} == {"flan-t5-base"}
-    assert [cell.metrics["n"] for cell in outcome.cells] == [6, 6]
-    assert outcome.json("comparison.json")[0]["pairs"] == 6
-
-
 def test_few_shot_gold_runs_on_a_real_causal_model(cli):
     outcome = cli(
         "task=coma", "data=sample", "prompt=FEW_SHOT_GOLD", "model=smollm", "limit=1", "task.templates=[0]",

@@ -71,11 +71,14 @@ def test_typing_a_models_own_limit_gives_the_settings_that_it_has_in_other_tasks
 
 
 def test_the_check_on_forgetting_gives_room_too(ctx):
-    assert Forgetting(run=ctx.run, text=None, questions="sample", task="gsm8k")._quiz["model"]["max_tokens"] == 1024
+    assert (
+        Forgetting(run=ctx.run, ctx=ctx, text=None, questions="sample", task="gsm8k")._quiz["model"]["max_tokens"]
+        == 1024
+    )
 
 
 def test_a_task_serves_as_the_check_on_forgetting(ctx):
     before, after = Script(lambda request: "22"), Script(lambda request: "0")
     ctx.run.config["model"] = compose(before.arguments())["model"]
-    check = Forgetting(run=ctx.run, text=None, questions="sample", task="gsm8k")
+    check = Forgetting(run=ctx.run, ctx=ctx, text=None, questions="sample", task="gsm8k")
     assert check.after("LoRA", Treatment(model={"name": after.name})).questions.value == -2 / 8
