@@ -121,7 +121,7 @@ class ReplyStore:
             self.close()  # a later reply must not be joined to half a line
             raise StoreFailure(
                 f"Replies cannot be stored in {paths.shown(self.folder)}: {error.strerror}. "
-                "Mend that, or set HARNESS_HOME to another folder."
+                "Fix that, or set HARNESS_HOME to another folder."
             ) from error
 
     def _write_identity(self) -> None:
@@ -132,7 +132,7 @@ class ReplyStore:
         offset = 0
         with path.open("rb") as file:
             for line in file:
-                # A line without its end was cut by a kill. Later lines win, so a mended reply stays mended.
+                # A line without its end was cut by a kill. Later lines win, so a reply that was asked again stays replaced.
                 if line.startswith(_KEY_START) and line.endswith(b"\n"):
                     key = line[len(_KEY_START) :][:_KEY_LENGTH].decode("ascii", "replace")
                     self._index[key], self.newest = (path, offset), key
@@ -140,7 +140,7 @@ class ReplyStore:
 
 
 def _spellings(identity: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Version 0.1 hashed a setting as it was typed, so replies for 1.0 may lie in the folder for 1."""
+    """The identities under which replies may be stored. An older store has the replies for 1.0 under 1."""
     whole = [name for name, value in identity.items() if type(value) is float and value.is_integer()]
     for kinds in islice(product((float, int), repeat=len(whole)), _MOST_SPELLINGS):
         yield identity | {name: kind(identity[name]) for name, kind in zip(whole, kinds, strict=True)}

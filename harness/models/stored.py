@@ -116,7 +116,7 @@ class StoredModel(Model):
         return NOT_ASKED if call.cancelled() else self._admitted(call.result())
 
     async def afresh(self, request: Request) -> Reply:
-        """Paid for and counted, and not stored: it must not take the place of the reply that it is compared with."""
+        """Ask the model without storing the reply, which would replace the one that it is to be compared with."""
         self.usage.calls += 1
         return await self.model.reply(request)
 
@@ -125,7 +125,7 @@ class StoredModel(Model):
         self.resume = self.resume and self.pinned
 
     def caution(self) -> str:
-        """About the versions of the replies so far."""
+        """The note to add to a run if its replies name several versions of the model, or an outdated one."""
         newest = self.store.get(self.store.newest) if "store" in vars(self) else None
         return self.versions.caution(self.role, version_of(newest))
 
@@ -175,7 +175,7 @@ class StoredModel(Model):
 
     def _stored(self, key: str, request: Request) -> Reply | None:
         whole = request.temperature is not None and float(request.temperature).is_integer()
-        # Version 0.1 hashed a request's temperature as it was typed.
+        # An older store has the replies for a temperature of 1.0 under 1.
         if whole and not self.store.get(key):
             key = self.key(request, int)
         if (saved := self.store.get(key)) and (reply := from_store(saved)):
@@ -209,7 +209,7 @@ class StoredModel(Model):
 
 
 class Models(dict[str, StoredModel]):
-    """By role. They stop together, and serve one `Context.call`."""
+    """The models of one `Context.call`, by role. When one of them has to stop, they all do."""
 
     def __init__(self, described: bool = True) -> None:
         self.stop = StopSignal()

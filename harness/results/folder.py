@@ -193,7 +193,7 @@ def load(folder: Path, rows: bool = True) -> Run:
 
 
 def _check_count(run: Run) -> None:
-    """Version 0.1 did not record its rows, but it counted the scored ones and the errors."""
+    """Refuse a file that has lost rows. An older run has no row count, but it counts scored rows and errors."""
     if run.state not in (State.COMPLETE, State.INCOMPLETE) or not run.measures:
         return
     expected = run.row_count or int(run.metrics.get("n", 0) + run.metrics.get("errors", 0))

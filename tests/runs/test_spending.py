@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from harness.invocation import Invocation
 from harness.results import folder
 from harness.runs.config import compose
 from harness.runs.context import run_inside
@@ -85,7 +86,8 @@ def test_each_cluster_job_gets_a_share(tmp_path):
             sweep.extras["jobs"] = 2
             folder.save(sweep)
             for prompt in ("BASE", "GOLD"):
-                run_inside(sweep, compose([*arguments, f"prompt={prompt}"]), prompt, evaluate)
+                with Invocation([sweep]).active():
+                    run_inside(sweep, compose([*arguments, f"prompt={prompt}"]), prompt, evaluate)
                 assert 1000 < tokens(server.calls) <= 2000
                 server.calls.clear()
 
@@ -129,7 +131,8 @@ def test_a_sweeps_job_that_starts_again_goes_on_with_its_share(tmp_path):
                 sweep.jobs = 2
                 folder.save(sweep)
                 for _ in range(3):
-                    run_inside(sweep, config, "cell", evaluate)
+                    with Invocation([sweep]).active():
+                        run_inside(sweep, config, "cell", evaluate)
             assert spent / 2 < tokens(server.calls) <= spent
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from harness.models.hosted.batch import BatchingModel
 from harness.models.hosted.batch_apis import AnthropicBatches
-from harness.models.hosted.model import Body, HostedModel, token_count
+from harness.models.hosted.model import Body, token_count
 from harness.records import Message, Reply, Request, Status
 
 _STOPS = {
@@ -17,7 +18,7 @@ _STOPS = {
 
 
 @dataclass(kw_only=True)
-class AnthropicModel(HostedModel):
+class AnthropicModel(BatchingModel):
     sdk = "anthropic"
     official_url = "https://api.anthropic.com"
     path = "/v1/messages"

@@ -8,6 +8,7 @@ import asyncio
 import json
 import time
 import uuid
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -16,13 +17,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.errors import Halt, UserError, require_readable
-from harness.models.hosted.batch_apis import QUEUE_IS_FULL, Ended, Outcome
+from harness.models.hosted.batch_apis import QUEUE_IS_FULL, BatchApi, Ended, Outcome
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
 from harness.models.hosted.retry import Fault, Headers, Kind, fault_of
 from harness.models.inheritance import BATCH_SUFFIX
 from harness.models.stored import StoredModel
 from harness.money import Amount, Charge
+from harness.parts import Batches
 from harness.records import Reply, Request, Status
 from harness.serial import digest, write_json
 
@@ -50,13 +52,22 @@ class _QueueIsFull(Exception):
     pass
 
 
-def warn_of_unread(role: str, stored: StoredModel) -> None:
-    if stored.store.glob(f"{FOLDER}/*.json"):
-        say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
+class BatchingModel(HostedModel):
+    """A hosted model whose provider also has a batch API."""
+
+    @abstractmethod
+    def batch_api(self) -> BatchApi: ...
+
+    def batches(self, stored: StoredModel, role: str) -> Batches | None:
+        if self.batch:
+            return Orders(stored, self)
+        if stored.store.glob(f"{FOLDER}/*.json"):
+            say(f"Warning: a batch of this {role} is paid for and unread. {role}.batch=true picks it up.")
+        return None
 
 
 class Orders:
-    def __init__(self, stored: StoredModel, model: HostedModel) -> None:
+    def __init__(self, stored: StoredModel, model: BatchingModel) -> None:
         self._stored = stored
         self._model = model
         self._meter = model.meter

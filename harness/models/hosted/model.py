@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, cast
 from urllib.parse import urlsplit
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -21,14 +21,11 @@ from harness.models.hosted.providers import key_variables, sdk_headers
 from harness.models.hosted.retry import NO_KEY, Connection, Fault, Headers, Kind, Retrier, fault_of, parsed
 from harness.models.inheritance import HEADERS
 from harness.money import Meter, likely_tokens
-from harness.parts import Batches, Model
+from harness.parts import Model
 from harness.records import SERVED_BY, Message, Reply, Request, Status
 from harness.redaction import hidden, remember, slow_hash, without_keys, words_of
 from harness.serial import digest
 from harness.settings import NonEmpty, instantiate
-
-if TYPE_CHECKING:
-    from harness.models.hosted.batch_apis import BatchApi
 
 Body = dict[str, Any]
 _STATUSES = {Kind.FILTERED: Status.REFUSED, Kind.CUT_OFF: Status.CUT_OFF}
@@ -103,9 +100,6 @@ class HostedModel(Model):
         """The reply in a response. It has status ERROR if there is neither content nor a reason for none."""
 
     @abstractmethod
-    def batch_api(self) -> "BatchApi": ...
-
-    @abstractmethod
     def key_header(self, secret: str) -> dict[str, str]:
         """The header that carries a key."""
 
@@ -119,7 +113,7 @@ class HostedModel(Model):
         return False
 
     def concede(self, fault: Fault, request: Request, since: int) -> bool:
-        """Whether the request is worth sending again, in a form that has changed since so many concessions."""
+        """Stop sending what the server rejected. True if requests have changed since `concessions` was `since`."""
         rejected = fault.kind in (Kind.SETTING, Kind.REJECTED)
         if not (request.schema and rejected and _ABOUT_SCHEMAS.search(fault.parameter + fault.text)):
             return False
@@ -149,15 +143,9 @@ class HostedModel(Model):
                 return self.reply_for(fault)
             if self.adapt(fault.parameter):
                 return await self.reply(request)
-            raise Halt(f"{self.name} rejects {fault.parameter}. {fault.text} {self._mend(fault.parameter)}") from None
-
-    def batches(self, stored: Any, role: str) -> Batches | None:
-        from harness.models.hosted.batch import Orders, warn_of_unread
-
-        if self.batch:
-            return Orders(stored, self)
-        warn_of_unread(role, stored)
-        return None
+            raise Halt(
+                f"{self.name} rejects {fault.parameter}. {fault.text} {self._how_to_fix(fault.parameter)}"
+            ) from None
 
     def reply_for(self, fault: Fault) -> Reply:
         return Reply(status=_STATUSES.get(fault.kind, Status.ERROR), error=fault.text)
@@ -224,7 +212,7 @@ class HostedModel(Model):
 
     @cached_property
     def _headers_hash(self) -> str:
-        """Of the headers that may choose the model. Empty if there are none."""
+        """The hash of the headers that may choose the model, or an empty string if there are none."""
         credentials = {*_CREDENTIAL_HEADERS, *map(str.lower, self.credential_headers or ())}
         named = {name: variable for name, variable in self.headers_env.items() if name.lower() not in credentials}
         headers = {name.lower(): value for name, value in (self._sdk_headers | read_headers(named)).items()}
@@ -287,7 +275,7 @@ class HostedModel(Model):
             f"as in model.key_env={self.sdk.upper()}_API_KEY, or a file with model.key_file."
         )
 
-    def _mend(self, parameter: str) -> str:
+    def _how_to_fix(self, parameter: str) -> str:
         if parameter.startswith("stop"):
             return "Set the model's send_stop=false."
         if "logprobs" in parameter:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from harness.errors import Halt
+from harness.models.hosted.batch import BatchingModel
 from harness.models.hosted.batch_apis import AzureBatches, OpenAIBatches
 from harness.models.hosted.keys import read_headers
-from harness.models.hosted.model import Body, HostedModel, token_count
+from harness.models.hosted.model import Body, token_count
 from harness.models.hosted.pool import say
 from harness.models.hosted.retry import Fault, Kind
 from harness.records import AnswerMode, Reply, Request, Status
@@ -24,7 +25,7 @@ _UNKNOWN_NAME = re.compile(r"(?i)unsupported parameter|unknown|unrecogni[sz]ed|n
 
 
 @dataclass(kw_only=True)
-class OpenAIModel(HostedModel):
+class OpenAIModel(BatchingModel):
     sdk = "openai"
     official_url = "https://api.openai.com/v1"
     path = "/chat/completions"

@@ -162,7 +162,7 @@ class Key:
             self._pauses.clear()
 
     def pause(self, lease: Lease, asked: float | None) -> float:
-        """Returns the seconds from the first of these pauses in a row to the end of this one."""
+        """Pause this key. Returns how long it has been rate-limited without a break, in seconds."""
         now = monotonic()
         self.rate_limited += 1
         if lease.sent >= self._paused_at:  # calls that were refused together count once
