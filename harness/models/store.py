@@ -132,7 +132,7 @@ class ReplyStore:
         offset = 0
         with path.open("rb") as file:
             for line in file:
-                # A line without its end was cut by a kill. Later lines win, so a reply that was asked again stays replaced.
+                # A line without its end was cut by a kill. Of several lines for a key, the latest counts.
                 if line.startswith(_KEY_START) and line.endswith(b"\n"):
                     key = line[len(_KEY_START) :][:_KEY_LENGTH].decode("ascii", "replace")
                     self._index[key], self.newest = (path, offset), key

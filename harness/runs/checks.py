@@ -1,6 +1,6 @@
 """Checking what users' classes return, where it enters the harness.
 
-An obvious spelling, such as a list for a tuple, is accepted. Anything else names the class, the field and the mend.
+An obvious spelling, such as a list for a tuple, is accepted. Anything else names the class, the field and the fix.
 """
 
 import inspect
@@ -212,8 +212,8 @@ def _reply(reply: Any, request: Request | None = None) -> Reply:
     _demand(_is_many(reply.logprobs), f"Reply.logprobs is {_shown(reply.logprobs)}. Give a tuple of numbers")
     logprobs = tuple(_number(value, "a log-probability", finite=False) for value in reply.logprobs)
     if request and request.candidates and status is Status.OK:
-        mend = "Give one for each of request.candidates"
-        _demand(len(logprobs) == len(request.candidates), f"Reply.logprobs has {len(logprobs)} numbers. {mend}")
+        fix = "Give one for each of request.candidates"
+        _demand(len(logprobs) == len(request.candidates), f"Reply.logprobs has {len(logprobs)} numbers. {fix}")
     tokens: dict[str, Any] = {
         name: None if (count := getattr(reply, name)) is None else int(_number(count, f"Reply.{name}"))
         for name in ("input_tokens", "output_tokens")

@@ -192,7 +192,8 @@ def test_a_mistake_leaves_an_earlier_result_in_place(cli, model):
     first = cli(*FEW, *model)
     files = {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()}
     cli.refused("task=cost", "data=nowhere", *model, f"out={first.folder}")
-    assert "nowhere" in (note := first.folder / "failed.txt").read_text(encoding="utf-8")
+    note = first.folder / "failed.txt"
+    assert "nowhere" in note.read_text(encoding="utf-8")
     note.unlink()
     assert {path: path.read_bytes() for path in first.folder.rglob("*") if path.is_file()} == files
 

@@ -244,7 +244,7 @@ class KeyPool:
     def exhausted(self) -> Halt:
         reasons = " ".join(list(dict.fromkeys(key.retired for key in self.keys))[:3])
         if len(self.keys) > 1:
-            return Halt(f"{self._name}: all {len(self.keys)} keys are retired. {reasons} Mend or replace one.")
+            return Halt(f"{self._name}: all {len(self.keys)} keys are retired. {reasons} Fix or replace one.")
         if self.keys[0].secret:
             return Halt(f"{self._name} cannot go on with its key. {reasons}")
         advice = f" {self._how_to_send_a_key}" if re.match("HTTP 40[0-3]", reasons) else ""
