@@ -17,8 +17,9 @@ from harness.records import Measure, Row, Status
 from harness.report import Table
 from harness.results import folder
 from harness.results.figures import as_markdown
+from harness.results.measure import finish_measuring
 from harness.results.metrics import add_metrics
-from harness.results.present import present_scores
+from harness.results.present import present
 from harness.runs.config import compose
 from tests.browser import opened
 
@@ -67,7 +68,8 @@ def measured(count, place):
                 add(row)
         with timed("metrics, rules and page, CPU s", process_time):
             add_metrics(run)
-            present_scores(run)
+            finish_measuring(run)
+            present(run)
     figures["page, MB"] = f"{(place / 'report.html').stat().st_size / 1e6:.1f}"
     expect.set_options(timeout=PATIENCE)
     with opened(place / "report.html") as page:

@@ -11,6 +11,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
+from harness.entry import Entry
 from harness.money import Meter
 from harness.records import (
     AnswerMode,
@@ -28,6 +29,7 @@ from harness.records import (
     Status,
     Verdict,
 )
+from harness.report import TaskTable
 from harness.serial import source_sha256
 
 T = TypeVar("T")
@@ -181,6 +183,11 @@ class Task(ABC):
 
     def conclude(self, run: Run) -> None:  # noqa: B027
         """Add metrics, notes or files of the task's own to a finished run."""
+
+    @staticmethod
+    def comparison_tables(entries: Sequence[Entry]) -> Sequence[TaskTable]:
+        """Tables for a comparison, from this task's runs in it. No task is built, since the runs may be stored ones."""
+        return ()
 
 
 def release_models(keep: Sequence[Model] = (), kind: type[Model] = Model) -> None:

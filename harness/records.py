@@ -277,7 +277,7 @@ class Run:
     libraries: dict[str, str] = field(default_factory=dict)
     measures: list[Measure] = field(default_factory=list)  # the first is the headline
     breakdowns: dict[str, dict[str, str]] = field(default_factory=dict)  # breakdown → group → metric prefix
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # a report.Note has a severity
     extras: dict[str, Any] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)  # files and folders beyond those of every run
     metrics: dict[str, float] = field(default_factory=dict)
@@ -301,7 +301,7 @@ class Run:
     merged_from = _Extra[Sequence[str]]("shards", list)  # the ids of its shards
     tracked_instead = _Extra[Sequence[str]]("tracked", list)  # folders that MLflow gets in place of this one
     subjects = _Extra[Sequence[str]]("subjects", list)  # the folders of the runs that it compares, the baseline first
-    aside = _Extra[bool]("aside", bool)  # a recipe's own control, which is compared with no other run
+    is_control = _Extra[bool]("aside", bool)  # a recipe's control run, which is left out of comparisons
     gate = _Extra[str]("gate", str)  # the verdict of the command's gate, if it has one
     plan = _Extra[Mapping[str, Mapping[str, float]]]("dry_run", dict)  # of a dry run: role → figures
     clean_folder = _Extra[str]("clean_folder", str)  # where an export of reviews went

@@ -1,8 +1,45 @@
 """What a task, a remedy or a recipe has to show. It fills in `run.report`, and results/present.py does the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from enum import StrEnum
 from typing import Any, NamedTuple
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"  # the result may mislead, so the note is shown above the finding
+
+
+class Note(str):
+    """An entry of `run.notes` with a severity. A plain string there counts as INFO."""
+
+    severity: Severity
+
+    def __new__(cls, text: str, severity: Severity = Severity.INFO) -> "Note":
+        note = super().__new__(cls, text)
+        note.severity = severity
+        return note
+
+
+def warning(text: str) -> Note:
+    return Note(f"Warning: {text}", Severity.WARNING)
+
+
+def severity_of(note: str) -> Severity:
+    return note.severity if isinstance(note, Note) else Severity.INFO
+
+
+def is_warning(note: str) -> bool:
+    return severity_of(note) is Severity.WARNING
+
+
+def warnings_first(notes: Iterable[str]) -> list[str]:
+    return sorted(notes, key=is_warning, reverse=True)
+
+
+def percent(rate: float | None) -> str:
+    return "" if rate is None else f"{rate * 100:z.1f}"
 
 
 @dataclass(frozen=True)
@@ -12,6 +49,16 @@ class Table:
     rows: Sequence[Sequence[Any]]  # of text or numbers
     note: str = ""
     text_columns: int = 1  # the first columns name the row; the rest hold figures
+
+
+@dataclass(frozen=True)
+class TaskTable:
+    """A table that a task adds to a comparison. It is also saved as NAME.csv and NAME.tex."""
+
+    name: str
+    table: Table
+    printed: bool = False  # in the terminal too
+    csv_header: Sequence[str] = ()  # replaces the table's, if that repeats a column name
 
 
 class Gain(NamedTuple):

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from statistics import fmean
 
 from harness.adapt.forgetting import Forgotten
+from harness.entry import Entry
 from harness.records import Config, Row, Run
 from harness.results.compare.differences import Comparison, Difference, compare
-from harness.results.compare.entries import Entry
-from harness.results.findings import doubts
+from harness.results.findings import score_warnings
 from harness.results.metrics import identity
 from harness.stats.intervals import Estimate, Spread, spread_of
 from harness.stats.paired import apart, fieller, lesser, no_surer_than
@@ -73,12 +73,12 @@ class RemedyComparison:
         base = self._entries[BASE]
         against = [own for own in self.comparison.main if own.a is base and own.contrast.difference > 0]
         references = [self._entries[name] for name in (BASE, GOLD) if name in self._entries]
-        return doubts(references, [*filter(None, [self.difference(GOLD)]), *against])
+        return score_warnings(references, [*filter(None, [self.difference(GOLD)]), *against])
 
     @property
     def doubts_about_remedies(self) -> list[str]:
         arms = [arm.name for arm in self.arms if arm.is_remedy]
-        return doubts([self._entries[name] for name in arms], list(filter(None, map(self.difference, arms))))
+        return score_warnings([self._entries[name] for name in arms], list(filter(None, map(self.difference, arms))))
 
     def run_of(self, name: str) -> Run:
         return self._entries[name].run

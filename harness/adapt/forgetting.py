@@ -7,10 +7,10 @@ from pathlib import Path
 from harness import paths
 from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
+from harness.entry import Entry
 from harness.errors import require
 from harness.records import Config, Message, Request, Run
 from harness.results.compare.differences import compare
-from harness.results.compare.entries import Entry
 from harness.runs.config import compose, with_room_to_reply
 from harness.runs.context import Context
 from harness.runs.evaluation import estimate_in

@@ -66,7 +66,7 @@ class HeldBack:
             step.run.notes += [again] * control.is_taught
 
     def _try(self, remedy: Remedy, outcome: Outcome, control: _Control, ctx: Context) -> None:
-        ctx.run.aside = True
+        ctx.run.is_control = True
         if control.is_taught:
             rest = [sense for sense in self._lesson.senses if term_key(sense.term) not in control.terms]
             outcome = adapted(remedy, replace(self._lesson, ctx=ctx, senses=rest))

@@ -8,6 +8,7 @@ from harness.data.glossary import glossary_file, read_glossary
 from harness.data.terms import Lookup
 from harness.errors import require
 from harness.records import Item, Sense
+from harness.report import warning
 from harness.runs.context import Context
 from harness.runs.evaluation import describe
 from harness.serial import file_sha256
@@ -40,7 +41,7 @@ def lesson_of(ctx: Context) -> RemedyInput:
     everything = ctx.settings.task.get("terms") is None and ctx.settings.limit is None
     occurring = [sense for sense in glossary if term_key(sense.term) in asked]
     if not occurring:
-        run.notes.append("Warning: no term of the glossary occurs in these questions. Is it the right file?")
+        run.notes.append(warning("no term of the glossary occurs in these questions. Is it the right file?"))
     run.metrics["terms"] = len(asked)
     senses = glossary if everything or not occurring else occurring
     return RemedyInput(ctx=ctx, senses=senses, glossary=glossary, questions=list(dict.fromkeys(questions)))

@@ -13,6 +13,7 @@ from harness.money import shown as money
 from harness.records import Run
 from harness.report import Gain, GainPlot, Report, Table
 from harness.results.figures import RATE, extent, figure, markdown_text, number, with_interval
+from harness.results.measure import record_best
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present_comparison
 from harness.runs.bill import add_bill
@@ -51,6 +52,7 @@ def present_study(
     )
     if sum(arm.is_remedy for arm in arms) == 1:  # those of several are left to the report
         printed += of_remedies.tables
+    record_best(run, compared.comparison)
     present_comparison(run, compared.comparison, printed)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from harness.records import SERVED_BY, Reply, Status
+from harness.report import warning
 
 ASK_AFRESH = "Add resume=false to ask everything afresh. The stored replies are kept."
 
@@ -51,10 +52,10 @@ class Versions:
         """`latest` is the version of the model's newest stored reply."""
         named = ", ".join(self.named)
         if len(self.named) > 1:
-            return f"Warning: the {role}'s replies come from different versions: {named}."
+            return warning(f"the {role}'s replies come from different versions: {named}.")
         if named and latest not in ("", named):
             since = f"it has since answered as {latest}"
-            return f"Warning: the {role}'s stored replies are from {named}, and {since}. {ASK_AFRESH}"
+            return warning(f"the {role}'s stored replies are from {named}, and {since}. {ASK_AFRESH}")
         if named and self._replies[""]:
             return f"Some stored replies of the {role} name no version, and the others name {named}. See {role}.verify."
         return ""

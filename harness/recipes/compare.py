@@ -13,6 +13,7 @@ from harness.results import folder, tracking
 from harness.results.compare.differences import Pairing, compare
 from harness.results.compare.entries import leaves
 from harness.results.compare.seeds import pooled_entries
+from harness.results.measure import record_best
 from harness.results.mlflow_mirror import open_client, without_credentials
 from harness.results.present import present_comparison
 
@@ -28,7 +29,9 @@ def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
     )
     if pairs == "auto" and all(own.measures for own in named):
         pairs = "all"  # runs picked one by one are no grid
-    present_comparison(run, compare(entries, pairs))
+    comparison = compare(entries, pairs)
+    record_best(run, comparison)
+    present_comparison(run, comparison)
 
 
 def _located(name: str, comparison: Run) -> Run:

@@ -10,14 +10,14 @@ from statistics import fmean
 from pydantic import PositiveInt
 
 from harness.config import Gate
+from harness.entry import Entry
 from harness.errors import require
 from harness.models.stored import Models
 from harness.progress import progress
 from harness.records import Config, Decision, Item, Row, Run
 from harness.report import Curves, Report, Table
-from harness.results.compare.entries import Entry
 from harness.results.figures import RATE, number, with_interval
-from harness.results.findings import doubts
+from harness.results.findings import score_warnings
 from harness.results.gate.checks import decide
 from harness.results.gate.evidence import question_key
 from harness.results.metrics import estimate_metrics
@@ -195,7 +195,7 @@ def _conclude(run: Run, race: Race, entries: Sequence[Entry]) -> None:
     }[race.interval.outcome(race.margin)]
     stop = f"It stopped after {asked:,} of {total:,} clusters, which saved {saved:,} of {calls + saved:,} calls."
     finding = [
-        *doubts(entries),
+        *score_warnings(entries),
         f"{verdict}.",
         f"The second less the first is {with_interval(found, RATE, signed=True)} points, "
         "with a 95% interval that allows for looking after every cluster.",

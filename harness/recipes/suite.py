@@ -13,9 +13,11 @@ from harness.errors import UserError, require
 from harness.models.versions import mixed_in
 from harness.money import joined_usage
 from harness.records import Config, Measure, Row, Run
+from harness.report import Note, severity_of
 from harness.results import folder
+from harness.results.measure import finish_measuring
 from harness.results.metrics import add_metrics
-from harness.results.present import present_scores
+from harness.results.present import present
 from harness.runs import config as configs
 from harness.runs.context import Context
 from harness.runs.evaluation import finish_group
@@ -44,7 +46,7 @@ def suite(ctx: Context, typed: list[str]) -> None:
         finish_group(run)  # a mean over the others would pass for the suite's
         return
     _pool(run, runs)
-    present_scores(run)
+    present(run)
 
 
 def _members(named: object) -> dict[str, list[str]]:
@@ -121,7 +123,7 @@ def _pool(run: Run, runs: Mapping[str, Run]) -> None:
                 add(_pooled(row, name, f"{name} {row.part}" if several else name, own))
     for name, own in runs.items():
         run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
-        run.notes += [f"{note} ({name})" for note in own.notes]
+        run.notes += [Note(f"{note} ({name})", severity_of(note)) for note in own.notes]
         run.fall_short_unless_complete(name, own)
     for role in {role for own in runs.values() for role in own.models}:
         run.models[role] = joined_usage([own.models[role] for own in runs.values() if role in own.models])
@@ -133,6 +135,7 @@ def _pool(run: Run, runs: Mapping[str, Run]) -> None:
     scores = [measure.bounds for own in runs.values() for measure in own.measures if measure.name == "score"]
     run.measures = [_ACCURACY, Measure("score", (min(bounds[0] for bounds in scores if bounds), 1.0))]
     add_metrics(run)
+    finish_measuring(run)
 
 
 def _pooled(row: Row, name: str, part: str, own: Run) -> Row:

@@ -53,12 +53,6 @@ def shown_measures(runs: Sequence[Run]) -> list[Measure]:
     return list(shown.values())
 
 
-def part_prefixes(run: Run) -> dict[str, str]:
-    """The parts whose unweighted mean is the run's score, each with its metric prefix."""
-    parts = {row.part for row in run.rows}
-    return next((groups for groups in run.breakdowns.values() if set(groups) == parts), {})
-
-
 def group_label(run: Run, breakdown: str, group: str) -> str:
     name = run.group_names.get(breakdown, {}).get(group, group)
     return group if name == group else f"{group} {name}"

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
+from harness.entry import WITHOUT_MEANING, Entry
 from harness.records import UNREADABLE, Measure, Run, State
-from harness.results.compare.cautions import version_warnings
 from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.entries import Entry
-from harness.results.compare.leaderboard import WITHOUT_MEANING, Board, boards, meaning_gaps, seed_spread
-from harness.results.doubts import doubt_about, unreadable_replies
+from harness.results.compare.leaderboard import Board, boards, meaning_gaps, seed_spread
+from harness.results.compare.notes import version_warnings
 from harness.results.figures import (
     RATE,
     extent,
@@ -18,6 +17,7 @@ from harness.results.figures import (
     shown_measures,
     words,
 )
+from harness.results.validity import score_problem, unreadable_replies
 from harness.stats.intervals import ALPHA
 
 _MOST_NAMED = 3
@@ -34,8 +34,8 @@ def run_finding(run: Run) -> list[str]:
     ends = f"95% interval {number(found.low, measure)} to {number(found.high, measure)}, "
     basis = f"{ends if found.low != found.high else ''}{extent(run)}"
     score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
-    doubt = doubt_about(run)
-    warning = [f"This score does not show what the model knows: {doubt.happened}.", doubt.mend] if doubt else []
+    problem = score_problem(run)
+    warning = [f"This score does not show what the model knows: {problem.cause}.", problem.fix] if problem else []
     sentences = [*warning, score, *_against_rule(run, "That")]
     return [opening + sentences[0], *sentences[1:]]
 
@@ -43,26 +43,30 @@ def run_finding(run: Run) -> list[str]:
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
     if own := group.report.finding:  # a recipe's
         return list(own)
-    return [*doubts(comparison.scored, comparison.main), *version_warnings(comparison.scored), *_standings(comparison)]
+    return [
+        *score_warnings(comparison.scored, comparison.main),
+        *version_warnings(comparison.scored),
+        *_standings(comparison),
+    ]
 
 
-def doubts(entries: Sequence[Entry], differences: Sequence[Difference] = ()) -> list[str]:
-    """What keeps these scores and differences from showing what the models know, and then the mends."""
+def score_warnings(entries: Sequence[Entry], differences: Sequence[Difference] = ()) -> list[str]:
+    """Says which scores and differences do not show what the models know, and then how to fix that."""
     found = {}
     for entry in entries:
-        if doubt := next(filter(None, (doubt_about(member.run) for member in entry.members)), None):
-            found[entry] = f"The score of {entry.label} does not show what the model knows: {doubt.happened}.", doubt
+        if problem := next(filter(None, (score_problem(member.run) for member in entry.members)), None):
+            found[entry] = f"The score of {entry.label} does not show what the model knows: {problem.cause}.", problem
     for own in differences:
         lower = own.a if own.contrast.difference > 0 else own.b
         rows = [row for member in lower.members for row in member.run.rows if row.correct is not None]
         explained = own.clear and own.unreadable / own.contrast.difference >= 0.5
         if explained and lower not in found and any(row.status in UNREADABLE for row in rows):
-            doubt = unreadable_replies(rows)
+            problem = unreadable_replies(rows)
             share = f"Unreadable replies make up {_points(abs(own.unreadable), own.measure)} of the difference"
-            found[lower] = f"{share} {own.label}: under {lower.label}, {doubt.happened}.", doubt
+            found[lower] = f"{share} {own.label}: under {lower.label}, {problem.cause}.", problem
     shown, more = list(found.values())[:_MOST_NAMED], len(found) - _MOST_NAMED
-    others = [f"The same kind of doubt holds for {more} more."] * (more > 0)
-    return [*(text for text, _ in shown), *others, *dict.fromkeys(doubt.mend for _, doubt in shown)]
+    others = [f"The same kind of problem holds for {more} more."] * (more > 0)
+    return [*(text for text, _ in shown), *others, *dict.fromkeys(problem.fix for _, problem in shown)]
 
 
 def why_unclear(found: Difference) -> list[str]:

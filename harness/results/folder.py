@@ -25,6 +25,7 @@ from harness.errors import UserError, require_readable
 from harness.invocation import current
 from harness.records import EARLIER, FAILURE_NOTE, Config, Measure, Row, Run, State, Status
 from harness.redaction import hidden, hidden_in
+from harness.report import Note, Severity, severity_of
 from harness.serial import json_line, naming, utf8, write_json, write_whole
 
 FORMAT_VERSION = 1
@@ -33,6 +34,7 @@ USED_REPLIES = "used_replies.json"
 LOCK = ".run.lock"
 USUAL_FILES = (RECORD, CONFIG, SAMPLES, METRICS, USED_REPLIES, "report.html", "comparison.json")
 _KEPT_ELSEWHERE = ("folder", "config", "metrics", "rows")
+_SEVERITIES = "note_severities"  # in the saved extras: one for each note
 _LIBRARIES = ("torch", "transformers", "peft", "openai", "anthropic", "hydra-core", "numpy", "scipy")
 
 
@@ -145,6 +147,7 @@ def _recorded(run: Run) -> Iterator[None]:
 def save(run: Run) -> None:
     record = {field.name: getattr(run, field.name) for field in fields(run) if field.name not in _KEPT_ELSEWHERE}
     record["measures"] = [asdict(measure) for measure in run.measures]
+    record["extras"] = run.extras | {_SEVERITIES: list(map(severity_of, run.notes))}
     if run.metrics:
         write_json(run.folder / METRICS, run.metrics)
     write_json(run.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
@@ -179,6 +182,7 @@ def load(folder: Path, rows: bool = True) -> Run:
         record["measures"] = [
             Measure(**{**m, "bounds": m["bounds"] and tuple(m["bounds"])}) for m in record["measures"]
         ]
+        record["notes"] = _notes(record["notes"], record["extras"].pop(_SEVERITIES, None))
         run = Run(folder=folder, config=copy.deepcopy(_parsed((folder / CONFIG).read_bytes())), **record)
         if (folder / METRICS).is_file():
             run.metrics = json.loads((folder / METRICS).read_bytes())
@@ -190,6 +194,12 @@ def load(folder: Path, rows: bool = True) -> Run:
         run.rows = [replace(row, messages=()) for row in read_rows(folder)]
         _check_count(run)
     return run
+
+
+def _notes(texts: list[str], severities: list[str] | None) -> list[Note]:
+    if severities is None:  # a run that was stored without them marks its warnings in their text
+        severities = [Severity.WARNING if "Warning: " in text else Severity.INFO for text in texts]
+    return [Note(text, Severity(severity)) for text, severity in zip(texts, severities, strict=True)]
 
 
 def _check_count(run: Run) -> None:

@@ -1,6 +1,5 @@
 """From a run's rows to its metrics: the scores, what no model would score, and how the model answers."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -8,18 +7,15 @@ from statistics import fmean
 from typing import Any
 
 from harness.audit.rules import Question, cross_fitted, question_of
+from harness.entry import part_prefixes
 from harness.records import STATUS_COUNTS, Measure, Row, Run
-from harness.results.doubts import habits
-from harness.results.figures import metric_key, metric_name, part_prefixes
+from harness.results.figures import metric_key, metric_name
 from harness.stats.intervals import Estimate, estimate, spread_of
 from harness.stats.paired import bounded_contrast
 from harness.tasks.items import count_questions, unit_of
 
 BASELINES = {"chance": "chance", "best_rule": "best rule"}
 _MOST_RULES_NAMED = 6
-
-LOW_LABEL_PROBABILITY = 0.25
-LOW_LABELS = "Warning: the labels hold only"
 
 
 def add_metrics(run: Run) -> None:
@@ -112,24 +108,3 @@ def rules_note(run: Run) -> str:
         return "The best rule that needs no model is chosen for each part."
     named = "; ".join(f"{rule} ({part})" if len(rules) > 1 else rule for part, rule in rules.items())
     return f"Best rule that needs no model: {named}." if rules else ""
-
-
-def warn_of_one_label(run: Run) -> None:
-    if found := habits(run.rows):
-        run.notes.append(f"Warning: the model gives one label nearly always: {'; '.join(text for text, _ in found)}.")
-
-
-def add_label_probability(run: Run) -> None:
-    """`letter` picks the likeliest label even if the model was about to write something else altogether."""
-    scored = [row.details["logprobs"] for row in run.rows if isinstance(row.details.get("logprobs"), dict)]
-    if run.settings.prompt.get("answer") != "letter" or not scored:
-        return
-    held = [min(1.0, sum(math.exp(min(0.0, logprob)) for logprob in own.values())) for own in scored]
-    run.metrics["label_probability"] = mean = fmean(held)
-    if mean < LOW_LABEL_PROBABILITY:
-        run.notes.insert(
-            0,
-            f"{LOW_LABELS} {mean:.1%} of the model's probability, so it would rather write something "
-            "else, and this score may not show what it knows. If it starts by thinking, turn that off, as with "
-            "+model.chat_options.enable_thinking=false. Otherwise use prompt.answer=generate.",
-        )

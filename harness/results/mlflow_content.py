@@ -27,7 +27,7 @@ def name_of(lineage: Sequence[Run]) -> str:
     words = [run.recipe] * (run.recipe != "evaluate") + [run.axes[axis] for axis in _NAMING_AXES if axis in run.axes]
     words += [f"{key}={value}" for key, value in varied(lineage).items() if value not in words]
     words += [str(run.settings.shard)] * run.is_shard + ["(unrelated)"] * run.folder.name.startswith("unrelated_")
-    words += ["(held back)"] * any(outer.aside for outer in lineage)
+    words += ["(held back)"] * any(outer.is_control for outer in lineage)
     return " ".join(dict.fromkeys(words))[:250]
 
 

@@ -4,15 +4,10 @@ from collections.abc import Sequence
 
 from harness.records import Run
 from harness.report import Table
-from harness.results.compare.differences import Comparison, compare
-from harness.results.compare.entries import leaves
-from harness.results.compare.exports import export
-from harness.results.compare.leaderboard import boards
-from harness.results.compare.seeds import pooled_entries
-from harness.results.figures import as_terminal, figure, metric_name
-from harness.results.metrics import add_baselines, add_label_probability, estimate_metrics, warn_of_one_label
+from harness.results.compare.differences import Comparison
+from harness.results.compare.exports import export, task_tables
+from harness.results.figures import as_terminal
 from harness.results.printouts import Printout, comparison_summary, summary
-from harness.results.repeats import add_repeats
 from harness.results.report.comparison_page import comparison_page
 from harness.results.report.page import Page, page_of
 
@@ -37,27 +32,9 @@ def present(
         print("\n" * bool(printout) + "\n\n".join(filter(None, texts)))
 
 
-def present_scores(run: Run) -> None:
-    """Called when an evaluation's rows and metrics are final."""
-    add_baselines(run)
-    add_repeats(run)
-    warn_of_one_label(run)
-    add_label_probability(run)
-    present(run)
-
-
-def present_group(group: Run) -> None:
-    """Called when all the runs inside a sweep's folder have ended."""
-    runs = [run for run in leaves(group) if run.id != group.id]
-    present_comparison(group, compare(pooled_entries(runs, group.swept)))
-
-
-def present_comparison(group: Run, comparison: Comparison, own: Sequence[Table] = ()) -> None:
-    """`own` are a recipe's tables, which are printed in place of the usual ones."""
-    export(group, comparison, own)
-    if len(ranked := boards(comparison)) == 1 and (top := figure(ranked[0].entries[0].run, ranked[0].headline)):
-        group.best = estimate_metrics(f"best/{metric_name(ranked[0].headline.name)}", top)
-    if not group.metrics:
-        clear = sum(found.clear for found in comparison.main)
-        group.best = {**group.best, "runs": len(comparison.entries), "clear_differences": clear}
-    present(group, printout=comparison_summary(group, comparison, own), page=comparison_page(group, comparison))
+def present_comparison(group: Run, comparison: Comparison, tables: Sequence[Table] = ()) -> None:
+    """Writes and prints a comparison. A recipe's `tables` are printed in place of the usual ones."""
+    from_tasks = task_tables(group, comparison.scored)
+    export(group, comparison, tables, from_tasks)
+    printout = comparison_summary(group, comparison, tables, from_tasks)
+    present(group, printout=printout, page=comparison_page(group, comparison, from_tasks))

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.records import Run
-from harness.report import Table
-from harness.results.compare.cautions import cautions
+from harness.report import Table, TaskTable, warnings_first
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import Board, boards, differences_table
-from harness.results.compare.papers import newterm_table
+from harness.results.compare.notes import comparison_notes
 from harness.results.figures import (
     count,
     failures,
@@ -39,7 +38,7 @@ def heading(run: Run) -> str:
 
 def summary(run: Run, tables: Sequence[Table] | None = None) -> Printout:
     """An evaluation's scores, or a recipe's report."""
-    notes, finding = run.notes, run.report.finding
+    notes, finding = warnings_first(run.notes), run.report.finding
     if run.measures:
         counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
         tables, notes, finding = [_shortened(scores_table(run))], [counts, *notes], run_finding(run)
@@ -68,19 +67,19 @@ def scores_table(run: Run) -> Table:
     return Table(f"Scores{unit} [95% interval{levels}]", header, rows, rules_note(run))
 
 
-def comparison_summary(group: Run, comparison: Comparison, own: Sequence[Table]) -> Printout:
-    notes = cautions(comparison, group)
+def comparison_summary(
+    group: Run, comparison: Comparison, tables: Sequence[Table], from_tasks: Sequence[TaskTable]
+) -> Printout:
+    notes = comparison_notes(comparison, group)
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
-    tables = map(_shortened, own or _usual_tables(comparison))
-    return [prose(comparison.heading), *tables, prose(*notes), prose(*comparison_finding(comparison, group))]
+    shown = map(_shortened, tables or _usual_tables(comparison, from_tasks))
+    return [prose(comparison.heading), *shown, prose(*notes), prose(*comparison_finding(comparison, group))]
 
 
-def _usual_tables(comparison: Comparison) -> list[Table]:
+def _usual_tables(comparison: Comparison, from_tasks: Sequence[TaskTable]) -> list[Table]:
     tables = [_fitted(board) for board in boards(comparison)]
-    paper = newterm_table(comparison.scored)
-    if paper and len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in comparison.scored}) > 1:
-        tables.append(paper)
+    tables += [each.table for each in from_tasks if each.printed]
     if plain := [found for found in comparison.differences if not found.measure.balances]:
         overall = [found for found in plain if not found.prefix]
         shown = next((some for some in (plain, overall) if 0 < len(some) <= MOST_DETAILED_LINES), comparison.main)

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from harness.data.answers import normalised
+from harness.entry import part_prefixes
 from harness.records import Measure, Row, Run, Status
-from harness.results.figures import metric_key, part_prefixes
+from harness.results.figures import metric_key
 from harness.results.metrics import estimate_metrics, position
 from harness.stats.intervals import Estimate, bounded_estimate, spread_of
 from harness.tasks.arranging import movable, rotated

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 from harness.errors import UserError
 from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
+from harness.report import Note
 from harness.tasks.items import numbered_repeats, with_any_placebos
 
 E = TypeVar("E", bound=StrEnum)
@@ -262,7 +263,9 @@ def _number(value: Any, name: str, finite: bool = True) -> float:
 
 def _texts(values: Any, name: str) -> tuple[str, ...]:
     _demand(isinstance(values, str) or _is_many(values), f"{name} is {_shown(values)}. Give a tuple of texts")
-    return tuple(filter(None, [values] if isinstance(values, str) else map(str, values)))
+    return tuple(
+        filter(None, [values] if isinstance(values, str) else (v if isinstance(v, Note) else str(v) for v in values))
+    )
 
 
 def _saveable(value: Any, name: str) -> Any:

@@ -12,8 +12,9 @@ from harness.parts import release_models
 from harness.progress import progress
 from harness.records import RIGHT_PROBABILITY, Dataset, Item, Measure, Run, Status
 from harness.results import folder
+from harness.results.measure import finish_measuring, measure_sweep
 from harness.results.metrics import add_metrics
-from harness.results.present import present_group, present_scores
+from harness.results.present import present, present_comparison
 from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
 from harness.runs.first_pass import dry_run, estimate_calls, fetch_batches, note_plan, present_total
@@ -95,13 +96,17 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
     _account_for_failures(run, parts)
     parts.task.conclude(run)
     parts.judge.conclude(run)
-    present_scores(run)
+    finish_measuring(run)
+    present(run)
 
 
 def finish_group(group: Run) -> None:
     for run in folder.children(group, rows=False):
         group.fall_short_unless_complete(run.folder.name, run)
-    (present_total if group.settings.dry_run else present_group)(group)
+    if group.settings.dry_run:
+        present_total(group)
+    else:
+        present_comparison(group, measure_sweep(group))
 
 
 def _evaluate_each(group: Run, task_settings: Sequence[Mapping[str, Any]]) -> None:

@@ -61,7 +61,7 @@ def accounted(invocation: Invocation, run: Run, models: Mapping[str, StoredModel
             if stored.meters_itself:
                 _report(run, role, stored)
             if (caution := stored.caution()) and caution not in run.notes:
-                run.notes.insert(0, caution)
+                run.notes.append(caution)
         if cap := budget.broken_by(budget.spent):
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
         used_replies.add(run, models.values())

@@ -11,10 +11,10 @@ from scipy import special
 from harness.adapt.choice import choice_of
 from harness.audit.rules import Question, Rule, applied, cross_fitted
 from harness.config import Gate
+from harness.entry import Entry
 from harness.recipes.glossary.verdict import verdict_on
 from harness.records import Decision, Status
 from harness.results.compare.differences import compare
-from harness.results.compare.entries import Entry
 from harness.results.compare.seeds import pooled_entries
 from harness.results.gate import checks
 from harness.stats import mixture

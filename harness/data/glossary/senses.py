@@ -17,6 +17,7 @@ from harness.data.spreadsheet import unguarded
 from harness.data.tables import SUFFIXES, Record, Table, column_key, read_table, read_text
 from harness.errors import PROBLEMS_SHOWN, UserError, require
 from harness.records import Sense
+from harness.report import warning
 
 TERMS_FILE = "new_terms.jsonl"
 MAX_SENSES, MAX_TERM, MAX_MEANING = 100_000, 200, 5_000
@@ -80,7 +81,7 @@ def read_glossary(
     if repeats := len(table.records) - len(senses):
         table.notes.append(f"{table.name}: {repeats} rows repeat an earlier term and meaning, and were skipped.")
     if sum(len(term) > 2 * len(meaning) for term, meaning in senses) > len(senses) / 2:
-        table.notes.append(f"Warning: in {table.name} most terms are far longer than their meanings. Are they swapped?")
+        table.notes.append(warning(f"in {table.name} most terms are far longer than their meanings. Are they swapped?"))
     for note in table.notes:
         print(note, file=sys.stderr)
     return list(senses.values())

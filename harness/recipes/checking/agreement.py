@@ -10,8 +10,7 @@ from harness.errors import require
 from harness.recipes.checking.verdicts import Cases, Judged, answer_of, ask_judges, load_cases, short_name
 from harness.records import Measure, Run, Status
 from harness.report import Report, Table
-from harness.results.compare.exports import save_papers
-from harness.results.compare.papers import systems_table
+from harness.results.compare.exports import save_table
 from harness.results.figures import RATE, estimate_of, metric_name, number, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.results.present import present
@@ -19,6 +18,7 @@ from harness.runs.context import Context
 from harness.settings import check_type
 from harness.stats.agreement import CELLS, Floats, agreement_estimates, confusion, kappa_gain, kendall_tau
 from harness.stats.intervals import Estimate
+from harness.tasks.tabular.judge_table import systems_table
 
 DISAGREEMENTS_SHOWN = 30  # for each judge, in the report; the file holds all
 
@@ -48,7 +48,7 @@ def agreement(
         run.notes.append(f"Ranking the systems by mean F1 gives tau {tau:.3f}.")
     if human_scores:
         scores = {name: result.scores for name, result in results.items()} | {"human labels": human_scores}
-        tables += save_papers(run, {"qa_eval": systems_table(scores, "human labels")})
+        tables.append(save_table(run, systems_table(scores, "human labels")))
     listed = _disagreements(run, results, cases)
     run.report = Report(finding=[_finding(run, list(results))], tables=[*tables, listed]) + run.report
     present(run, tables, in_sweeps=True)

@@ -12,7 +12,7 @@ from harness.data.published import located
 from harness.data.replies import final_answer
 from harness.errors import require
 from harness.records import Row, Run, State, Status
-from harness.report import Report, Table
+from harness.report import Report, Table, warning
 from harness.results import folder
 from harness.results.figures import RATE, estimate_of, number, with_interval
 from harness.results.metrics import estimate_metrics
@@ -142,7 +142,7 @@ def _check_randomness(run: Run, rows: list[Row], known: list[bool], human: Judgm
         f"The labelled answers are plainly not a random part of the run: {'; '.join(grave)}.\n"
         "Leave out labels= to get a random part to label, or insist with recipe.assume_random=true.",
     )
-    run.notes += [f"Warning: the labelled part may not be random: {sign}." for sign in (*grave, *slight)]
+    run.notes += [warning(f"the labelled part may not be random: {sign}.") for sign in (*grave, *slight)]
 
 
 def _p_values(rows: Sequence[Row], known: list[bool]) -> dict[str, float]:

@@ -17,6 +17,7 @@ from harness.data.glossary import TERMS_FILE
 from harness.data.tables import read_records
 from harness.errors import UserError, require
 from harness.records import Run, Sense, State
+from harness.report import warning
 from harness.results import folder
 from harness.review.benchmark import load_benchmark
 from harness.review.export import export, has_answers
@@ -120,8 +121,10 @@ def audit(ctx: Context) -> None:
     run.notes.append(
         "The questions pass the audit for shortcuts."
         if passed
-        else "Warning: the questions do not pass the audit, so a model may score without knowing the terms. "
-        f"See {audited.folder.name}/report.html."
+        else warning(
+            "the questions do not pass the audit, so a model may score without knowing the terms. "
+            f"See {audited.folder.name}/report.html."
+        )
     )
 
 

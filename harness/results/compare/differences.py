@@ -7,8 +7,8 @@ from functools import partial
 from itertools import combinations
 from typing import Any, Literal
 
+from harness.entry import Entry, named
 from harness.records import RIGHT_PROBABILITY, UNREADABLE, Measure, Row
-from harness.results.compare.entries import Entry, named
 from harness.results.compare.seeds import seed_variance
 from harness.results.figures import figure, is_rate, metric_key, metric_name, shown_measures
 from harness.results.metrics import identity

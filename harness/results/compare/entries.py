@@ -1,68 +1,16 @@
 """The runs in a comparison, and how each is named."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from harness.entry import Entry, grouped, named
 from harness.records import Config, Run, State
 from harness.results import folder
-from harness.results.figures import part_prefixes
 from harness.serial import digest, flattened
 
-_BARE_AXES = ("model", "prompt", "remedy", "task", "year", "data")  # their values explain themselves
 _EXCERPT = 32  # characters
 _NOT_SETTINGS = ("axes", "out", "tracking", "tracking_traces", "mlflow_experiment", "resume", "runs", "gate")
-
-
-@dataclass(eq=False)
-class Entry:
-    run: Run
-    settings: dict[str, str]  # those that tell the runs apart
-    seeds: Sequence["Entry"] = ()  # if set, `run` is these runs pooled, and exists only in memory
-
-    @property
-    def members(self) -> Sequence["Entry"]:
-        return self.seeds or [self]
-
-    @cached_property
-    def name(self) -> str:
-        return (
-            named(self.settings)
-            or named({k: v for k, v in self.run.axes.items() if k in ("model", "prompt")})
-            or self.run.recipe
-        )
-
-    @property
-    def mark(self) -> str:
-        if self.run.state is State.COMPLETE:
-            return ""
-        return " (unfinished)" if self.run.state is State.RUNNING else f" ({self.run.state})"
-
-    @property
-    def label(self) -> str:
-        return self.name + (f" ({len(self.seeds)} seeds)" if self.seeds else "") + self.mark
-
-    def model_name(self, without: Collection[str] = ()) -> str:
-        """The model, and whatever else tells this run apart. `without` are the settings that get columns instead."""
-        others = {key: value for key, value in self.settings.items() if key not in without}
-        return named({"model": self.run.axes.get("model", "")} | others)
-
-    @property
-    def scored(self) -> bool:
-        """False for a run that broke off, whose rows are no fair sample, and for a recipe that has no rows."""
-        return bool(self.run.rows and self.run.measures) and self.run.state in (State.COMPLETE, State.INCOMPLETE)
-
-    @cached_property
-    def parts(self) -> dict[str, str]:
-        return part_prefixes(self.run)
-
-
-def named(settings: Mapping[str, str]) -> str:
-    bare = dict.fromkeys(settings[key] for key in _BARE_AXES if key in settings)
-    return " ".join([*bare, *(f"{key}={value}" for key, value in settings.items() if key not in _BARE_AXES)])
 
 
 def leaves(run: Run) -> Iterator[Run]:
@@ -71,7 +19,7 @@ def leaves(run: Run) -> Iterator[Run]:
     if not inside:
         yield run if run.state in (State.RUNNING, State.FAILED) else folder.load(run.folder)
     for child in inside:
-        if not (child.is_shard or child.aside):
+        if not (child.is_shard or child.is_control):
             yield from leaves(child)
 
 
@@ -137,13 +85,6 @@ def _opening(text: str) -> str:
     return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT].rpartition(' ')[0] or words[:_EXCERPT]}…"
 
 
-def grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[kind(entry)].append(entry)
-    return list(groups.values())
-
-
 def all_settings(run: Run) -> dict[str, str]:
     config: Config = {
         key: digest(value, length=6) if key == "wording" else value
@@ -152,6 +93,6 @@ def all_settings(run: Run) -> dict[str, str]:
     }
     if "wording" in run.axes:  # its name takes the key, and a file of that name may have been edited since
         config["wording_text"] = config["wording"]
-    if "meaning" in (prompt := config.get("prompt") or {}):  # version 0.1 always put it there
+    if "meaning" in (prompt := config.get("prompt") or {}):  # stored runs may lack meaning_at
         config["prompt"] = prompt | {"meaning_at": prompt.get("meaning_at", "system")}
     return {key: "null" if value is None else str(value) for key, value in flattened(config).items()} | run.axes

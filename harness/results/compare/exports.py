@@ -1,14 +1,18 @@
 """A comparison's files: JSON and CSV with the figures unrounded, Markdown and LaTeX as they are shown."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
 
 from harness.data.spreadsheet import write_csv
+from harness.entry import Entry, grouped
+from harness.parts import Task
 from harness.records import Run
-from harness.report import Table
-from harness.results.compare.cautions import cautions
+from harness.report import Table, TaskTable
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import boards, differences_table
-from harness.results.compare.papers import newterm_table, paper_tables
+from harness.results.compare.notes import comparison_notes
 from harness.results.figures import (
     as_latex,
     as_markdown,
@@ -23,16 +27,26 @@ from harness.results.metrics import BASELINES
 from harness.serial import utf8, write_json, write_whole
 
 
-def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
+def task_tables(group: Run, entries: Sequence[Entry]) -> list[TaskTable]:
+    """Asks each task for its tables. Tasks that inherit one hook share its tables."""
+
+    def hook(entry: Entry) -> Callable[[Sequence[Entry]], Sequence[TaskTable]]:
+        target = entry.run.settings.task.get("_target_", "")
+        module, _, name = target.rpartition(".")
+        # Importing runs code and a run may be a stranger's, so only bundled tasks and the command's are imported.
+        if target.startswith("harness.tasks.") or target == group.settings.task.get("_target_"):
+            with suppress(ImportError):
+                import_module(module)
+        return getattr(getattr(sys.modules.get(module), name, None), "comparison_tables", Task.comparison_tables)
+
+    return [each for alike in grouped(entries, hook) for each in hook(alike[0])(alike) if each.table.rows]
+
+
+def export(group: Run, comparison: Comparison, own: Sequence[Table], from_tasks: Sequence[TaskTable]) -> None:
     records = [difference.record() for difference in comparison.differences]
     write_json(group.folder / "comparison.json", records)
     write_csv(group.output("leaderboard.csv"), _leaderboard(comparison))
-    ranked, tables = boards(comparison), []
-    if paper := newterm_table(comparison.scored):
-        tables.append(paper)
-    if paper := newterm_table(comparison.scored, full_names=True):
-        write_csv(group.output("newterm.csv"), [paper.header, *paper.rows])
-    tables += save_papers(group, paper_tables(comparison.scored))
+    ranked, tables = boards(comparison), [save_table(group, each) for each in from_tasks]
     if records:
         tables.append(differences_table(comparison.differences))
         write_csv(group.output("comparison.csv"), [records[0].keys(), *(record.values() for record in records)])
@@ -40,7 +54,7 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
         f"# {markdown_text(comparison.heading)}",
         markdown_text(" ".join(comparison_finding(comparison, group))),
         *(as_markdown(table) for table in [*own, *(board.table() for board in ranked), *tables]),
-        "\n".join(f"- {markdown_text(note)}" for note in cautions(comparison, group)),
+        "\n".join(f"- {markdown_text(note)}" for note in comparison_notes(comparison, group)),
     ]
     narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
     latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*own, *narrow, *tables])]
@@ -48,12 +62,10 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table]) -> None:
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 
 
-def save_papers(run: Run, tables: Mapping[str, Table]) -> list[Table]:
-    """Each as a CSV file and a LaTeX file of its own."""
-    for name, table in tables.items():
-        write_csv(run.output(f"{name}.csv"), [table.header, *table.rows])
-        write_whole(run.output(f"{name}.tex"), utf8(as_latex(table) + "\n"))
-    return list(tables.values())
+def save_table(run: Run, saved: TaskTable) -> Table:
+    write_csv(run.output(f"{saved.name}.csv"), [saved.csv_header or saved.table.header, *saved.table.rows])
+    write_whole(run.output(f"{saved.name}.tex"), utf8(as_latex(saved.table) + "\n"))
+    return saved.table
 
 
 def _leaderboard(comparison: Comparison) -> list[list[object]]:

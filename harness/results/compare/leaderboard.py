@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import stdev
 
+from harness.entry import WITHOUT_MEANING, Entry
 from harness.records import STATUS_COUNTS, Measure
 from harness.report import Table
 from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.entries import Entry
 from harness.results.figures import (
     count,
     figure,
@@ -24,8 +24,6 @@ from harness.results.metrics import BASELINES, rules_note
 from harness.stats.paired import POWER
 
 MOST_PART_COLUMNS = 6
-
-WITHOUT_MEANING = {"GOLD": "BASE", "FEW_SHOT_GOLD": "FEW_SHOT"}
 
 
 @dataclass

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean, variance
 
+from harness.entry import Entry, grouped
 from harness.records import STATUS_COUNTS, Item, Measure, Row, Run, State
-from harness.results.compare.entries import Entry, all_settings, entries_of, grouped
+from harness.results.compare.entries import all_settings, entries_of
 from harness.results.figures import figure
 from harness.results.metrics import add_baselines, add_metrics, identity
 from harness.stats.intervals import spread_of

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.config import Gate
+from harness.entry import Entry
 from harness.records import Check, Decision, Row, Run
 from harness.results import folder
-from harness.results.compare.cautions import version_warnings
 from harness.results.compare.differences import Difference, compare
-from harness.results.compare.entries import Entry
+from harness.results.compare.notes import version_warnings
 from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import counted, estimate_of, metric_name
-from harness.results.findings import doubts
+from harness.results.findings import score_warnings
 from harness.results.gate import evidence
 from harness.results.repeats import repeat_extremes
 from harness.stats.intervals import Estimate, estimate
@@ -103,7 +103,9 @@ def _level(gate: Gate, entry: Entry, typed: str, metric: str) -> Check:
     is_mean = metric.rpartition("/")[2] in (metric_name(measure.name) for measure in run.measures)
     is_exact = found.low is None and not is_mean and not metric.endswith(("gap_closed", "gain"))
     decision = decide(Estimate(*[found.value] * 3) if is_exact else found, gate.at_least, gate.at_most)
-    return Check(name, decision, " ".join([f"It is {_shown(found)}.", *(doubts([entry]) if run.rows else [])]), run)
+    return Check(
+        name, decision, " ".join([f"It is {_shown(found)}.", *(score_warnings([entry]) if run.rows else [])]), run
+    )
 
 
 def _sequential_drop(gate: Gate, run: Run, most: float) -> Check:
@@ -160,7 +162,7 @@ def drop(gate: Gate, baseline: Entry, entry: Entry, most: float, metric: str = "
     decision = decide(change, -most)
     sentences = [
         f"It went from {found.a_value:.3f} to {found.a_value + change.value:.3f}, {_shown(change, '+')}.",
-        *doubts([a, b]),
+        *score_warnings([a, b]),
         *version_warnings([a, b]),
         *(_why_unsure(found, most) if decision is Decision.UNSURE else []),
     ]

@@ -8,10 +8,11 @@ from itertools import takewhile
 
 from harness import paths
 from harness.config import Gate
+from harness.entry import Entry
 from harness.errors import require
 from harness.records import FAILURE_NOTE, REPLAYED, Item, Row, Run, State
 from harness.results import folder
-from harness.results.compare.entries import Entry, leaves
+from harness.results.compare.entries import leaves
 from harness.results.figures import counted, is_rate, metric_name
 from harness.tasks.items import count_questions
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
+from harness.entry import WITHOUT_MEANING, Entry
 from harness.records import Run
-from harness.report import Table
-from harness.results.compare.cautions import cautions
+from harness.report import Table, TaskTable
 from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.entries import Entry, all_settings
+from harness.results.compare.entries import all_settings
 from harness.results.compare.leaderboard import (
-    WITHOUT_MEANING,
     Board,
     boards,
     differences_table,
@@ -16,7 +15,7 @@ from harness.results.compare.leaderboard import (
     meaning_gaps,
     seed_spread,
 )
-from harness.results.compare.papers import newterm_table, paper_tables
+from harness.results.compare.notes import comparison_notes
 from harness.results.figures import breakdown_title, figure, group_label, is_rate, with_interval, words
 from harness.results.findings import comparison_finding
 from harness.results.metrics import rules_note
@@ -27,17 +26,16 @@ from harness.stats.intervals import Estimate
 MOST_LINES = 120  # in a plot of differences or of a breakdown; each run's own page has its breakdowns
 
 
-def comparison_page(group: Run, comparison: Comparison) -> Page:
+def comparison_page(group: Run, comparison: Comparison, from_tasks: Sequence[TaskTable]) -> Page:
     scored, ranked = comparison.scored, boards(comparison)
     members = [member for entry in scored for member in entry.members]
     labelled = [(entry.label, entry.run) for entry in members]
     colours = {entry: place for board in ranked for place, entry in enumerate(board.entries)}
     widest = max(comparison.main, key=lambda found: abs(found.contrast.difference), default=None)
-    paper = newterm_table(scored)
     return Page(
         subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
         finding=comparison_finding(comparison, group),
-        notes=cautions(comparison, group),
+        notes=comparison_notes(comparison, group),
         vocabulary=explained([entry.run for entry in scored]),
         sections=[
             Section("Models by prompts", tables=[grid for board in ranked if (grid := _grid(board, scored))]),
@@ -45,7 +43,7 @@ def comparison_page(group: Run, comparison: Comparison) -> Page:
             *(_scores(board, colours, alone=len(ranked) == 1) for board in ranked),
             _differences(comparison),
             *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),
-            Section("As in the paper", tables=[*filter(None, [paper]), *paper_tables(scored).values()]),
+            Section("As in the paper", tables=[each.table for each in from_tasks]),
             Section("Failures and cost", tables=accounts(labelled)),
             _record([member for entry in comparison.entries for member in entry.members]),
         ],

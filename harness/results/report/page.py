@@ -15,9 +15,8 @@ import jinja2
 
 from harness.money import shown as money
 from harness.records import SECOND_MODELS, Row, Run, State
-from harness.report import Table
+from harness.report import Table, is_warning
 from harness.results import folder
-from harness.results.compare.cautions import undermines
 from harness.results.compare.entries import all_settings
 from harness.results.figures import (
     RATE,
@@ -98,11 +97,11 @@ class Page:
     @property
     def warnings(self) -> list[str]:
         """These stand above the finding."""
-        return [*filter(None, [self.problem]), *filter(undermines, self.notes)]
+        return [*filter(None, [self.problem]), *filter(is_warning, self.notes)]
 
     @property
     def remarks(self) -> list[str]:
-        return [note for note in self.notes if not undermines(note)]
+        return [note for note in self.notes if not is_warning(note)]
 
     def write(self, run: Run) -> None:
         self._write_plots(run)

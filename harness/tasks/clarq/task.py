@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness import paths
+from harness.entry import Entry
 from harness.errors import UserError, require
 from harness.parts import Model, Play, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Verdict
+from harness.report import Table, TaskTable
 from harness.serial import file_sha256
 from harness.tasks.clarq import files
 from harness.tasks.clarq.dialogue import OBTAINED, Dialogue, Tally, transcript_details
@@ -143,6 +145,26 @@ class ClarQ(Task):
             "query_length": tally.query_length(),
         }
         return {name: float(value) for name, value in values.items() if value is not None}
+
+    @staticmethod
+    def comparison_tables(entries: Sequence[Entry]) -> list[TaskTable]:
+        columns = ("prompt", "language", "task.language", "task.results", "data")
+        formats = {"success_rate": ".3f", "query_discrepancy": "z.3f", "query_length": ".1f"}
+        rows = [
+            [
+                entry.model_name(columns) + entry.mark,
+                *(entry.run.axes.get(axis, "").lower() for axis in ("prompt", "language")),
+                *(format(metrics[name], spec) if name in metrics else "" for name, spec in formats.items()),
+            ]
+            for entry in entries
+            if "success_rate" in (metrics := entry.run.metrics)
+        ]
+        header = ["seeker", "mode", "language", "success", "query discrepancy", "query length"]
+        title, note = (
+            "ClarQ-LLM: dialogues by seeker, mode and language",
+            "Scores compare only under the same provider.",
+        )
+        return [TaskTable("clarq", Table(title, header, sorted(rows), note, text_columns=3))]
 
     def conclude(self, run: Run) -> None:
         sizes = run.breakdowns.get(BY_SIZE, {})

@@ -19,6 +19,7 @@ from harness.tasks.items import numbered_repeats, subset, term_key, with_placebo
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import read_card
 from harness.tasks.newterm.reviews import Entry, check_reviews, entry_of
+from harness.tasks.newterm.tables import paper_tables
 
 LETTERS = ("A", "B", "C", "D")
 TYPE_NAMES = {
@@ -72,6 +73,7 @@ def with_response(item: Item, row: Mapping[str, Any]) -> Item:
 class NewTerm(Task):
     measures = (Measure("accuracy"), Measure("balanced_accuracy", balances="accuracy"))
     shares_items = True
+    comparison_tables = staticmethod(paper_tables)
 
     subtasks: list[files.Subtask]
     templates: list[int]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
 
+from harness.entry import Entry
 from harness.records import STATUS_COUNTS, Decision, Row, Run
-from harness.report import Report, Table
+from harness.report import Report, Table, TaskTable, percent
 from harness.serial import digest, write_json
 from harness.stats.binomial import clopper_pearson, confidence_sequence, rules_out
 from harness.stats.intervals import ALPHA
@@ -186,3 +187,23 @@ def _drop(run: Run, prefix: str, ends: Sequence[str]) -> None:
     for measure in run.measures:
         for end in ends:
             run.metrics.pop(f"{prefix}{measure.name}{end}", None)
+
+
+def paper_tables(entries: Sequence[Entry]) -> list[TaskTable]:
+    """The paper's table: the mean bounds of each model's certificates, under each setting."""
+    lines: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for entry in (entry for entry in entries if entry.run.metrics.get("certificates")):
+        metrics, pivots = entry.run.metrics, entry.run.breakdowns.get("pivot", {}).values()
+        ends = [
+            [metrics[f"{p}/accuracy_{end}"] for end in ("low", "high")]
+            for p in pivots
+            if f"{p}/accuracy_low" in metrics
+        ]
+        means = [percent(fmean(side)) for side in zip(*ends, strict=True)] or ["", ""]
+        line = entry.model_name(["task.setting"]) + entry.mark
+        lines[line][entry.run.settings.task["setting"]] = [*means, str(len(ends))]
+    settings = [name for name in ("vanilla", "shuffle", "distractor") if any(name in cells for cells in lines.values())]
+    header = [f"{name}: {column}" for name in settings for column in ("lower", "upper", "pivots")]
+    rows = [[line, *(cell for name in settings for cell in lines[line].get(name, [""] * 3))] for line in lines]
+    note = "The means of the certificates' bounds. They are no interval for the mean over pivots."
+    return [TaskTable("quacer", Table("QuaCer-C: mean bounds over the pivots, in %", ["model", *header], rows, note))]

@@ -13,7 +13,7 @@ from harness.parts import Model, Play, Prompt, Task
 from harness.records import Dataset, Episode, Form, Item, Reply, Row, Run, Status
 from harness.serial import seeded
 from harness.stats.binomial import size_for_width
-from harness.tasks.quacer.certificates import Plan, certify
+from harness.tasks.quacer.certificates import Plan, certify, paper_tables
 from harness.tasks.quacer.graph.graph import Edge, Graph
 from harness.tasks.quacer.graph.prepare import prepared
 from harness.tasks.quacer.graph.raw import published_folder
@@ -150,6 +150,8 @@ class QuaCer(Task):
                     # Skipping a draw without a verdict could bias the rest, so the pivot ends there.
                     if row.correct is None or self._plan.is_finished(pivot, hits, n):
                         break
+
+    comparison_tables = staticmethod(paper_tables)
 
     def conclude(self, run: Run) -> None:
         source = self._source

@@ -12,6 +12,7 @@ from harness.data.replies import final_answer
 from harness.data.tables import Record, column_key
 from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
+from harness.tasks.tabular.judge_table import paper_tables
 from harness.tasks.tabular.task import TabularTask
 
 _ALIASES = ("aliases", "answeraliases")
@@ -24,6 +25,7 @@ class QA(TabularTask):
     kind = "qa"
     shares_items = True
     measures = (Measure("accuracy"), Measure("em"), Measure("f1"))
+    comparison_tables = staticmethod(paper_tables)
 
     separator: str | None = SEPARATOR
     word_scores: bool = True

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 
+from harness.entry import Entry
 from harness.records import SERVED_BY, Run
+from harness.report import Note, Severity, is_warning, severity_of, warnings_first
 from harness.results.compare.differences import MOST_PAIRS_BY_PART, Comparison, Difference
-from harness.results.compare.entries import Entry
 from harness.results.figures import number
-from harness.results.metrics import LOW_LABELS
 
 _EXAMPLES = 3
 THESE_TERMS = (
@@ -15,14 +16,16 @@ THESE_TERMS = (
 )
 
 
-def cautions(comparison: Comparison, group: Run) -> list[str]:
-    # A sweep's problems are those of its runs; a recipe may have its own.
-    notes = [*(group.problem.splitlines() if group.report.finding else []), *group.notes]
+def comparison_notes(comparison: Comparison, group: Run) -> list[str]:
+    """The notes on the comparison and on its runs, with the warnings first."""
+    # A sweep's problems are those of its runs, which follow. Only a recipe can have others.
+    problems = group.problem.splitlines() if group.report.finding else []
     for entry in comparison.entries:
         if entry.mark:
-            outcome = "" if entry.scored else " and is left out"
-            notes.append(f"{entry.label} did not finish{outcome}. {entry.run.problem.partition(chr(10))[0]}".strip())
-    notes += _first_few([_missing_rows(found) for found in comparison.main if found.worst], "have missing rows")
+            outcome, cause = "" if entry.scored else " and is left out", entry.run.problem.partition("\n")[0]
+            problems.append(f"{entry.label} did not finish{outcome}. {cause}".strip())
+    problems += _first_few([_missing_rows(found) for found in comparison.main if found.worst], "have missing rows")
+    notes: list[str] = [*(Note(text, Severity.WARNING) for text in problems), *group.notes]
     thin = [
         f"{a.name} and {b.name} share only {' and '.join(f'{n} of the questions of {part}' for part, n in own.items())}"
         ", too few to weigh as much as a whole part. Their difference leaves those out."
@@ -45,20 +48,21 @@ def cautions(comparison: Comparison, group: Run) -> list[str]:
     for reason in dict.fromkeys(comparison.untested.values()):
         apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
         notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
-    said_by = defaultdict(list)
-    for entry in comparison.scored:
+    run_notes = _run_notes(comparison.scored, group)
+    return warnings_first([*filter(is_warning, run_notes), *notes, *filterfalse(is_warning, run_notes)])
+
+
+def _run_notes(entries: Sequence[Entry], group: Run) -> list[str]:
+    """Each distinct note once, with the names of its runs unless all of them have it."""
+    runs_with = defaultdict(list)
+    for entry in entries:
         for note in entry.run.notes:
             if note not in group.notes:
-                said_by[note].append(entry.name)
-    everyone = len(comparison.scored)
-    said = {note: note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in said_by.items()}
-    urgent = [said.pop(note) for note in list(said) if note.startswith(LOW_LABELS)]
-    return [*urgent, *notes, *said.values()]
-
-
-def undermines(note: str) -> bool:
-    """Whether a note bears on how far the finding can be trusted, and so has to be read before it."""
-    return any(sign in note for sign in ("Warning: ", " did not finish", " missing rows"))
+                runs_with[note].append(entry.name)
+    return [
+        note if len(names) == len(entries) else Note(f"{_some(names)}: {note}", severity_of(note))
+        for note, names in runs_with.items()
+    ]
 
 
 def version_warnings(entries: Sequence[Entry]) -> list[str]:
