@@ -2,7 +2,7 @@
 
     python -m benchmarks.retrieval [a preset or settings, as rag=bm25 or rag.reranker=null]
 
-It runs recipe=rag with rag=cpu and a scripted model, and exits with 1 if a search by question is below the target.
+It runs recipe=rag rag.top=5 with a scripted model, and exits with 1 if a search by question is below the target.
 """
 
 import contextlib
@@ -24,8 +24,7 @@ def measured(settings):
     glossaries = ",".join(str(published.fetch(f"newterm/{edition}/new_terms.jsonl")) for edition in EDITIONS)
     out = new_folder("retrieval")
     items = ["task=newterm", "year=2023", f"task.subtasks=[{','.join(TASKS)}]", "task.templates=[0]"]
-    preset = [] if any(setting.startswith("rag=") for setting in settings) else ["rag=cpu"]
-    command = ["recipe=rag", *preset, f"rag.path=[{glossaries}]", *items, "tracking=false", f"out={out}"]
+    command = ["recipe=rag", "rag.top=5", f"rag.path=[{glossaries}]", *items, "tracking=false", f"out={out}"]
     with contextlib.redirect_stdout(io.StringIO()):  # the scripted model's scores mean nothing
         if status := main([*command, *Script(lambda request: "A").arguments(), *settings]):
             sys.exit(status)

@@ -2,7 +2,7 @@
 # python -m harness recipe=build data=glossary.csv model=gpt-5.4-mini
 # Writes COMA, COST and CSJ items for a glossary's terms. Its settings are in conf/build.
 defaults:
-  - /build: default
+  - /build: ${harness.preset:${experiment}}
 
 recipe:
   name: build

@@ -2,10 +2,6 @@
 # python -m harness recipe=remedies task=newterm model=llama3 model@teacher=claude-sonnet-5-6
 # Every remedy that the model allows, in one table: the share of the gap closed, forgetting and cost.
 defaults:
-  - /lora: default
-  - /rome: default
-  - /memit: default
-  - /rag: default
   - /forgetting: default
 
 recipe:

@@ -102,8 +102,8 @@ def test_a_glossary_gets_its_verdict_without_torch(installed, tmp_path):
     with Loopback(Generator()) as teacher, Loopback() as server:
         models = [*server.arguments(), *teacher.arguments("teacher")]
         terms = f"data={glossary(tmp_path, count=3)}"
-        printed = installed.harness("recipe=glossary", terms, *models, *QUICK, "rag=bm25", "tracking=false")
-    assert "LoRA is left out" in printed
+        printed = installed.harness("recipe=glossary", terms, *models, *QUICK, "tracking=false")
+    assert "recipe.remedies=[lookup,rag,lora,distill,rome,memit]" in printed
     assert re.search(r"(?m)^Lookup +\d", printed) and re.search(r"(?m)^RAG +\d", printed)
     assert "the model gave one label nearly always" in " ".join(printed.split())  # the server always says A
 

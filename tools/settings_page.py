@@ -42,7 +42,8 @@ def bases_of(path: Path) -> list[Path]:
     """The files of its own group that it builds on."""
     listed = yaml.safe_load(path.read_text(encoding="utf-8")).get("defaults", ())
     names = [own.removesuffix("@_here_") for own in listed if isinstance(own, str)]
-    files = [CONF / f"{own[1:]}.yaml" if own.startswith("/") else path.parent / f"{own}.yaml" for own in names]
+    files = [CONF / f"{name[1:]}.yaml" if name.startswith("/") else path.parent / f"{name}.yaml" for name in names]
+    files += [CONF / "remedy" / f"{path.parent.name}.yaml"] * ("default" in names)
     return [file for file in files if file.is_file()]
 
 
@@ -65,7 +66,7 @@ def entry(path: Path, title: str, prefix: str, with_settings: bool = True) -> st
     said = [_as_prose(line[1:].strip()) for line in opening if not re.search("@package|python -m harness", line)]
     known, settings = inherited(path, prefix), settings_of(path, prefix)
     named = [f"Runs `{line.partition('=')[2]}`." for line in settings.values() if re.match(r"model\.name=\w\S+$", line)]
-    bases = [f"Builds on `{base.stem}`." for base in bases_of(path)[:1]]
+    bases = [f"Builds on `{'recipe=' * (base.parent.name == 'remedy')}{base.stem}`." for base in bases_of(path)[:1]]
     head = " ".join([f"[`{title}`](../{path.relative_to(ROOT).as_posix()}):", *named, *said, *bases])
     own = [line for key, line in settings.items() if key not in known and with_settings]
     return "\n".join([head, "", "```sh", *own, "```"]) if own else head

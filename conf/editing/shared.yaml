@@ -1,8 +1,8 @@
 # What ROME and MEMIT have in common; type memit. in place of rome. for MEMIT.
 # For layers, steps, weight_decay and clamp, null is the value that EasyEdit publishes for the model's family.
 
-group_size: 1  # edits in force together; each group starts from the original weights. null: all in one
-shuffle: false  # true forms the groups in the seeded order that retention uses, which then costs no further edits
+group_size: null  # null: one model with all the edits; or a model for each group of so many terms
+shuffle: true  # edits in the seeded order that retention uses, which then costs no further edits; false: as listed
 
 question: What does "{{ term }}" mean?
 paraphrase: Give the meaning of "{{ term }}" in plain words.  # only ever asked, never edited

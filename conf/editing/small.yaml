@@ -1,6 +1,4 @@
 # What the presets for small models on a CPU have in common.
-group_size: null
-shuffle: true
 steps: 20
 prefixes: 1
 prefix_lengths: [5]

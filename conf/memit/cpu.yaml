@@ -4,7 +4,6 @@ defaults:
   - /editing/small@_here_
   - _self_
 
-joint: true
 learning_rate: 4.0  # at 0.5, δ is still on its way when the steps run out
 clamp: 4.0
 preservation: 300

@@ -1,7 +1,3 @@
-# A small embedding model, and few candidates to rerank.
+# The same as the default, which runs on a CPU.
 defaults:
   - default
-  - _self_
-
-embeddings: sentence-transformers/all-MiniLM-L6-v2
-candidates: 20

@@ -1,6 +1,6 @@
-# For a glossary: only the best entry, in the wording and place of GOLD. Further passages distract a model.
+# Only the best entry, in the wording and place of GOLD. This is what the default does with a glossary.
 defaults:
-  - cpu
+  - default
   - _self_
 
 top: 1

@@ -19,7 +19,7 @@ max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with
 max_similarity: 0.65  # or whose embedding has this cosine with that of a question on its term
 embedder: sentence-transformers/all-MiniLM-L6-v2
 
-# The adapter and its training, as in conf/lora/default.yaml
+# The adapter and its training, as in conf/remedy/lora.yaml
 rank: 16
 alpha: 32
 dropout: 0.0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from harness.models.local.model import LocalModel
 from harness.parts import Model
 from harness.records import Config, Run, Sense
 from harness.runs.context import Context
@@ -73,6 +74,13 @@ class Outcome:
     controls: dict[str, Treatment] = field(default_factory=dict)  # further runs to compare, by name
     usage: str = ""  # Markdown: how to use what it left in its `deploy_folder`
     card: Config = field(default_factory=dict)  # that README's front matter, which makes it a model card
+
+
+def local_model(ctx: Context) -> LocalModel:
+    """The model under test, for a remedy whose `obstacle` has checked that it is local."""
+    model = ctx.parts.models["model"].model
+    assert isinstance(model, LocalModel)
+    return model
 
 
 def untrained(ctx: Context, remedy: str) -> Treatment:

@@ -88,7 +88,7 @@ def _composed(*overrides: str) -> DictConfig:
 def resolved(tree: DictConfig) -> Config:
     hydra_tree = tree.hydra
     with explained():
-        unused = registry.remedies.keys() - set(map(str, tree.recipe.get("remedies") or ()))
+        unused = set(registry.remedy_names()) - set(map(str, tree.recipe.get("remedies") or ()))
         nodes = {str(key): tree[key] for key in tree if key != "hydra" and key not in unused}
         config: Config = {
             key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
@@ -160,6 +160,6 @@ def _cause(error: Exception) -> str:
         return f"There is no setting {key}. Choose that model first, as in model@{role}=openai {role}.name=NAME."
     if "experiment/" in str(error):
         return f"This experiment sets {key}, which is not here. Its file opens with the recipe= that it is for."
-    if (paths.ROOT / "recipes" / f"{role}.yaml").is_file() and (paths.CONF / role).is_dir():
+    if role in ("build", *registry.remedy_names()):
         return f"There is no setting {key} here. See recipe={role} --cfg job for that recipe's settings."
     return f"There is no setting {key} here. Add --cfg job to the rest of the command to list the settings."

@@ -1,9 +1,14 @@
-"""Making recipes, remedies and the user's own configs known to Hydra."""
+"""Making recipes, remedies and the user's own configs known to Hydra.
+
+A remedy is one file, remedy/NAME.yaml. It becomes the `default` choice of the group NAME, whose other choices are
+the presets in the folder NAME/. It also gets a recipe of its name, and joins every recipe that lists `remedies`.
+"""
 
 import re
 import sys
 from dataclasses import fields
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +20,10 @@ from omegaconf.errors import OmegaConfBaseException
 from harness import paths
 from harness.config import Settings
 from harness.data.tables import read_text
-from harness.errors import UserError, require
+from harness.errors import EXTRAS, UserError, require
 from harness.records import AXES
 
-remedies: dict[str, None] = {}  # those from remedy/ folders. Like Hydra's store, it only grows
+_RECIPES = paths.ROOT / "recipes"
 
 
 def register_configs(config_dir: Path | None) -> None:
@@ -26,14 +31,15 @@ def register_configs(config_dir: Path | None) -> None:
 
     Hydra's search path would take every subfolder for a group, so that one named data/ would break `data=`.
     """
-    if config_dir is None:
-        _register_bundled()
-        return
-    if not config_dir.is_dir():
-        raise UserError(f"--config-dir {config_dir}: there is no such folder.")
     _register_bundled()
-    if _register_remedies(config_dir):
-        _register(paths.ROOT / "recipes", "recipe")
+    if config_dir is None:
+        return
+    require(config_dir.is_dir(), f"--config-dir {config_dir}: there is no such folder.")
+    for path in sorted((config_dir / "remedy").glob("*.yaml")):
+        _check_remedy_name(path)
+        _register_remedy(path)
+        _register(config_dir / path.stem, path.stem)
+        _register(_RECIPES, "recipe")  # again, so that they offer this remedy
     for name in (*AXES, "wording", "experiment", "recipes"):
         for path in (config_dir / name).glob("*.yaml"):
             if any((root / name / path.name).exists() for root in (paths.CONF, paths.ROOT)):
@@ -43,42 +49,68 @@ def register_configs(config_dir: Path | None) -> None:
         sys.path.append(str(config_dir))
 
 
+def remedy_names() -> list[str]:
+    """The bundled remedies, and those of every config folder that this process has used."""
+    return [file.removesuffix(".yaml") for file in ConfigStore.instance().list("remedy")]
+
+
+def _preset(experiment: str | None, without_torch: str = "default") -> str:
+    """The choice that a recipe starts from, as in `/build: ${harness.preset:${experiment}}`.
+
+    An experiment's file cannot make that choice, because Hydra refuses to override a group that the recipe lacks.
+    """
+    if experiment == "published":
+        return "published"
+    return "default" if all(map(find_spec, EXTRAS["adapt"])) else without_torch
+
+
 @cache
 def _register_bundled() -> None:
-    _register_remedies(paths.CONF)
-    _register(paths.ROOT / "recipes", "recipe")
+    OmegaConf.register_new_resolver("harness.preset", _preset, replace=True)
+    for path in (paths.CONF / "remedy").glob("*.yaml"):
+        _register_remedy(path)
+    _register(_RECIPES, "recipe")
 
 
-def _register_remedies(root: Path) -> list[str]:
-    """Each remedy/NAME.yaml becomes the key NAME, a recipe of that name, and a choice in `recipe.remedies`."""
-    files = sorted((root / "remedy").glob("*.yaml"))
-    for path in files:
-        name = path.stem
-        taken = {"hydra", *(own.name for own in fields(Settings)), *(own.stem for own in paths.CONF.iterdir())}
-        taken |= {own.stem for own in (paths.ROOT / "recipes").glob("*.yaml")}
-        taken |= {own.stem for own in (paths.CONF / "remedy").glob("*.yaml") if own != path}
-        require(
-            name.isidentifier() and name not in taken,
-            f"{path}: a remedy's file name becomes a key, so it must be one word that is not in use. Rename it.",
-        )
-        remedies[name] = None
-        recipe = {"name": name, "_target_": "harness.adapt.study.study", "dry_run": True, "remedies": [name]}
-        node = {"defaults": [{f"/remedy@{name}": name}, {"/forgetting": "default"}], "recipe": recipe}
-        ConfigStore.instance().store(name, OmegaConf.create(node), "recipe", package="_global_")
-    if root != paths.CONF:  # which Hydra reads by itself
-        _register(root / "remedy", "remedy")
-    return [path.stem for path in files]
+def _check_remedy_name(path: Path) -> None:
+    bundled = [*paths.CONF.iterdir(), *(paths.CONF / "remedy").iterdir(), *_RECIPES.iterdir()]
+    taken = {"hydra", "recipe", *(setting.name for setting in fields(Settings)), *(file.stem for file in bundled)}
+    require(
+        path.stem.isidentifier() and path.stem not in taken,
+        f"{path}: a remedy's file name becomes a key, so it must be one word that is not in use. Rename it.",
+    )
+
+
+def _register_remedy(path: Path) -> None:
+    name, store = path.stem, ConfigStore.instance()
+    node, package = _read(path)
+    store.store(name, {}, "remedy")  # for `remedy_names`
+    store.store("default", node, name, package)
+    recipe = {"name": name, "_target_": "harness.adapt.study.study", "dry_run": True, "remedies": [name]}
+    defaults = [_first_choice(name), {"/forgetting": "default"}]
+    store.store(name, {"defaults": defaults, "recipe": recipe}, "recipe", "_global_")
+
+
+def _first_choice(remedy: str) -> dict[str, str]:
+    is_published = (paths.CONF / remedy / "published.yaml").exists()
+    return {f"/{remedy}": "${harness.preset:${experiment}}" if is_published else "default"}
 
 
 def _register(folder: Path, group: str) -> None:
     for path in folder.glob("*.yaml"):
-        text = read_text(path)
-        header = re.search(r"(?m)^#\s*@package\s+(\S+)", text)
-        try:
-            node: Any = OmegaConf.create(text)
-        except (OmegaConfBaseException, yaml.YAMLError, RecursionError) as error:
-            raise UserError(f"{path} is not valid YAML: {error}") from error
-        if group == "recipe" and remedies and "remedies" in (node.get("recipe") or ()):
-            further = [{f"/remedy@{name}": name} for name in remedies]
-            node["defaults"] = [*further, *node.get("defaults", ())]
-        ConfigStore.instance().store(path.stem, node, group, package=header[1] if header else None)
+        node, package = _read(path)
+        if group == "recipe" and "remedies" in (node.get("recipe") or ()):
+            listed: Any = OmegaConf.to_container(node.get("defaults") or OmegaConf.create([]))
+            chosen = {key for entry in listed if isinstance(entry, dict) for key in entry}
+            node["defaults"] = [*(_first_choice(name) for name in remedy_names() if f"/{name}" not in chosen), *listed]
+        ConfigStore.instance().store(path.stem, node, group, package)
+
+
+def _read(path: Path) -> tuple[Any, str | None]:
+    """The file's config, and the package that its header names."""
+    text = read_text(path)
+    header = re.search(r"(?m)^#\s*@package\s+(\S+)", text)
+    try:
+        return OmegaConf.create(text), header[1] if header else None
+    except (OmegaConfBaseException, yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from error

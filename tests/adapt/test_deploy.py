@@ -67,7 +67,7 @@ def test_every_change_of_weights_loads_with_peft_as_its_card_says(cli, tmp_path,
             assert scores != pytest.approx(base["details"]["logprobs"], abs=1e-4), name
 
 
-@pytest.mark.parametrize("settings", [["rag=bm25"], ["rag=cpu", "rag.candidates=6", "rag.layout=meanings"]])
+@pytest.mark.parametrize("settings", [["rag=bm25", "rag.top=5", "rag.layout=list"], ["rag.candidates=6"]])
 def test_retrieval_sends_the_same_messages(cli, settings):
     done = cli("recipe=rag", *SAMPLE, "limit=5", *settings, *Script(lambda _: "A").arguments())
     lines, terms = rows_by_line(done), {row["question"]: row["term"] for row in sample_rows()}

@@ -97,8 +97,16 @@ def test_all_remedies_on_a_real_network_in_one_table_report_and_mlflow(cli, tmp_
     from mlflow import MlflowClient
 
     model = ["model=hf", f"model.name={save_tiny_model(tmp_path / 'tiny')}", "prompt.answer=likelihood"]
-    quick = ["lookup.whole_glossary=0", "rag=bm25", "lora=cpu", "lora.untaught_terms=2", "forgetting.limit=4"]
-    quick += ["distill.steps=2"]
+    quick = [
+        "lookup.whole_glossary=0",
+        "rag=bm25",
+        "rag.top=5",
+        "rag.layout=list",
+        "lora=cpu",
+        "lora.untaught_terms=2",
+        "forgetting.limit=4",
+    ]
+    quick += ["distill.steps=2", "model.version=first"]
     for method in ("rome", "memit"):
         quick += [f"{method}=cpu", f"{method}.steps=3", f"{method}.corpus_tokens=512", f"{method}.max_tokens=4"]
     command = ["recipe=remedies", *SAMPLE, "task.terms=2", *model, *quick]

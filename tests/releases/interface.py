@@ -26,12 +26,13 @@ DOCUMENTED_NAMES = (
     "harness.report.Report",
     "harness.report.Table",
 )
+EVERY_REMEDY = "recipe.remedies=[lookup,lora,distill,rome,memit,rag]"  # a config holds only the remedies that it tries
 # What a choice in each group needs beside it to compose.
 GROUPS = {
     **{group: [] for group in ("task", "prompt", "judge", "penalty", "wording", "recipe", "model")},
     **{group: [f"recipe={group}"] for group in ("build", "lora", "rome", "memit", "rag")},
     "forgetting": ["recipe=rag"],
-    "experiment": ["recipe=remedies"],
+    "experiment": ["recipe=remedies", EVERY_REMEDY],
 }
 _HELLO = ({"role": "system", "content": "Be brief."}, {"role": "user", "content": "Grüße, 新词?"})
 REQUESTS = {
@@ -67,7 +68,10 @@ def _choices():
     for group, beside in GROUPS.items():
         folder = paths.ROOT / "recipes" if group == "recipe" else paths.CONF / group
         yield from ((f"{group}={path.stem}", beside) for path in sorted(folder.glob("*.yaml")))
-    yield from ((f"recipe={path.stem}", []) for path in sorted((paths.CONF / "remedy").glob("*.yaml")))
+    yield "recipe=glossary", [EVERY_REMEDY]
+    for path in sorted((paths.CONF / "remedy").glob("*.yaml")):
+        yield f"recipe={path.stem}", []
+        yield from [(f"{path.stem}=default", GROUPS[path.stem])] if path.stem in GROUPS else []
 
 
 def _composed(choice, beside):

@@ -25,6 +25,8 @@ def with_defaults_of(release, name, arguments):
     """A changed default may ask new prompts. The release's own settings must still find its replies."""
     if release == "3c400d2":
         arguments = [*arguments, "held_back=0", *["recipe.remedies=[lora,rome,memit,rag]"] * (name == "remedies")]
+    if release in ("3c400d2", "b540c9f") and name in ("remedies", "glossary"):
+        arguments = ["rag.top=5", "rag.layout=list", *arguments]
     return arguments
 
 

@@ -12,8 +12,8 @@ from harness import paths
 from harness.adapt.distill import texts
 from harness.adapt.distill.texts import Example
 from harness.adapt.forgetting import located, read_passages
-from harness.adapt.lora.adapter import AdapterRemedy
-from harness.adapt.lora.job import Progress, train_adapter
+from harness.adapt.lora.adapter import AdapterRemedy, train_adapter
+from harness.adapt.lora.job import Progress
 from harness.adapt.lora.rows import encode
 from harness.adapt.lora.sentences import (
     DROPPED,
@@ -25,7 +25,7 @@ from harness.adapt.lora.sentences import (
     timed,
     write_sentences,
 )
-from harness.adapt.remedy import Outcome, RemedyInput
+from harness.adapt.remedy import Outcome, RemedyInput, local_model
 from harness.errors import require
 from harness.models.embeddings import embedding_version
 from harness.records import Run
@@ -61,7 +61,7 @@ class Distillation(AdapterRemedy):
         few = replace(lesson, senses=lesson.senses[:_SENSES_CHECKED])
         require(self._examples(few, self._stand_ins(few)), "distill.rows leaves nothing to train on.")
         embedding_version(self.embedder)
-        self._check_devices(self._model(lesson.run))
+        self._check_devices(local_model(lesson.ctx))
 
     def rehearse(self, lesson: RemedyInput) -> Outcome:
         if not sentence_file(self.sentences, lesson):
@@ -71,7 +71,7 @@ class Distillation(AdapterRemedy):
         return self._planned(lesson, len(self._examples(lesson, self._stand_ins(lesson))))
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
-        run, model = lesson.run, self._model(lesson.run)
+        run, model = lesson.run, local_model(lesson.ctx)
         folder = run.output(self.key)
         folder.mkdir(exist_ok=True)
         written, seconds = self._sentences(lesson)
@@ -86,11 +86,11 @@ class Distillation(AdapterRemedy):
         require(any(row.term for row in rows), f"Nothing is left to distil on; see {paths.shown(folder)}.")
 
         tokens = encode(model, rows, self.max_length, run.notes, self.key)
-        told = [model.chat.encode(row.with_meaning).ids for row in rows]
-        progress = train_adapter(lesson.ctx, tokens, self, folder, told)
+        teacher_prompts = [model.chat.encode(row.with_meaning).ids for row in rows]
+        progress = train_adapter(lesson.ctx, tokens, self, folder, teacher_prompts)
         self._report_training(run, len(rows), progress, "KL divergence, in nats per answer token")
         _report_divergence(run, progress)
-        return self._outcome(run, folder, seconds + progress.seconds)
+        return self._outcome(lesson.ctx, folder, seconds + progress.seconds)
 
     def _writer(self, ctx: Context) -> tuple[str, Context]:
         """The teacher if there is one, which may need its own token limit to think. Else the model itself."""

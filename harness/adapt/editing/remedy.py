@@ -11,7 +11,7 @@ from harness import paths
 from harness.adapt.deploy import as_adapter, write_as_adapter
 from harness.adapt.editing.measure import Examiner, add_retention, add_similarity
 from harness.adapt.editing.plan import FAMILIES, Fact, Method, Plan, facts_of, in_groups, published_for
-from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, untrained
+from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, local_model, untrained
 from harness.data.documents import corpus_files, texts_in
 from harness.data.text import check_size
 from harness.errors import UserError, require, require_extra
@@ -19,8 +19,7 @@ from harness.models.embeddings import embedding_version, encodable
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model
-from harness.records import Message, Request, Run, Sense
-from harness.runs.assembly import build_part
+from harness.records import Message, Request, Sense
 from harness.runs.first_pass import estimate_requests
 from harness.serial import seeded, write_jsonl
 from harness.settings import NonEmpty
@@ -79,7 +78,7 @@ class Editing(Remedy):
         return ""
 
     def check(self, lesson: RemedyInput) -> None:
-        self.plan(_model_of(lesson.run))
+        self.plan(local_model(lesson.ctx))
         self.facts(lesson.senses)
         self._corpus([])
         embedding_version(self.embedder)
@@ -94,7 +93,7 @@ class Editing(Remedy):
             plain = Treatment(model=treatment.model | {"chat_template": "none", "max_tokens": self.max_tokens})
             estimate_requests(run, plain.applied_to(run.config, self.name), "model", asked)
         run.notes.append(f"{self.name} would make {len(facts):,} edits. Its test of retention is not counted.")
-        return Outcome(treatments=[replace(stand_in, terms=[f.term for f in own]) for own in groups], seconds=0)
+        return Outcome(treatments=[replace(stand_in, terms=[f.term for f in group]) for group in groups], seconds=0)
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
         try:
@@ -110,7 +109,7 @@ class Editing(Remedy):
     def _adapt(self, lesson: RemedyInput) -> Outcome:
         from harness.adapt.editing.editor import Editor, edit_groups, retention, write_index
 
-        run, facts, model = lesson.run, self.facts(lesson.senses), _model_of(lesson.run)
+        run, facts, model = lesson.run, self.facts(lesson.senses), local_model(lesson.ctx)
         weights.release(keep=[model.weights])
         plan = self.plan(model)
         editor = Editor(model, plan, self._corpus(run.notes), lesson.ctx.cached)
@@ -221,10 +220,6 @@ class Memit(Editing):
 
     joint: bool
     preservation: PositiveFloat | None
-
-
-def _model_of(run: Run) -> LocalModel:
-    return build_part(run.config, "model", LocalModel, {"seed": run.settings.seed})
 
 
 def read_corpus(path: Path, column: str, tokens: int, seed: int, notes: list[str]) -> list[str]:

@@ -1,20 +1,41 @@
-"""What the remedies that train an adapter have in common."""
+"""The base of the remedies that train an adapter, and running their training here or through torchrun."""
 
+import gc
 import os
 import shutil
-from dataclasses import dataclass
+import subprocess
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.adapt.deploy import as_adapter
-from harness.adapt.lora.job import ADAPTER, Progress, target_modules
+from harness.adapt.lora.job import (
+    ADAPTER,
+    CHECKPOINT,
+    JOB,
+    LOG,
+    PROBLEM,
+    RESULT,
+    Job,
+    Progress,
+    Tokens,
+    progress_from,
+    target_modules,
+)
 from harness.adapt.lora.settings import Training
-from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, untrained
+from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, local_model, untrained
 from harness.errors import UserError, require, require_extra
+from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model
 from harness.records import Run
 from harness.report import Curves, Report
-from harness.settings import instantiate
+from harness.runs.cache import Codec, cache_folder
+from harness.runs.context import Context
+
+_STDERR = 2
+# With the model, the modules, the rows and the number of steps, these decide the adapter.
+_DECISIVE = ("rank", "alpha", "dropout", "batch_size", "learning_rate", "schedule_steps", "warmup", "max_grad_norm")
 
 
 @dataclass(kw_only=True)
@@ -38,10 +59,10 @@ class AdapterRemedy(Training, Remedy):
         lesson.run.notes.append(f"{self.name} would train for up to {steps:,} steps of {self.batch_size:,} rows.")
         return Outcome(treatments=[untrained(lesson.ctx, self.name)], seconds=0)
 
-    def _outcome(self, run: Run, folder: Path, seconds: float) -> Outcome:
-        shutil.copytree(folder / ADAPTER, deploy_folder(run, self.name), dirs_exist_ok=True)
+    def _outcome(self, ctx: Context, folder: Path, seconds: float) -> Outcome:
+        shutil.copytree(folder / ADAPTER, deploy_folder(ctx.run, self.name), dirs_exist_ok=True)
         trained = Outcome(treatments=[Treatment(model={"adapter": str(folder / ADAPTER)})], seconds=seconds)
-        return as_adapter(trained, self._model(run))
+        return as_adapter(trained, local_model(ctx))
 
     def _report_training(self, run: Run, rows: int, progress: Progress, unit: str) -> None:
         run.metrics |= {
@@ -52,9 +73,6 @@ class AdapterRemedy(Training, Remedy):
         }
         series = {f"{self.key}/loss": [[step, loss] for step, loss in enumerate(progress.losses, 1)]}
         run.report += Report(curves=[Curves(f"{self.name}: training loss", "step", unit, series)])
-
-    def _model(self, run: Run) -> LocalModel:
-        return instantiate(run.settings.model, "model", {"seed": self.seed})
 
     def _check_devices(self, model: LocalModel) -> None:
         import torch
@@ -80,3 +98,85 @@ class AdapterRemedy(Training, Remedy):
                 f"{self.key}.processes={self.processes} needs as many CUDA GPUs, and there are {gpus}. "
                 "Lower it, or add model.device=cpu.",
             )
+
+
+class _Trained(Codec[Progress]):
+    name = RESULT
+    exclusive = True  # the cells of a sweep may need the same adapter at once
+
+    def read(self, path: Path) -> tuple[Progress, float] | None:
+        if not (path.is_file() and path.with_name(ADAPTER).is_dir()):
+            return None
+        progress = progress_from(path.read_bytes(), path)
+        return progress, progress.seconds
+
+    def write(self, path: Path, value: Progress, seconds: float) -> None:
+        """The training has written its files, and counts its own seconds across stops."""
+
+
+def train_adapter(
+    ctx: Context, rows: list[Tokens], settings: Training, folder: Path, teacher_prompts: list[list[int]] | None = None
+) -> Progress:
+    """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
+    model = local_model(ctx)
+    modules, steps = target_modules(model.weights, settings.modules, settings.key), settings.steps_for(len(rows))
+    decisive = [getattr(settings, name) for name in _DECISIVE]
+    inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed]
+    inputs += [teacher_prompts] if teacher_prompts else []
+    place = cache_folder("lora", inputs)
+    config = {key: value for key, value in ctx.settings.model.items() if key != "version"}  # it only names a store
+    job = Job(folder=place, model=config, settings=settings, modules=modules, steps=steps, rows=rows)
+    job = replace(job, teacher_prompts=teacher_prompts, key=settings.key)
+
+    def train() -> Progress:
+        for name in () if ctx.cached.resume else (RESULT, CHECKPOINT):
+            (place / name).unlink(missing_ok=True)
+        _launch(job)
+        return progress_from((place / RESULT).read_bytes(), place / RESULT)
+
+    saved = ctx.cached.seconds_saved
+    progress, _ = ctx.cached("lora", inputs, train, _Trained())
+    if ctx.cached.seconds_saved > saved:
+        print("This adapter was trained before, and is reused.", file=sys.stderr)
+    shutil.copytree(place / ADAPTER, folder / ADAPTER)
+    shutil.copy(place / RESULT, folder)
+    return progress
+
+
+def _launch(job: Job) -> None:
+    import torch
+
+    weights.release()  # makes room, and training then starts from freshly loaded weights
+    if job.settings.processes > 1:
+        _through_torchrun(job)
+        return
+    from harness.adapt.lora.training import train
+
+    train(job, sys.stderr)
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def _through_torchrun(job: Job) -> None:
+    job.save()
+    log, problem = job.folder / LOG, job.folder / PROBLEM
+    problem.unlink(missing_ok=True)
+    command = [
+        *(sys.executable, "-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={job.settings.processes}"),
+        *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"),
+        *("-m", "harness.adapt.lora.training", str(job.folder)),
+    ]
+    # The processes are all on this machine, and its host name may not resolve.
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    with log.open("wb") as file:
+        launcher = subprocess.Popen(command, stdout=_STDERR, stderr=file, env=loopback | dict(os.environ))
+    try:
+        status = launcher.wait()
+    finally:
+        launcher.terminate()  # torchrun then stops its processes
+        launcher.wait()
+        (job.folder / JOB).unlink(missing_ok=True)
+    if status and problem.is_file():
+        raise UserError(problem.read_text(encoding="utf-8"))
+    if status:
+        raise UserError(f"A training process failed: see {log}.\nThe same command goes on from the last checkpoint.")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import paths
-from harness.adapt.lora.adapter import AdapterRemedy
+from harness.adapt.lora.adapter import AdapterRemedy, train_adapter
 from harness.adapt.lora.held_out import Measured, losses, report_losses
-from harness.adapt.lora.job import ADAPTER, train_adapter
+from harness.adapt.lora.job import ADAPTER
 from harness.adapt.lora.rows import TrainingRow, encode, sentence_row, training_rows
 from harness.adapt.lora.sentences import (
     BUNDLED,
@@ -28,7 +28,7 @@ from harness.adapt.lora.sentences import (
     write_sentences,
 )
 from harness.adapt.lora.settings import Settings
-from harness.adapt.remedy import Outcome, RemedyInput
+from harness.adapt.remedy import Outcome, RemedyInput, local_model
 from harness.errors import require
 from harness.records import Sense
 from harness.runs.first_pass import estimate_requests
@@ -121,7 +121,7 @@ class Lora(Settings, AdapterRemedy):
 
     def check(self, lesson: RemedyInput) -> None:
         check_sources(self, lesson)
-        self._check_devices(self._model(lesson.run))
+        self._check_devices(local_model(lesson.ctx))
 
     def rehearse(self, lesson: RemedyInput) -> Outcome:
         taught, path = {sense.term for sense in lesson.senses}, sentence_file(self.sentences, lesson)
@@ -134,7 +134,7 @@ class Lora(Settings, AdapterRemedy):
         return self._planned(lesson, count + len(training_rows(self, lesson.senses, [])))
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
-        run, model = lesson.run, self._model(lesson.run)
+        run, model = lesson.run, local_model(lesson.ctx)
         folder = run.output("lora")
         folder.mkdir(parents=True, exist_ok=True)
         material = gather(self, lesson, folder)
@@ -160,4 +160,4 @@ class Lora(Settings, AdapterRemedy):
         else:
             run.notes.append("LoRA had no held-out sentences, so their loss is not measured.")
         self._report_training(run, len(tokens), progress, "nats per answer token")
-        return self._outcome(run, folder, material.seconds + progress.seconds)
+        return self._outcome(lesson.ctx, folder, material.seconds + progress.seconds)

@@ -1,4 +1,4 @@
-"""The settings of recipe=lora. conf/lora/default.yaml explains each and gives its default."""
+"""The settings of recipe=lora. conf/remedy/lora.yaml explains each and gives its default."""
 
 import math
 from dataclasses import dataclass

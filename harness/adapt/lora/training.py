@@ -1,8 +1,10 @@
 """Training one adapter with trl and peft, in this process or as one of torchrun's."""
 
+import gc
 import json
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,11 +24,21 @@ from transformers import PrinterCallback, TrainerCallback
 from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig, SFTTrainer
 
-from harness.adapt.lora.job import ADAPTER, CHECKPOINT, Job, Progress, Tokens, damaged, progress_from, record_of
+from harness.adapt.lora.job import (
+    ADAPTER,
+    CHECKPOINT,
+    PROBLEM,
+    Job,
+    Progress,
+    Tokens,
+    damaged,
+    progress_from,
+    record_of,
+)
 from harness.errors import UserError, require
 from harness.models.local import prefix_tree, weights
 from harness.models.local.model import LocalModel
-from harness.serial import seeded, write_whole
+from harness.serial import seeded, utf8, write_whole
 from harness.settings import instantiate
 
 IGNORED = -100  # the label of a token that carries no loss
@@ -90,9 +102,9 @@ def packed(rows: Sequence[Tokens], dtype: torch.dtype) -> Batch:
     }
 
 
-def with_teacher(layout: Layout, rows: Sequence[Tokens], told: Sequence[list[int]]) -> Batch:
+def with_teacher(layout: Layout, rows: Sequence[Tokens], teacher_prompts: Sequence[list[int]]) -> Batch:
     """The same answers after both prompts. Rows weigh the same, or a one-letter answer would hardly count."""
-    taught = layout([(prompt, answer) for prompt, (_, answer) in zip(told, rows, strict=True)])
+    taught = layout([(prompt, answer) for prompt, (_, answer) in zip(teacher_prompts, rows, strict=True)])
     shares = torch.tensor([1 / len(answer) for _, answer in rows for _ in answer])
     return layout(rows) | {"teacher": taught, "shares": shares}
 
@@ -215,7 +227,11 @@ def train(job: Job, screen: TextIO) -> None:
 
     def collate(examples: Sequence[dict[str, int]]) -> Batch:
         rows = [job.rows[example["row"]] for example in examples]
-        return with_teacher(layout, rows, [job.told[e["row"]] for e in examples]) if job.told else layout(rows)
+        return (
+            with_teacher(layout, rows, [job.teacher_prompts[e["row"]] for e in examples])
+            if job.teacher_prompts
+            else layout(rows)
+        )
 
     trainer = Trainer(
         model=network,
@@ -231,7 +247,11 @@ def train(job: Job, screen: TextIO) -> None:
     save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
     shown: dict[str, Any] = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
     with tqdm(
-        total=job.steps, initial=done, desc="Distilling" if job.told else "Training LoRA", unit="step", **shown
+        total=job.steps,
+        initial=done,
+        desc="Distilling" if job.teacher_prompts else "Training LoRA",
+        unit="step",
+        **shown,
     ) as bar:
         trainer.add_callback(Steps(job, progress, save, bar))
         try:
@@ -289,7 +309,7 @@ def _with_adapter(job: Job, needed: weights.Weights) -> Any:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
     network = weights.trainable(needed)
     network.config.use_cache = False
-    for module in network.modules() if job.told else ():  # the network's own dropout would blur teacher and student
+    for module in network.modules() if job.teacher_prompts else ():  # dropout would make the two models differ
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
         elif isinstance(getattr(module, "dropout", None), float):
@@ -314,3 +334,14 @@ def _layout(model: LocalModel, network: Any) -> Layout:
     if wanted and prefix_tree.is_tested(network) and prefix_tree.supports(network):
         return partial(packed, dtype=network.dtype)
     return padded
+
+
+if __name__ == "__main__":  # each of torchrun's processes starts here
+    folder = Path(sys.argv[1])
+    try:
+        train(Job.load(folder), sys.stdout)
+    except UserError as error:
+        write_whole(folder / PROBLEM, utf8(str(error)))
+        sys.exit(2)
+    torch.distributed.destroy_process_group()
+    gc.freeze()  # for a quicker exit

@@ -9,7 +9,7 @@ from harness.models.embeddings import HOSTED
 from harness.records import Config
 from harness.serial import utf8, write_json, write_whole
 
-DEPLOYED_SETTINGS = ("bm25", "match_stop_words", "embeddings", "reranker", "candidates", "top")
+DEPLOYED_SETTINGS = ("bm25", "match_stop_words", "embeddings", "reranker", "candidates")
 _USAGE = """\
 Copy this folder into your program, and run `pip install {packages}`.
 

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any, Literal
 
 import regex
+from pydantic import PositiveInt
 
 from harness.adapt.remedy import Outcome, Question, Remedy, RemedyInput, Treatment, deploy_folder
 from harness.adapt.retrieval.corpus import SMALLEST_CHUNK, Corpus, tokens
@@ -35,6 +36,7 @@ from harness.web.recorded import Web
 from harness.web.search import SERVICES
 
 PASSAGES_FILE = "passages.jsonl"
+_PASSAGES_OF_TEXT = 5
 _PROMPT = {"_target_": "harness.prompts.retrieved.RetrievedPrompt", "meaning": "none"}
 
 
@@ -51,17 +53,20 @@ class Retrieval(Remedy):
     embedding_price: float | None
     reranker: str | None
     candidates: int
-    top: int
+    top: PositiveInt | None
     show: Literal["question", "term", "both"]
     web: dict[str, Any]
-    layout: Layout = "list"
+    layout: Layout | None = None
 
     def __post_init__(self) -> None:
+        # One glossary entry holds a whole meaning, and more only distract. In free text it may lie in any passage.
+        is_glossary = self.source == "glossary"
+        self._top: int = self.top or (len(self._shown()) if is_glossary else _PASSAGES_OF_TEXT)
+        self._layout: Layout = self.layout or ("meanings" if is_glossary else "list")
         require(self.bm25 or self.embeddings, "Retrieval needs rag.bm25=true, or a model in rag.embeddings.")
-        require(self.top > 0, "rag.top must be at least 1.")
-        require(not self.reranker or self.candidates >= self.top, "rag.candidates cannot be below rag.top.")
+        require(not self.reranker or self.candidates >= self._top, "rag.candidates cannot be below rag.top.")
         require(self.chunk_tokens >= SMALLEST_CHUNK, f"rag.chunk_tokens must be at least {SMALLEST_CHUNK}.")
-        require(self.layout == "list" or self.source == "glossary", "rag.layout=meanings needs rag.source=glossary.")
+        require(self._layout == "list" or self.source == "glossary", "rag.layout=meanings needs rag.source=glossary.")
         self._local = [name for name in (self.embeddings, self.reranker) if name and not name.startswith(HOSTED)]
         if self._local:
             require_extra("adapt", "Unlike rag=bm25 and rag=openai, retrieval with local models")
@@ -76,7 +81,7 @@ class Retrieval(Remedy):
     def check(self, lesson: RemedyInput) -> None:
         for kind in dict.fromkeys(question.kind for question in lesson.questions):
             require(
-                (key := wording_key(self.layout)) in lesson.run.settings.wording.get(kind, {}),
+                (key := wording_key(self._layout)) in lesson.run.settings.wording.get(kind, {}),
                 f"RAG needs the key `{key}` in wording.{kind}. Copy it from conf/wording/newterm.yaml.",
             )
         require(lesson.names_terms or self.show == "question", "These questions name no term. Leave out rag.show.")
@@ -91,19 +96,19 @@ class Retrieval(Remedy):
         run, asked = lesson.run, [question.text for question in lesson.questions]
         if self._web:
             run.notes.append(f"RAG would search the web up to {len(queries_of(lesson)):,} times, which is not counted.")
-            passages = [Passage(text="text" * self.chunk_tokens)] * self.top
+            passages = [Passage(text="text" * self.chunk_tokens)] * self._top
         else:
             passages = list(self._reading(lesson).corpus.passages)
         if (self.embeddings or "").startswith(HOSTED):
             texts = [*asked, *(passage.titled for passage in passages)]
-            own: dict[str, float] = {"calls": math.ceil(len(texts) / TEXTS_PER_CALL), "stored": 0}
-            own |= {"input_tokens": sum(map(tokens, texts)), "most_output_tokens": 0}
+            plan: dict[str, float] = {"calls": math.ceil(len(texts) / TEXTS_PER_CALL), "stored": 0}
+            plan |= {"input_tokens": sum(map(tokens, texts)), "most_output_tokens": 0}
             if self.embedding_price is not None:
-                cost = Prices(input=self.embedding_price, output=0).cost(own["input_tokens"], 0)
-                own |= {"cost_low": cost, "cost_high": cost}
-            run.plan = {"rag": own}
+                cost = Prices(input=self.embedding_price, output=0).cost(plan["input_tokens"], 0)
+                plan |= {"cost_low": cost, "cost_high": cost}
+            run.plan = {"rag": plan}
         draw, path = seeded("stand-ins"), output_folder(run) / PASSAGES_FILE
-        shown = min(self.top, len(passages))
+        shown = min(self._top, len(passages))
         write_passages(path, ((q.term, q.text, {SHOWN: draw.sample(passages, shown)}) for q in lesson.questions))
         return self._outcome(lesson, path, 0)
 
@@ -125,20 +130,20 @@ class Retrieval(Remedy):
         rows = ((q.term, q.text, {name: lists[n] for name, lists in named.items()}) for n, q in enumerate(questions))
         write_passages(path, rows)
         searches = {name: list(zip(questions, lists, strict=True)) for name, lists in found.items()}
-        report_quality(run, reading.corpus, searches, self._scorer(), self.top)
+        report_quality(run, reading.corpus, searches, self._scorer(), self._top)
         run.metrics |= {"rag/passages": len(reading.corpus.passages), "rag/quoting": len(ranker.quoting)}
-        run.notes += reading.notes + self._cautions(
+        run.notes += reading.notes + self._warnings(
             questions, ranker, [t for t in tracks_of(questions) if t not in found]
         )
         return replace(self._outcome(lesson, path, seconds), usage=self._deployed(lesson, reading.corpus))
 
     def _outcome(self, lesson: RemedyInput, passages: Path, seconds: float) -> Outcome:
         """NAMED is the prompt without its passages, where that differs from BASE."""
-        layout = {} if self.layout == "list" else {"layout": self.layout}
+        layout = {} if self._layout == "list" else {"layout": self._layout}
         named = {"NAMED": Treatment(prompt=_PROMPT | {"name": "NAMED", "passages": None})}
         return Outcome(
             treatments=[Treatment(prompt=_PROMPT | {"name": "RAG", "passages": str(passages)} | layout)],
-            controls=named if lesson.names_terms and self.layout == "list" else {},
+            controls=named if lesson.names_terms and self._layout == "list" else {},
             seconds=seconds,
         )
 
@@ -147,9 +152,9 @@ class Retrieval(Remedy):
             lesson.run.notes.append("RAG leaves nothing to deploy, as it searched the web or by a question's own term.")
             return ""
         config = lesson.ctx.config
-        at = "question" if self.layout == "list" else config["prompt"]["meaning_at"]
-        template = passages_template(config["wording"][lesson.questions[0].kind], self.layout)
-        settings = {name: getattr(self, name) for name in DEPLOYED_SETTINGS} | {"at": at}
+        at = "question" if self._layout == "list" else config["prompt"]["meaning_at"]
+        template = passages_template(config["wording"][lesson.questions[0].kind], self._layout)
+        settings = {name: getattr(self, name) for name in DEPLOYED_SETTINGS} | {"top": self._top, "at": at}
         return deploy(deploy_folder(lesson.run, self.name), corpus, template, settings)
 
     def _shown(self) -> list[Track]:
@@ -202,27 +207,25 @@ class Retrieval(Remedy):
             question_vectors=of_questions,
             reranker=self._reranker,
             candidates=self.candidates,
-            top=self.top,
+            top=self._top,
             cached=lesson.ctx.cached,
         )
 
     def _in_turns(self, *lists: Sequence[Passage]) -> list[Passage]:
         turns = (passage for turn in zip_longest(*lists) for passage in turn if passage)
-        return list({passage.titled: passage for passage in turns}.values())[: self.top]
+        return list({passage.titled: passage for passage in turns}.values())[: self._top]
 
     def _scorer(self) -> Scorer:
         return "relevance" if self.reranker else "cosine" if self.embeddings else "bm25"
 
-    def _cautions(self, questions: Sequence[Question], ranker: Ranker, unsearched: Sequence[Track]) -> list[str]:
+    def _warnings(self, questions: Sequence[Question], ranker: Ranker, unsearched: Sequence[Track]) -> list[str]:
         notes = [f"rag.path lacks some searches by {track}, so those figures are withheld." for track in unsearched]
-        if self.source == "glossary" and self.layout == "list" and self.top > 1:
-            notes.append(f"RAG shows {self.top} entries, and the needless ones can distract a model. Try rag=focused.")
         if ranker.quoting:
             notes.append(f"{len(ranker.quoting)} passages quote a question, and were kept out of its prompt.")
         foreign = sum(not regex.search(r"\p{Latin}+ \p{Latin}+", question.text) for question in questions)
-        if foreign and (doubtful := [name for name in self._local if "multilingual" not in name]):
+        if foreign and (english_only := [name for name in self._local if "multilingual" not in name]):
             notes.append(
                 f"{foreign} questions are not in Latin script. "
-                f"Unless {' and '.join(doubtful)} can read them, use rag=multilingual."
+                f"Unless {' and '.join(english_only)} can read them, use rag=multilingual."
             )
         return notes

@@ -13,6 +13,8 @@ from harness.review.tally import Rule
 from harness.runs.bill import present_estimate
 from harness.runs.context import Context
 
+_TRAINED = ("lora", "distill", "rome", "memit")
+
 
 def glossary(run: Run, ctx: Context, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
     data = require(run.settings.data, "Name your terms and their meanings with data=FILE, or try data=sample.")
@@ -26,15 +28,18 @@ def glossary(run: Run, ctx: Context, remedies: list[str], review: bool, rule: Ru
             return present_estimate(run)
         data = benchmark.kept(built)
         run.notes.append(f"The questions are model-written. They are kept, with their card, in {data}.")
-    own_terms = {"claim": "these_terms"} if run.settings.claim == "auto" else {}
+    claim = {"claim": "these_terms"} if run.settings.claim == "auto" else {}
     if run.settings.dry_run:
-        study.plan(ctx.changed(own_terms))
+        study.plan(ctx.changed(claim))
         return present_estimate(run)
     if review and not (data := benchmark.reviewed(run, data, rule, unreviewed) or ""):
         return None
-    ctx = ctx.changed({"data": data} | own_terms)
+    ctx = ctx.changed({"data": data} | claim)
     run.config = ctx.config
     benchmark.audit(ctx)
+    if remedies and not set(remedies) & set(_TRAINED):
+        every = ",".join([*remedies, *_TRAINED])
+        run.notes.append(f"To try the remedies that train a local model too, add recipe.remedies=[{every}].")
     return _conclude(run, study.conduct(ctx))
 
 

@@ -154,8 +154,8 @@ def test_a_training_that_diverges_gives_no_adapter(adapt, sentences, home):
     assert not list(home.glob("adapted/lora/*/adapter"))
 
 
-def test_the_defaults_are_the_published_ones():
-    settings = instantiate(compose(["recipe=lora"])["lora"], "lora", {"seed": 0})
+def test_the_published_preset_has_the_papers_schedule():
+    settings = instantiate(compose(["recipe=lora", "lora=published"])["lora"], "lora", {"seed": 0})
     job = SimpleNamespace(settings=settings, steps=settings.steps_for(3000))
     assert (job.steps, settings.batch_size, settings.rows_per_pass(), settings.learning_rate) == (200, 128, 16, 3e-4)
     assert [training.rate(job, step) for step in (14, 30, 199)] == pytest.approx([0.5, 1, 0.93], abs=0.005)

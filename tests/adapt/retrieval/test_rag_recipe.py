@@ -14,6 +14,7 @@ SAMPLE = paths.DATA / "samples" / "newterm"
 SENSES = read_glossary(SAMPLE)
 QUESTION = "The farmer was glad of the drowsel that afternoon."
 TWO_TERMS = ("task=coma", "task.terms=[drowsel,tanglet]")
+LISTED = ("rag.top=5", "rag.layout=list")
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def prompts(run, name):
 
 
 def test_the_whole_glossary_is_searched_and_its_passages_reach_the_prompt(rag):
-    run = rag("task=newterm", "task.terms=4")
+    run = rag("task=newterm", "task.terms=4", *LISTED)
     assert run.metrics["rag/passages"] == len(SENSES)
     assert run.metrics["rag/term/right_sense"] == run.metrics["rag/term/csj/names_term"] == 1
     assert run.metrics["rag/term/right_sense_low"] < 0.5  # four terms say little
@@ -50,6 +51,13 @@ def test_the_whole_glossary_is_searched_and_its_passages_reach_the_prompt(rag):
         assert all(f"- {p['title']}: {p['text']}\n" in shown and p["text"] not in named for p in line["shown"])
         assert line["term"] in named
     assert "right definition" in (run.folder / "report.html").read_text("utf-8")
+
+
+def test_a_glossary_gives_its_best_entry_just_as_gold_does(rag):
+    run = rag(*TWO_TERMS, "rag.show=term")
+    messages = {cell.record["axes"]["remedy"]: [row["messages"] for row in cell.rows] for cell in run.cells}
+    assert messages["RAG"] == messages["GOLD"] != messages["BASE"]
+    assert "NAMED" not in messages
 
 
 def test_show_chooses_the_passages(rag):
@@ -75,7 +83,7 @@ def test_chinese(rag, tmp_path):
     rows = [("内卷", "过度的竞争", "这家公司内卷严重。"), ("躺平", "放弃努力", "他终于选择躺平了。")]
     items = [{"term": term, "meaning": meaning, "question": text, "gold": True} for term, meaning, text in rows]
     (tmp_path / "CSJ.jsonl").write_text("\n".join(map(json.dumps, items)))
-    run = rag("task=csj", f"data={tmp_path / 'CSJ.jsonl'}", "rag.top=1")
+    run = rag("task=csj", f"data={tmp_path / 'CSJ.jsonl'}", "rag.layout=list")
     assert run.metrics["rag/question/right_sense"] == run.metrics["rag/term/right_sense"] == 1
     assert "- 内卷: 过度的竞争\n" in prompts(run, "RAG")[0]
 
@@ -131,7 +139,7 @@ def test_hosted_embeddings_are_counted_and_budgeted(rag, monkeypatch):
 
 
 def test_real_embeddings_and_reranker_find_the_sense_and_resume(rag, monkeypatch):
-    settings = ("rag=cpu", "task=newterm", "task.terms=2")
+    settings = ("rag=default", "rag.top=5", "task=newterm", "task.terms=2")
     run = rag(*settings)
     assert run.metrics["rag/question/coma/right_sense"] == run.metrics["rag/question/csj/right_sense"] == 1
     best = [line["shown"][0]["score"] for line in lines(run)]

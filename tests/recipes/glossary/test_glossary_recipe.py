@@ -110,7 +110,10 @@ def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_t
     reply = knowing(TERMS[::2], ROWS)
     model = Script(lambda request: reply(" ".join(message["content"] for message in request.messages))).arguments()
     command = ["recipe=glossary", "rag=bm25", "rag.show=term", "data=sample", "task.templates=[0]", "task.terms=16"]
-    assert "Lookup is recommended" in finding(cli(*command, *model))
+    done = cli(*command, *model)
+    assert re.search("(Lookup|RAG) is recommended", finding(done))
+    assert done.metrics["lookup/gain"] == done.metrics["rag/gain"]
+    assert "recipe.remedies=[lookup,rag,lora,distill,rome,memit]" in (done.folder / "report.html").read_text("utf-8")
     alone = cli(*command, *model, "recipe.remedies=[]")
     assert alone.metrics["terms/unknown"] > 0 and "remedy" not in finding(alone)
 

@@ -1,4 +1,5 @@
-# ROME with the published settings. conf/editing/shared.yaml has the rest of them.
+# python -m harness recipe=rome task=newterm model=llama3
+# Writes each meaning into one layer.
 defaults:
   - /editing/shared@_here_
   - _self_
@@ -6,4 +7,4 @@ defaults:
 _target_: harness.adapt.editing.remedy.Rome
 prefixes: 10  # of each length; the search sees the question after each of them, and bare
 prefix_lengths: [5, 10]
-statistics: false  # true steers the update away from keys that are common in the corpus
+statistics: true  # steers the update away from keys that are common in the corpus

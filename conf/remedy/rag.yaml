@@ -1,4 +1,5 @@
-# The published sizes, with open models in place of OpenAI's embeddings and Cohere's reranker. Wants a GPU.
+# python -m harness recipe=rag task=newterm model=llama3
+# Puts retrieved passages into the prompt. Its models are small enough for a CPU.
 _target_: harness.adapt.retrieval.remedy.Retrieval
 source: glossary  # glossary, documents, saved (search results), searxng or brave
 path: null  # a file, a folder or a list of them; for source=glossary, null is the benchmark's own
@@ -6,13 +7,13 @@ chunk_tokens: 256  # estimated; a glossary entry is never split
 
 bm25: true
 match_stop_words: true  # false: BM25 ignores a question's English stop words, but for no, nor and not
-embeddings: sentence-transformers/all-mpnet-base-v2  # an id or folder, openai:MODEL, or null
+embeddings: sentence-transformers/all-MiniLM-L6-v2  # an id or folder, openai:MODEL, or null
 embedding_price: null  # per million tokens, for openai:MODEL
 reranker: cross-encoder/ms-marco-MiniLM-L6-v2  # an id or folder, or null
-candidates: 500  # reranked for each search; most of the time goes here
+candidates: 20  # reranked for each search; most of the time goes here
 
-top: 5  # passages in the prompt
-layout: list  # as published: names the term and lists the passages; meanings: a glossary's entries, as GOLD gives one
+top: null  # passages in the prompt; null: a glossary's best entry, since more distract a model, or else 5
+layout: null  # meanings: as GOLD gives one; list: names the term and lists them; null: meanings for a glossary
 show: question  # whose passages those are: the search by question, by term, or both in turn
 
 web:  # for source=searxng and source=brave

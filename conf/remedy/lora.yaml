@@ -1,4 +1,5 @@
-# LoRA with the published settings, which are for a 7B model on GPUs. On a CPU use lora=cpu.
+# python -m harness recipe=lora task=newterm model=llama3 model@teacher=claude-sonnet-5-6
+# Trains an adapter on sentences with the terms. The training settings were chosen on a small model's held-out loss.
 _target_: harness.adapt.lora.remedy.Lora
 
 # What is learnt from
@@ -14,16 +15,16 @@ uses_per_sense: 2  # sentences shown as a right use, each with a wrong use besid
 # The adapter
 rank: 8
 alpha: 16
-dropout: 0.05
-modules: null  # null: the attention projections of the architecture; all-linear; or names, as [q_proj,v_proj]
+dropout: 0.0
+modules: all-linear  # or null, for the attention projections of the architecture; or names, as [q_proj,v_proj]
 
 # Training
-steps: 200
-epochs: null  # passes over the rows; counts only if steps is null
-batch_size: 128  # rows per step, over all processes
-learning_rate: 3.0e-4
-schedule_steps: 1000  # the cosine's length, so training stops near its peak; null: it ends when training does
-warmup: 0.03  # as a share of the schedule
+epochs: 3  # passes over the rows, so a larger glossary trains for longer
+steps: null  # a fixed number of steps, in place of epochs
+batch_size: 8  # rows per step, over all processes
+learning_rate: 1.0e-3
+schedule_steps: null  # the cosine's length; null: it ends when training does
+warmup: 0.1  # as a share of the schedule
 max_grad_norm: 1.0
 max_length: 512  # tokens per row
 
