@@ -15,6 +15,7 @@ from harness.serial import seeded
 from tests.loopback import Say
 
 QUICK = ["build=hosted", "build.items_per_term=2", "build.candidates_per_item=1"]
+PAPER = "wording@build.prompts=build"  # the paper's stages, without its selection and models
 RIGHT, MISUSED = "indeed", "backwards"  # in a right ending, and in a false sentence
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
@@ -30,12 +31,12 @@ def glossary(folder, count=4):
 class Generator:
     badly: float = 0.2  # the share of first attempts that are unusable
     cue: int = 0  # so many words longer than the wrong endings a right one is, whatever was asked for
-    mends: bool = True  # False ignores a request for another length
+    fixes: bool = True  # False ignores a request for another length
     everyday: int = 0  # how normal a misuse seems to one who is not told the meaning
     marks: bool = True  # leaves ** on false sentences, and a label on those whose answer is not the term
 
     def __call__(self, call):
-        # Under build.joined the instructions follow the first line of the system text.
+        # In the default wording the instructions follow the first line of the system text.
         prompt = "\n".join([call.messages[-1]["content"], *call.messages[0]["content"].splitlines()[1:]])
         rng = seeded(prompt)
         key = re.search(r'JSON form: \{"(\w+)"', prompt)[1]
@@ -77,7 +78,7 @@ class Generator:
         lines = _numbered(prompt)
         if not prompt.startswith("Make each clause"):
             return [_words(rng, 7) + "." for _ in lines]
-        return [_words(rng, int(re.search(r"about (\d+)", prompt)[1])) for _ in lines] if self.mends else lines
+        return [_words(rng, int(re.search(r"about (\d+)", prompt)[1])) for _ in lines] if self.fixes else lines
 
     def _sentences(self, prompt, rng):
         term = _term(prompt)

@@ -1,7 +1,6 @@
 # For a team's glossary: every term is kept, and gets several items in each task.
 defaults:
-  - /wording@prompts: build
-  - /wording@joined_prompts: build_joined
+  - /wording@prompts: build_joined
   - _self_
 
 _target_: harness.build.settings.Settings
@@ -31,7 +30,7 @@ frequency:
 
 # Generation
 candidates_per_item: 2  # more leave more to choose from, and cost as much more
-joined: false  # true takes a fraction of the calls and tokens: it asks about a term's candidates together, in briefer words
+joined: null  # true refuses a wording that asks about one candidate at a time, as the paper's does
 constrain: true  # holds each reply to its JSON schema, if the model or its server can
 attempts: 3  # for each request, while its reply is unusable
 temperature: 0.8  # for writing; guessing and filtering use 0

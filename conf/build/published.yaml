@@ -1,7 +1,8 @@
-# The selection and the helper models of the NewTerm paper. Add build.frequency.source, and your own cut-off.
+# The stages, selection and helper models of the NewTerm paper. Add build.frequency.source and your cut-off.
 defaults:
   - default
   - _self_
+  - override /wording@prompts: build
 
 items_per_term: 1
 categories: [new words not deduced, new phrases not deduced, frequently word not deduced]

@@ -3,7 +3,6 @@ defaults:
   - hosted
   - _self_
 
-joined: true
 tasks: [coma, csj]
 items_per_term: 2
 candidates_per_item: 1

@@ -1,5 +1,13 @@
-# Jinja templates for recipe=build. Each can use term, meaning and language.
+# The paper's stages of recipe=build, and their Jinja templates. Each can use term, meaning and language.
 # The JSON that each asks for is checked against data/schemas/build.json.
+
+stages:
+  joined: false  # whether a filter asks about a term's candidates in one call
+  related: {aspects: 6, synonyms: 3, antonyms: 3, lookalikes: 3}  # the prompts for related terms, and how many each lists
+  coma_splits: [cause, effect]
+  coma_spares: 1  # pairs to write beyond those needed, so that the most alike can be dropped
+  coma_endings: written  # the wrong ones: written by the generator, or borrowed from other terms
+  csj_everyday: false  # whether to drop a misuse that is an everyday sense of the term
 
 system: You help to write a vocabulary test. Reply with one JSON object and nothing else.
 again: >-

@@ -1,9 +1,18 @@
-# The wording of recipe=build under build.joined=true. It has the form of build.yaml, with two additions.
+# The default stages and wording of recipe=build. It has the form of build.yaml, with two additions.
 # All fixed wording stands in `instructions`, which join the system text, so that a server can cache it.
 # A template that loops over `cases` asks about several candidates of one term at once.
 defaults:
   - build@_here_
   - _self_
+
+stages:
+  joined: true
+  # A synonym makes a second right option, which a weak generator's filter lets through.
+  related: {contrasts: 5, aspects: 0, synonyms: 0, antonyms: 0, lookalikes: 0}
+  coma_splits: [effect]  # a small generator that is asked for causes writes effects too
+  coma_spares: 0
+  coma_endings: borrowed  # these cost no call, and no style sets them apart from the right one
+  csj_everyday: true
 
 instructions:
   contrasts: |

@@ -1,12 +1,12 @@
 """Asking for structured replies a bounded number of times, and the ledger of what was dropped and why."""
 
 import json
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from harness.build.joint import JOINT, answer_to, grouped, joint_schema
 from harness.build.settings import Settings
 from harness.data.replies import final_answer, last_object
 from harness.data.schemas import schema_problem, strict_schema
@@ -16,11 +16,13 @@ from harness.models.stored import NOT_ASKED, Models, StoredModel
 from harness.progress import each
 from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.context import Context
+from harness.serial import seeded
 from harness.templating import render
 
 # An entry is one word or sentence of a reply; a candidate is a question with its answer.
 Unit = Literal["terms", "replies", "entries", "candidates"]
 _LONGEST_TEXT = 1000
+_MOST_CASES = 12  # in one joined call
 
 T = TypeVar("T")
 _GOES_ON = "All replies so far are kept: the same command goes on from here."
@@ -75,7 +77,8 @@ class Ask(Generic[T]):
     variables: Mapping[str, Any] = field(default_factory=dict)
     enough: int = 1  # with fewer results, it is asked again
     entries: Callable[[Any], Iterable[Any]] = lambda value: value if isinstance(value, list) else [value]
-    creative: bool = False
+    creative: bool = False  # is sampled at build.temperature
+    joinable: bool = False  # may be one of the numbered cases of a call
     role: str = "model"
 
 
@@ -91,11 +94,10 @@ class ItemWriter:
         """The distinct results of each. Attempts go in rounds, so that timing cannot change the ledger."""
         results: list[list[T]] = [[] for _ in asks]
         problems = dict.fromkeys(range(len(asks)), "")
-        joint = self.settings.joined and all(ask.prompt in JOINT for ask in asks)
+        joint = self.settings.stages.joined and all(ask.joinable for ask in asks)
         for attempt in range(self.settings.attempts):
-            kinds = {i: (asks[i].sense.term, asks[i].sense.meaning, asks[i].prompt) for i in problems}
-            groups = grouped(kinds, attempt, self.ctx.settings.seed) if joint else [[i] for i in problems]
-            calls = [self._call([asks[i] for i in own], joint, attempt, problems[own[0]]) for own in groups]
+            groups = self._grouped(asks, problems, attempt) if joint else [[i] for i in problems]
+            calls = [self._call([asks[i] for i in group], joint, attempt, problems[group[0]]) for group in groups]
             replies = await self.replies(f"{stage}, attempt {attempt + 1}" if attempt else stage, calls)
             problems = {}
             for group, reply in zip(groups, replies, strict=True):
@@ -126,13 +128,26 @@ class ItemWriter:
         require(not failed, f"{len(failed)} of {len(calls)} calls failed ({label}). {''.join(failed[:1])}\n{_GOES_ON}")
         return replies
 
+    def _grouped(self, asks: Sequence[Ask[T]], pending: Iterable[int], attempt: int) -> list[list[int]]:
+        """The indices of the asks in each joined call. Each attempt halves the size, in case a reply was too long."""
+        alike = defaultdict(list)
+        for i in pending:
+            alike[asks[i].sense.term, asks[i].sense.meaning, asks[i].prompt].append(i)
+        size, groups = max(1, _MOST_CASES >> attempt), []
+        for kind, indices in alike.items():
+            # In the order written, the sensible sentences would all come before the misuses.
+            shuffled = seeded(self.ctx.settings.seed, "cases", kind).sample(indices, len(indices))
+            calls = math.ceil(len(indices) / size)
+            groups += [shuffled[start::calls] for start in range(calls)]
+        return groups
+
     def _model(self, role: str) -> StoredModel:
         """With no guesser of its own, the generator guesses."""
         return self.models.get(role) or self.models["model"]
 
     def _call(self, asks: Sequence[Ask[T]], joint: bool, attempt: int, problem: str) -> tuple[str, Request]:
         """Several asks are of one sense and one prompt."""
-        ask, prompts = asks[0], self.settings.wording
+        ask, prompts = asks[0], self.settings.prompts
         name, schema = ask.prompt, strict_schema(f"build#{ask.key}")
         variables = {"term": spellings(ask.sense.term)[0], "meaning": ask.sense.meaning, **ask.variables}
         if joint:
@@ -152,7 +167,7 @@ class ItemWriter:
 
     def _opening(self, name: str) -> list[Message]:
         """The system text and a worked example, without which small models copy the form's dots."""
-        prompts = self.settings.wording
+        prompts = self.settings.prompts
         system = filter(None, [prompts["system"], prompts.get("instructions", {}).get(name)])
         opening = [Message(role="system", content="\n".join(map(render, system)))]
         if reply := prompts["replies"].get(name):
@@ -195,6 +210,13 @@ class ItemWriter:
         return problem
 
 
+def joint_schema(single: Mapping[str, Any]) -> dict[str, Any]:
+    properties = {"number": {"type": "integer"}, **single["properties"]}
+    answer = {**single, "properties": properties, "required": list(properties)}
+    answers = {"type": "array", "minItems": 1, "items": answer}
+    return {**single, "properties": {"answers": answers}, "required": ["answers"]}
+
+
 def _field_of(reply: Reply, name: str) -> Any:
     demand(reply.status is not Status.REFUSED, "was a refusal")
     demand(reply.status is not Status.CUT_OFF, "hit the token limit")
@@ -204,9 +226,10 @@ def _field_of(reply: Reply, name: str) -> Any:
 
 
 def _case_of(answers: list[dict[str, Any]], number: int, name: str) -> Any:
-    if (found := answer_to(number, answers)) is None:
-        raise Unusable("skipped a case, or answered it twice")
-    return _checked(found, name)
+    """Find a case's answer by its number, so that a skipped case cannot shift the verdicts on the others."""
+    found = [answer for answer in answers if answer["number"] == number]
+    demand(len(found) == 1, "skipped a case, or answered it twice")
+    return _checked(found[0], name)
 
 
 def _checked(found: Mapping[str, Any], name: str) -> Any:

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from harness.audit.rules import Question, merit_credit
 from harness.build.asker import ItemWriter, Ledger
-from harness.build.candidates import SHARES, WRONG_OPTIONS, Candidate
+from harness.build.candidates import BLANK, SHARES, WRONG_OPTIONS, Candidate
 from harness.build.settings import Settings
-from harness.build.writers import BLANK
 from harness.data.terms import spellings
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
@@ -64,7 +63,7 @@ async def ranked(task: str, candidates: Sequence[Candidate], writer: ItemWriter)
 
 async def _surprises(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> dict[Candidate, float]:
     """The logarithm of each one's perplexity."""
-    requests = [_request(candidate, writer.settings.wording["scoring"]) for candidate in candidates]
+    requests = [_request(candidate, writer.settings.prompts["scoring"]) for candidate in candidates]
     replies = await writer.replies(f"{task.upper()} perplexity", [(SCORER, request) for request in requests])
     model = writer.models[SCORER].model
     assert isinstance(model, LocalModel)
@@ -124,8 +123,9 @@ class _Chooser:
     def __init__(self, task: str, ranked: Ranked, settings: Settings) -> None:
         self.picks: list[_Pick] = []
         self.left = {sense: list(own) for sense, own in ranked.items()}
-        # A joined build asks only for effects, so either kind may fill all of a term's places.
-        self._shares = dict.fromkeys(SHARES[task], 1.0) if settings.joined and task == "coma" else SHARES[task]
+        # If only one split is asked for, either kind may fill all of a term's places.
+        one_split = task == "coma" and len(settings.stages.coma_splits) == 1
+        self._shares = dict.fromkeys(SHARES[task], 1.0) if one_split else SHARES[task]
         self._tolerance = settings.tolerance
         self._usual_length = median(len(candidate.question) for own in ranked.values() for candidate in own)
         self._sums = np.zeros(len(_leaks(task)))

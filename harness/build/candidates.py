@@ -20,6 +20,7 @@ from harness.records import Sense
 from harness.serial import digest, seeded
 
 LONGEST_SENTENCE = 600
+BLANK = "_"
 _FULL_WIDTH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 
 Matrix = NDArray[np.float64]
@@ -46,10 +47,6 @@ Related = Mapping[Sense, Sequence[str]]
 STAGE = "related terms"
 MOST, FEWEST = 5, 3
 _MOST_WORDS = 5
-# By prompt: who is asked, and for how many.
-_SOURCES = {"aspects": ("model", 6), "synonyms": ("model", 3), "antonyms": ("model", 3), "lookalikes": ("guesser", 3)}
-# A synonym makes a second right option, which a weak generator's filter lets through.
-_JOINED_SOURCES = {"contrasts": ("model", MOST)}
 
 WRONG_OPTIONS = 3
 _FEWEST_OTHER_WORDS = 3
@@ -121,10 +118,11 @@ async def related_terms(senses: Sequence[Sense], writer: ItemWriter) -> Related:
             sense=sense,
             read=partial(_read, sense),
             stand_ins=[digest(sense.meaning, prompt, number, length=8) for number in range(count)],
-            role=role,
+            role="guesser" if prompt == "lookalikes" else "model",
         )
         for sense in senses
-        for prompt, (role, count) in (_JOINED_SOURCES if writer.settings.joined else _SOURCES).items()
+        for prompt, count in writer.settings.stages.related.items()
+        if count
     ]
     offered: dict[Sense, dict[str, str]] = {sense: {} for sense in senses}
     for ask, terms in zip(asks, await writer.collect(STAGE, asks), strict=True):
@@ -237,6 +235,7 @@ def _which_fit(candidate: Candidate, seed: int) -> Ask[frozenset[str]]:
         entries=lambda letters: [letters],
         read=partial(_named, options),
         stand_ins=[frozenset({candidate.answer})],
+        joinable=True,
     )
 
 

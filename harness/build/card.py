@@ -106,15 +106,16 @@ def card_of(
 ) -> Card:
     covered = {sense_key(row["term"], row["meaning"]) for rows in built.rows.values() for row in rows}
     bare = [sense.term for sense in senses if sense_key(sense.term, sense.meaning) not in covered]
-    left_out = ("_target_", "prompts", "joined_prompts", "extend")
-    own = {name: value for name, value in config["build"].items() if name not in left_out}
+    chosen = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts", "extend")}
+    templates = {name: value for name, value in settings.prompts.items() if name != "stages"}
+    chosen |= {**settings.prompts["stages"], "prompts": digest(templates)}
     return {
         "format_version": FORMAT_VERSION,
         "harness": __version__,
         "origin": ORIGIN,
         "glossary": run.data_hashes,
         "models": _models(run, config, settings),
-        "settings": {"seed": config["seed"], "limit": config["limit"], **own, "prompts": digest(settings.wording)},
+        "settings": {"seed": run.settings.seed, "limit": run.settings.limit, **chosen},
         "terms": dict(Counter(sense.type for sense in senses)),
         "terms_without_items": bare,
         "candidates": {task: ledger.written[task] for task in settings.tasks},

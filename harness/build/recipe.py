@@ -11,7 +11,6 @@ from harness import paths
 from harness.build import card as cards
 from harness.build.asker import Drop, ItemWriter, Ledger
 from harness.build.balance import add_scorer, balanced, ranked
-from harness.build.borrowing import coma_with_borrowed_endings
 from harness.build.candidates import SHARES, Candidate, Related, related_terms
 from harness.build.card import Audited, audited, sense_row
 from harness.build.extension import RELATED, Earlier, read_earlier
@@ -82,19 +81,15 @@ async def _stages(
     senses = earlier.lacking(everything) if earlier else everything
     if not senses:
         return everything, {}, []
-    needs_related = "cost" in settings.tasks or ("coma" in settings.tasks and not settings.joined)
+    needs_related = "cost" in settings.tasks or ("coma" in settings.tasks and settings.stages.coma_endings == "written")
     related = await related_terms(senses, writer) if needs_related else {}
     for task in settings.tasks:
         if task == "csj":
             candidates = await csj_candidates(senses, related, writer)
         elif task == "cost":
             candidates = await cost_candidates(related, writer)
-        elif settings.joined:
-            candidates = await coma_with_borrowed_endings(
-                senses, earlier.endings(everything) if earlier else [], writer
-            )
         else:
-            candidates = await coma_candidates(related, writer)
+            candidates = await coma_candidates(senses, related, earlier.endings(everything) if earlier else [], writer)
         in_order = await ranked(task, candidates, writer)
         chosen += balanced(task, in_order, senses, settings, writer.ctx.settings.seed, writer.ledger)
     return everything, related, chosen

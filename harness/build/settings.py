@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple
@@ -59,6 +59,18 @@ class Embedder:
 
 
 @dataclass(kw_only=True)
+class Stages:
+    """Which calls a build makes. They are listed in the wording's file, since each needs its template."""
+
+    joined: bool
+    related: dict[str, int]
+    coma_splits: list[Literal["cause", "effect"]]
+    coma_spares: NonNegativeInt
+    coma_endings: Literal["written", "borrowed"]
+    csj_everyday: bool
+
+
+@dataclass(kw_only=True)
 class Settings:
     items_per_term: Annotated[int, Field(ge=1, le=MOST_ITEMS_PER_TERM)]
     tasks: list[Literal["coma", "cost", "csj"]]
@@ -80,8 +92,7 @@ class Settings:
     prompts: dict[str, Any]
     extend: str | None = None
     constrain: bool = True
-    joined: bool = False
-    joined_prompts: dict[str, Any] = field(default_factory=dict)
+    joined: bool | None = None
 
     def __post_init__(self) -> None:
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
@@ -89,8 +100,13 @@ class Settings:
             self.frequency.source != "column" or self.columns.get("count") is not None,
             "Name the column of counts with build.columns.count=NAME.",
         )
-        require(self.joined_prompts or not self.joined, "build.joined needs build.joined_prompts, as in build=default.")
-        self.wording = self.joined_prompts if self.joined else self.prompts
+        self.stages: Stages = _section(Stages, self.prompts.get("stages"), "build.prompts.stages")
+        require(self.stages.coma_splits, "build.prompts.stages.coma_splits needs cause, effect or both.")
+        require(
+            self.joined in (None, self.stages.joined),
+            "The wording decides whether calls are joined. In place of build.joined, add "
+            f"wording@build.prompts={'build_joined' if self.joined else 'build'}.",
+        )
         names = _ALL_CATEGORIES if isinstance(self.categories, str) else dict.fromkeys(self.categories)
         self.wanted = list(map(self._category, names))
         self._require_libraries()
@@ -129,8 +145,11 @@ class Settings:
 def settings_of(config: Config) -> Settings:
     node = config["build"]
     require(isinstance(node, dict), "Choose a config for build: default, hosted, small or published.")
-    inner = {}
-    for name, kind in (("frequency", Frequency), ("embedder", Embedder)):
-        check_type(node[name], dict[str, Any], f"build.{name}")
-        inner[name] = instantiate({**node[name], "_target_": f"{__name__}.{kind.__name__}"}, f"build.{name}", {})
-    return instantiate(node | inner, "build", {})
+    frequency = _section(Frequency, node["frequency"], "build.frequency")
+    embedder = _section(Embedder, node["embedder"], "build.embedder")
+    return instantiate(node | {"frequency": frequency, "embedder": embedder}, "build", {})
+
+
+def _section(kind: type, node: Any, key: str) -> Any:
+    check_type(node, dict[str, Any], key)
+    return instantiate({**node, "_target_": f"{__name__}.{kind.__name__}"}, key, {})

@@ -11,6 +11,8 @@ import regex
 
 from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import (
+    BLANK,
+    MOST,
     SHARES,
     WRONG_OPTIONS,
     Candidate,
@@ -31,48 +33,57 @@ from harness.data.terms import find_term, spellings, word_count
 from harness.records import Sense
 from harness.serial import digest, seeded
 
-CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
+_CONNECTIVE = regex.compile(r"(?i)^(?:\.\.\.|…)?\s*(?:(?:because|so,?|therefore,?|as a result,?)\s+)?")
 _LENGTH_OFFSETS = (-1, 1, 0, -2, 2)  # in words, from the answer's length
 _REWRITE_BY = 3  # words
+_MOST_DRAWN = 100  # endings among which to borrow, so that the work stays linear
 
 
-async def coma_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
-    candidates = await _with_wrong_endings(await _premises(related, writer), related, writer)
-    return await choice_filter("coma", await _with_lengths_mended(candidates, writer), writer)
+async def coma_candidates(
+    senses: Sequence[Sense], related: Related, earlier: Sequence[Candidate], writer: ItemWriter
+) -> list[Candidate]:
+    """`earlier` holds the items of an extended benchmark, whose endings can be borrowed too."""
+    if writer.settings.stages.coma_endings == "borrowed":
+        pairs = await _coma_pairs(senses, related, writer)
+        candidates = _with_borrowed_endings(pairs, [*earlier, *pairs], writer)
+    else:
+        pairs = await _coma_pairs(list(related), related, writer)
+        candidates = await _with_lengths_fixed(await _with_written_endings(pairs, related, writer), writer)
+    return await choice_filter("coma", candidates, writer)
 
 
-async def _premises(related: Related, writer: ItemWriter) -> list[Candidate]:
+async def _coma_pairs(senses: Sequence[Sense], related: Related, writer: ItemWriter) -> list[Candidate]:
+    """Write premises with their right endings."""
+    splits, spares = writer.settings.stages.coma_splits, writer.settings.stages.coma_spares
+    count = writer.settings.candidates(1 / len(splits))
     asks = [
         Ask(
             prompt="coma",
             key="items",
             sense=sense,
-            variables={"split": split, "count": count + 1, "related": related[sense]},
-            read=partial(coma_pair, sense, split),
+            variables={"split": split, "count": count + spares, "related": related.get(sense, ())},
+            read=partial(_pair, sense, split) if "cause" in splits else partial(_effect_or_cause, sense),
             stand_ins=[
-                Candidate(task="coma", kind=split, sense=sense, question=premise, answer="The right ending is here.")
-                for premise in stand_in_sentences(sense, split, count + 1)
+                Candidate(task="coma", kind=split, sense=sense, question=text, answer=f"It ends ({digest(text)[:8]}).")
+                for text in stand_in_sentences(sense, split, count + spares)
             ],
-            enough=count,
+            enough=count if spares else max(1, count // 2),
             creative=True,
         )
-        for sense in related
-        for split, share in SHARES["coma"].items()
-        for count in [writer.settings.candidates(share)]
+        for sense in senses
+        for split in splits
     ]
     written = await writer.collect("COMA writing", asks)
-    texts = [[f"{candidate.question} {candidate.answer}" for candidate in own] for own in written]
-    varied: set[Candidate] = set()
-    for ask, own, cosines in zip(asks, written, await similarities(writer, texts, coma=True), strict=True):
-        varied.update(own[index] for index in pruned(cosines, ask.enough))
-    candidates = entered(chain(*written), related, "coma", writer.ledger)
+    candidates = entered(chain(*written), senses, "coma", writer.ledger)
+    if not spares:
+        return candidates
+    texts = [[f"{pair.question} {pair.answer}" for pair in pairs] for pairs in written]
+    matrices = await similarities(writer, texts, coma=True)
+    varied = {pairs[i] for pairs, cosines in zip(written, matrices, strict=True) for i in pruned(cosines, count)}
     for candidate in candidates:
         if candidate not in varied:
             candidate.drop(writer.ledger, "writing", "is a spare, and the most like another")
     return [candidate for candidate in candidates if candidate in varied]
-
-
-BLANK = "_"
 
 
 async def cost_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
@@ -106,25 +117,55 @@ async def csj_candidates(senses: Sequence[Sense], related: Related, writer: Item
         for kind, sentences in (("true", true), ("false", false))
         for sentence in sentences.get(sense, ())
     )
-    kept = await _rated(entered(written, senses, "csj", writer.ledger), writer)
-    return await _without_everyday_senses(kept, writer) if writer.settings.joined else kept
+    kept = await _plausible_as_labelled(entered(written, senses, "csj", writer.ledger), writer)
+    return await _without_everyday_senses(kept, writer) if writer.settings.stages.csj_everyday else kept
 
 
-def coma_pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
+def _pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
     question, answer = sentence_with(sense.term, entry["premise"]), _ending(sense, entry["ending"])
     return Candidate(task="coma", kind=split, sense=sense, question=question, answer=answer)
 
 
+def _effect_or_cause(sense: Sense, entry: dict[str, str]) -> Candidate:
+    """A small generator often puts the term in the effect. Turned round, that pair asks for a cause."""
+    if find_term(sense.term, entry["ending"]) and not find_term(sense.term, entry["premise"]):
+        effect, _, reason = _CONNECTIVE.sub("", entry["ending"]).partition(" because ")
+        return _pair(sense, "cause", {"premise": effect, "ending": reason or entry["premise"]})
+    return _pair(sense, "effect", entry)
+
+
 def _ending(sense: Sense, entry: str) -> str:
     """Right and wrong endings all open with a capital and close with a full stop."""
-    text = CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
+    text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
     demand(word_count(text) > 1 and not text.lower().startswith("of "), "is not a clause")
     demand(not find_term(sense.term, text), "has the term in its ending")
     demand(not regex.search('["“”]', text), "has quotes in its ending")
     return closed(text[0].upper() + text[1:])
 
 
-async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related, writer: ItemWriter) -> list[Candidate]:
+def _with_borrowed_endings(
+    candidates: Sequence[Candidate], lenders: Sequence[Candidate], writer: ItemWriter
+) -> list[Candidate]:
+    """Take the wrong endings from the right ones of other terms, one from each."""
+    complete = []
+    for candidate in candidates:
+        drawn = seeded(writer.ctx.settings.seed, candidate.question).sample(lenders, min(len(lenders), _MOST_DRAWN))
+        term = candidate.sense.term
+        endings = {
+            lender.sense.term: lender.answer
+            for lender in drawn
+            if folded(lender.sense.term) != folded(term) and not find_term(term, lender.answer)
+        }
+        if len(wrong := _distinct_endings(candidate, list(endings.values()))) >= WRONG_OPTIONS:
+            complete.append(replace(candidate, wrong=wrong[:MOST]))
+        else:
+            candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} other terms to lend it endings")
+    return complete
+
+
+async def _with_written_endings(
+    candidates: Sequence[Candidate], related: Related, writer: ItemWriter
+) -> list[Candidate]:
     """The generator sees neither the term nor its meaning here: only the premise, with each related term in it."""
 
     def read(candidate: Candidate, entry: tuple[str, str]) -> str:
@@ -155,14 +196,14 @@ async def _with_wrong_endings(candidates: Sequence[Candidate], related: Related,
     ]
     complete = []
     for candidate, endings in zip(candidates, await writer.collect("COMA options", asks), strict=True):
-        if len(wrong := distinct_endings(candidate, endings)) >= WRONG_OPTIONS:
+        if len(wrong := _distinct_endings(candidate, endings)) >= WRONG_OPTIONS:
             complete.append(replace(candidate, wrong=wrong))
         else:
             candidate.drop(writer.ledger, "options", f"has fewer than {WRONG_OPTIONS} wrong endings")
     return complete
 
 
-async def _with_lengths_mended(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+async def _with_lengths_fixed(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     """Where the answer is the longest or the shortest of all, some wrong endings are rewritten to pass it.
 
     The item can then be made with the answer at several ranks of length, and the balance picks one.
@@ -172,13 +213,13 @@ async def _with_lengths_mended(candidates: Sequence[Candidate], writer: ItemWrit
         gaps = [len(ending) - len(candidate.answer) for ending in candidate.wrong]
         if max(gaps) < 0 or min(gaps) > 0:
             asks[candidate] = _rewriting(candidate, 1 if max(gaps) < 0 else -1, writer.ctx.settings.seed)
-    mended = {}
+    fixed = {}
     for candidate, pairs in zip(asks, await writer.collect("COMA lengths", list(asks.values())), strict=True):
         rewritten = dict(pairs)
-        wrong = distinct_endings(candidate, [rewritten.get(ending, ending) for ending in candidate.wrong])
+        wrong = _distinct_endings(candidate, [rewritten.get(ending, ending) for ending in candidate.wrong])
         if len(wrong) >= WRONG_OPTIONS:
-            mended[candidate] = replace(candidate, wrong=wrong)
-    return [mended.get(candidate, candidate) for candidate in candidates]
+            fixed[candidate] = replace(candidate, wrong=wrong)
+    return [fixed.get(candidate, candidate) for candidate in candidates]
 
 
 def _rewriting(candidate: Candidate, direction: int, seed: int) -> Ask[tuple[str, str]]:
@@ -206,7 +247,7 @@ def _words(candidate: Candidate, offset: int) -> int:
     return max(2, word_count(candidate.answer) + offset)
 
 
-def distinct_endings(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
+def _distinct_endings(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
     return tuple({folded(ending): ending for ending in endings if folded(ending) != folded(candidate.answer)}.values())
 
 
@@ -296,23 +337,32 @@ def _false(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> A
     )
 
 
-async def _rated(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+async def _ratings(
+    stage: str, prompt: str, candidates: Sequence[Candidate], writer: ItemWriter
+) -> dict[Candidate, int | None]:
+    """Have the generator rate each sentence from 0 to 10. None means that it gave no usable rating."""
     asks = [
         Ask(
-            prompt="csj_filter",
+            prompt=prompt,
             key="rating",
             sense=candidate.sense,
             variables={"question": candidate.question},
             read=int,
             stand_ins=[_RATINGS[candidate.kind][0]],
+            joinable=True,
         )
         for candidate in candidates
     ]
+    results = await writer.collect(stage, asks)
+    return {candidate: next(iter(found), None) for candidate, found in zip(candidates, results, strict=True)}
+
+
+async def _plausible_as_labelled(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     kept = []
-    for candidate, ratings in zip(candidates, await writer.collect("CSJ filter", asks), strict=True):
-        if not ratings:
+    for candidate, rating in (await _ratings("CSJ filter", "csj_filter", candidates, writer)).items():
+        if rating is None:
             candidate.drop(writer.ledger, "filter", "got no usable verdict")
-        elif ratings[0] not in _RATINGS[candidate.kind]:
+        elif rating not in _RATINGS[candidate.kind]:
             too = "implausible" if candidate.kind == "true" else "plausible"
             candidate.drop(writer.ledger, "filter", f"is too {too} for a {candidate.kind} sentence")
         else:
@@ -322,21 +372,10 @@ async def _rated(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Ca
 
 async def _without_everyday_senses(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
     """A tree's branch is no misuse of Git's. A model that knows both senses would seem to lack the term."""
-    asks = {
-        candidate: Ask(
-            prompt="csj_everyday",
-            key="rating",
-            sense=candidate.sense,
-            variables={"question": candidate.question},
-            read=int,
-            stand_ins=[0],
-        )
-        for candidate in candidates
-        if candidate.kind == "false"
-    }
-    ratings = dict(zip(asks, await writer.collect("CSJ everyday senses", list(asks.values())), strict=True))
-    dropped = {candidate for candidate, own in ratings.items() if not own or own[0] in _RATINGS["true"]}
-    for candidate in filter(dropped.__contains__, asks):
-        reason = "makes sense in an everyday meaning of the term" if ratings[candidate] else "got no usable verdict"
-        candidate.drop(writer.ledger, "everyday senses", reason)
+    misuses, dropped = [candidate for candidate in candidates if candidate.kind == "false"], set()
+    for candidate, rating in (await _ratings("CSJ everyday senses", "csj_everyday", misuses, writer)).items():
+        if rating is None or rating in _RATINGS["true"]:
+            reason = "got no usable verdict" if rating is None else "makes sense in an everyday meaning of the term"
+            candidate.drop(writer.ledger, "everyday senses", reason)
+            dropped.add(candidate)
     return [candidate for candidate in candidates if candidate not in dropped]

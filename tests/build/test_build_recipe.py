@@ -8,7 +8,7 @@ from harness.build.settings import settings_of
 from harness.errors import UserError
 from harness.records import Reply, Status
 from harness.runs.config import compose
-from tests.generating import MISUSED, QUICK, Generator, glossary, is_right
+from tests.generating import MISUSED, PAPER, QUICK, Generator, glossary, is_right
 from tests.loopback import Loopback
 from tests.scripted import Script
 
@@ -23,9 +23,9 @@ def audit(cli, folder):
     return cli("recipe=audit", "task=newterm", f"data={folder}").metrics
 
 
-@pytest.mark.parametrize("cue", [6, -4])
-def test_a_planted_length_cue_is_repaired(cli, build, cue):
-    built = build(*FULL, generator=Generator(cue=cue).reply, terms=6)
+@pytest.mark.parametrize(("cue", "stages"), [(6, []), (6, [PAPER]), (-4, [PAPER])])
+def test_a_planted_length_cue_is_repaired(cli, build, cue, stages):
+    built = build(*FULL, *stages, generator=Generator(cue=cue).reply, terms=6)
     coma, cost, csj = map(built.rows, ("COMA", "COST", "CSJ"))
     assert audit(cli, built.folder).items() >= {"passed": 1, "with_markup": 0}.items()
     assert len(coma) >= 22 and max(length_ranks(coma).values()) <= len(coma) / 4 + 1.5
@@ -41,8 +41,8 @@ def test_a_planted_length_cue_is_repaired(cli, build, cue):
 
 @pytest.mark.parametrize(("tolerance", "stage", "most"), [(0.05, "COMA balance", 1), (1, "COMA audit", 8)])
 def test_a_cue_that_cannot_be_repaired_is_dropped(cli, build, tolerance, stage, most):
-    stubborn = Generator(cue=6, mends=False).reply
-    built = build("build.tasks=[coma]", f"build.tolerance={tolerance}", generator=stubborn, terms=8)
+    stubborn = Generator(cue=6, fixes=False).reply
+    built = build(PAPER, "build.tasks=[coma]", f"build.tolerance={tolerance}", generator=stubborn, terms=8)
     assert len(built.rows("COMA")) <= most and audit(cli, built.folder)["passed"]
     assert any(drop["stage"] == stage and "the longest option" in drop["reason"] for drop in built.card["dropped"])
 
@@ -56,7 +56,7 @@ def test_the_filter_drops_what_the_generator_does_not_confirm(build):
             return '{"letters": ["A", "B", "C", "D", "E", "F"]}'
         return '{"rating": 5}' if request.item_id == "lotelox" and '"rating"' in prompt else generator.reply(request)
 
-    built = build(generator=doubting)
+    built = build(PAPER, generator=doubting)
     assert built.card["terms_without_items"] == ["lotelox"]
     assert {drop["reason"] for drop in built.table("dropped.csv") if "filter" in drop["stage"]} == {
         "is fitted by too many options",
@@ -72,7 +72,7 @@ def test_the_card_warns_of_a_generator_that_confirms_little(build):
     def always_a(request):
         return '{"letters": ["A"]}' if '"letters"' in request.messages[-1]["content"] else generator.reply(request)
 
-    assert "may have done so by luck" in build("build.tasks=[cost]", generator=always_a).card["notes"][0]
+    assert "may have done so by luck" in build(PAPER, "build.tasks=[cost]", generator=always_a).card["notes"][0]
 
 
 def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp_path):
@@ -89,7 +89,7 @@ def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):
     generator, out, outage = Generator(), f"out={tmp_path / 'ours'}", [True]
 
     def answer(request):
-        failing = outage and '"rating"' in request.messages[-1]["content"]
+        failing = outage and '"rating"' in request.messages[0]["content"]
         return Reply(status=Status.ERROR, error="HTTP 500") if failing else generator.reply(request)
 
     script = Script(answer)
@@ -97,7 +97,7 @@ def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):
     outage.clear()
     script.requests.clear()
     built = build(out, generator=script)
-    assert all('"rating"' in request.messages[-1]["content"] for request in script.requests)
+    assert all('"rating"' in request.messages[0]["content"] for request in script.requests)
     for name in ("review.sqlite", "CSJ_clean.jsonl"):
         (built.folder / name).write_text(name)
     before = built.files
@@ -127,13 +127,13 @@ def test_the_dry_run_counts_the_calls_and_the_budget_stops_them(cli, tmp_path):
 def test_a_build_that_yields_nothing_fails_with_its_cause(build):
     built = build("build.attempts=2", generator=lambda request: "Gladly!", terms=1, status=2)
     assert "No item was built" in built.outcome.stderr and "held no JSON object" in built.outcome.stderr
-    assert len(built.script.requests) == 2 * 5 and not built.folder.exists()
+    assert len(built.script.requests) == 2 * 3 and not built.folder.exists()
     assert {drop["text"] for drop in built.table("dropped.csv") if drop["unit"] == "replies"} == {"Gladly!"}
 
 
 def test_the_guesser_is_never_told_a_meaning_and_a_later_format_is_refused(cli, build):
     guesser = Script(Generator().reply)
-    built = build(*guesser.arguments("guesser"), terms=2)
+    built = build(PAPER, *guesser.arguments("guesser"), terms=2)
     assert guesser.requests and not any("a kind of" in str(request.messages) for request in guesser.requests)
     assert built.card["models"]["guesser"] == {"name": guesser.name}
     assert all(words in built.files["README.md"].decode() for words in ("model-written", "perplexity was skipped"))
@@ -146,10 +146,18 @@ def test_without_torch_the_hosted_preset_is_named(build, monkeypatch):
     assert "build=hosted" in build("build=default", status=2).outcome.stderr
 
 
+@pytest.mark.parametrize(("preset", "calls"), [("default", 11), ("published", 57)])
+def test_the_calls_that_a_preset_takes_for_each_term(build, preset, calls):
+    without_models = ["categories=[]", "embedder.name=null", "embedder.coma=null", "scorer.name=null"]
+    settings = [f"build={preset}", *FULL, *(f"build.{setting}" for setting in without_models), "dry_run=true"]
+    assert build(*settings).outcome.record["extras"]["dry_run"]["model"]["calls"] == 4 * calls
+
+
 def test_mistakes_in_the_settings_are_named():
     config = compose(["recipe=build", "build=hosted"])
     for change, message in [
         ({"items_per_term": 0}, "must be at least 1"),
+        ({"joined": False}, "add wording@build.prompts=build."),
         ({"categories": ["old words"]}, "is no category"),
         ({"categories": ["new words"]}, "needs counts"),
         ({"categories": ["not deduced"]}, "needs embeddings"),

@@ -55,13 +55,13 @@ def test_old_and_new_runs_compare_on_the_items_that_they_share(build, cli, tmp_p
 
 
 def test_reviews_go_with_their_items(build, cli, tmp_path):
-    old = build(f"out={tmp_path / 'old'}", "build.tasks=[coma]", terms=3)
+    old = build(f"out={tmp_path / 'old'}", "build.tasks=[coma]", terms=4)
     gold, rejected = gold_of(old.folder), old.rows("COMA")[0]["question"]
     with served(f"data={old.folder}") as site, chromium() as browser:
         reviewer = BrowserReviewer(browser, site).join("Reviewer", 99)
         reviewer.answer_all(lambda question, options: "None" if rejected in question else gold(question, options))
     before = old.files
-    new = build(f"build.extend={old.folder}", "build.tasks=[coma]")
+    new = build(f"build.extend={old.folder}", "build.tasks=[coma]", terms=5)
     assert old.files == before
     assert asked_in(cli, new) == {row["question"] for row in new.rows("COMA")} - {rejected}
     counts, reviewed = cli("recipe=review_export", f"data={new.folder}").metrics, len(old.rows("COMA"))
@@ -120,8 +120,8 @@ def test_the_glossary_recipe_points_to_an_earlier_benchmark_with_most_of_the_ter
     assert {request.item_id for request in teacher.requests} == {added}
 
 
-def test_under_joined_one_new_term_borrows_its_wrong_endings_from_the_kept_items(build, tmp_path):
-    settings = ("build.joined=true", "build.tasks=[coma]")
+def test_one_new_term_borrows_its_wrong_endings_from_the_kept_items(build, tmp_path):
+    settings = ("build.tasks=[coma]",)
     old = build(*settings, f"out={tmp_path / 'old'}", generator=Generator(badly=0).reply, terms=8)
     new = build(*settings, f"build.extend={old.folder}", generator=Generator(badly=0).reply, terms=9)
     added = new.rows("COMA")[len(old.rows("COMA")) :]
@@ -131,7 +131,7 @@ def test_under_joined_one_new_term_borrows_its_wrong_endings_from_the_kept_items
 
 
 def test_a_new_term_whose_candidates_all_fail_is_neither_announced_nor_doubted(build, tmp_path):
-    settings, generator = ("build.joined=true", "build.tasks=[coma]"), Generator(badly=0)
+    settings, generator = ("build.tasks=[coma]",), Generator(badly=0)
     old = build(*settings, f"out={tmp_path / 'old'}", generator=generator.reply, terms=8)
 
     def undecided(request):

@@ -21,7 +21,10 @@ from tests.releases.pin import HERE, INTERFACE, MANIFEST, STORED, run_in
 from tests.reviewing import send, served
 
 RELEASES = sorted(path.parent.name for path in HERE.glob(f"*/{STORED}"))
-REMOVED = ("experiment=quickstart",)  # choices, and the starts of keys
+REMOVED = (
+    "build.joined_prompts",
+    "experiment=quickstart",
+)  # choices, and the starts of keys
 # These hold the time or the cost of this very run, and so differ in a replay.
 UNSTEADY_METRIC = re.compile(r".*/(seconds|spent|calls|from_store)|(bill/)?(embedder|rag)/.*_tokens")
 # Corrected since 3c400d2: the best rule is cross-fitted, and a difference on a team's own terms is paired by question.

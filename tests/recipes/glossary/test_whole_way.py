@@ -30,7 +30,7 @@ def test_from_documents_to_a_gate(cli, tmp_path):
     known = list(TERMS)[:2]
     with Loopback(Generator()) as teacher, Loopback(reply) as server:
         model = [*server.arguments(), "task.templates=[0]"]
-        settings = [*teacher.arguments("teacher"), "build=hosted", "build.joined=true", "recipe.remedies=[lookup]"]
+        settings = [*teacher.arguments("teacher"), "build=hosted", "recipe.remedies=[lookup]"]
         study = cli("recipe=glossary", f"data={glossary}", *model, *settings)
         assert study.metrics["terms/unknown"] == 4 and study.metrics["audit/passed"]
         assert "Lookup helps" in " ".join(study.record["extras"]["finding"])
