@@ -5,7 +5,6 @@ import pytest
 
 from harness import paths
 from harness.data.glossary import TERMS_FILE
-from harness.records import Request
 from tests.browser import chromium, opened
 from tests.generating import QUICK, Generator, glossary
 from tests.knowing import knowing, sample_rows
@@ -70,7 +69,7 @@ def test_meanings_that_do_harm_are_not_called_level(cli):
 def test_it_pauses_for_review_and_goes_on_with_the_items_that_passed(cli, tmp_path):
     teacher, model = Script(Generator().reply), Script(lambda request: "A")
     models = [*teacher.arguments("teacher"), *model.arguments()]
-    command = [*RECIPE, f"data={glossary(tmp_path, 3)}", *QUICK, *models, "recipe.review=true"]
+    command = [*RECIPE, f"data={glossary(tmp_path, 4)}", *QUICK, *models, "recipe.review=true"]
     paused = cli(*command, status=1)
     assert not model.requests
     data = re.search(r"recipe=review data=(\S+)", paused.stderr)[1]
@@ -119,11 +118,7 @@ def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_t
 
 
 def test_the_bill_and_its_estimate_cover_the_teacher_and_every_remedy(cli, tmp_path):
-    writer = Generator()
-    with (
-        Loopback(lambda call: writer.reply(Request(messages=tuple(call.body["messages"])))) as teacher,
-        Loopback() as model,
-    ):
+    with Loopback(Generator()) as teacher, Loopback() as model:
         command = ["recipe=glossary", "rag=bm25", "task.templates=[0]", f"data={glossary(tmp_path, 3)}", *QUICK]
         command += [*teacher.arguments("teacher"), "teacher.prices.input=10", "teacher.prices.output=50"]
         command += [*model.arguments(), "model.prices.input=1", "model.prices.output=2"]
