@@ -119,7 +119,7 @@ def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_t
 
 def test_the_bill_and_its_estimate_cover_the_teacher_and_every_remedy(cli, tmp_path):
     with Loopback(Generator()) as teacher, Loopback() as model:
-        command = ["recipe=glossary", "rag=bm25", "task.templates=[0]", f"data={glossary(tmp_path, 3)}", *QUICK]
+        command = ["recipe=glossary", "rag=bm25", "task.templates=[0]", f"data={glossary(tmp_path, 4)}", *QUICK]
         command += [*teacher.arguments("teacher"), "teacher.prices.input=10", "teacher.prices.output=50"]
         command += [*model.arguments(), "model.prices.input=1", "model.prices.output=2"]
         planned = cli(*command, "dry_run=true")
