@@ -99,7 +99,7 @@ class Flaw:
 
 
 def flaws(items: Sequence[Item]) -> Iterator[Flaw]:
-    """Rows are the same whatever their case, spacing and order of options."""
+    """Find the flaws of single rows. A repeat counts whatever its case, spacing and order of options."""
     first: dict[object, Item] = {}
     for item in items:
         options = [_plain(option) for option in item.options]

@@ -51,7 +51,7 @@ class Rule:
     description: str
     credits: Sequence[float]  # one per question
     tried: int = 1  # it is the best of so many variants, which its test must allow for
-    # If set, it is tested on these questions alone, against this rate, lest it win by the majority label.
+    # If set, it is tested on these questions alone, against this rate, so that it cannot win by the majority label.
     tested: tuple[Sequence[bool], float] | None = None
 
     def accuracy(self) -> float:
@@ -62,7 +62,7 @@ Merits = Callable[[Question], Sequence[float]]  # one per option; the rule picks
 
 
 def question_of(source: Item | Row, term: str) -> Question | None:
-    """None unless it is a choice or a true/false question."""
+    """Make a Question of a choice or true/false item. Any other gives None."""
     if isinstance(source.gold, bool):
         return Question(source.question, (), source.gold, term)
     if not (source.options and source.gold in source.labels):
@@ -90,7 +90,7 @@ def cross_fitted(questions: Sequence[Question], clusters: Sequence[str]) -> Rule
 
 
 def _variants(questions: Sequence[Question]) -> Iterator[list[Rule]]:
-    """On questions of the other form, a rule guesses."""
+    """Yield the variants of each rule. A rule for choices guesses on true/false questions, and the reverse."""
     distinct = Counter(questions)
 
     def choosing(name: str, description: str, merits: Merits, tried: int = 1) -> Rule:
@@ -119,9 +119,11 @@ def _variants(questions: Sequence[Question]) -> Iterator[list[Rule]]:
 
 
 def has_term(question: Question) -> list[int]:
-    """2 for an option that is the term, 1 for one that contains it."""
-    term = _folded(question.term)
-    return [2 if option == term else int(bool(term) and term in option) for option in map(_folded, question.options)]
+    """Rank the options: 2 for one that is the term, 1 for one that contains it."""
+    term = folded_term(question.term)
+    return [
+        2 if option == term else int(bool(term) and term in option) for option in map(folded_term, question.options)
+    ]
 
 
 def merit_credit(rule: str, question: Question) -> float:
@@ -157,9 +159,9 @@ def _truth_rules(questions: Sequence[Question]) -> Iterator[list[Rule]]:
 def by_markup(questions: Sequence[Question], answers: tuple[str, str]) -> Iterator[Rule]:
     """For yes/no golds, worded by `answers`: each way of answering by one kind of mark in the question."""
     found = [marks(question.text) for question in questions]
-    kinds = sorted({kind for own in found for kind in own})
+    kinds = sorted({kind for marks_found in found for kind in marks_found})
     for kind, label in product(kinds, (True, False)):
-        marked = [kind in own for own in found]
+        marked = [kind in marks_found for marks_found in found]
         yield Rule(
             "markup",
             f"{answers[label]} if it has {kind}, else {answers[not label]}",
@@ -181,8 +183,13 @@ def _overlap(question: Question) -> list[int]:
 def _oddness(question: Question) -> list[float]:
     words = [_words(option) for option in question.options]
     return [
-        -round(sum(len(own & other) / len(own | other) for j, other in enumerate(words) if j != i and own & other), 9)
-        for i, own in enumerate(words)
+        -round(
+            sum(
+                len(option & other) / len(option | other) for j, other in enumerate(words) if j != i and option & other
+            ),
+            9,
+        )
+        for i, option in enumerate(words)
     ]
 
 
@@ -191,7 +198,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", text.lower()))
 
 
-def _folded(text: str) -> str:
+def folded_term(text: str) -> str:
     return text.strip().casefold().replace("’", "'").replace("‘", "'")
 
 

@@ -1,4 +1,4 @@
-"""Asking for structured replies a bounded number of times, and the ledger of what was dropped and why."""
+"""Asking the generator for JSON replies, retrying unusable ones, and recording what was dropped and why."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from harness.data.replies import final_answer, last_object
 from harness.data.schemas import schema_problem, strict_schema
 from harness.data.terms import spellings
 from harness.errors import require
-from harness.models.stored import NOT_ASKED, Models, StoredModel
+from harness.models.stored import NOT_ASKED, Models
 from harness.progress import each
 from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.context import Context
@@ -29,7 +29,7 @@ _GOES_ON = "All replies so far are kept: the same command goes on from here."
 
 
 class Unusable(Exception):
-    """Why a reply, or an entry in it, cannot be used. The model is told, so the words hold no advice for users."""
+    """Why a reply, or an entry in it, cannot be used. The message goes to the model, so it gives users no advice."""
 
 
 def demand(condition: object, reason: str) -> None:
@@ -69,6 +69,8 @@ class Ledger:
 
 @dataclass(kw_only=True)
 class Ask(Generic[T]):
+    """One request about a sense, and how to read its reply."""
+
     prompt: str  # its name in build.prompts
     key: str  # the reply's one field, and the name of its schema in data/schemas/build.json
     sense: Sense
@@ -79,19 +81,21 @@ class Ask(Generic[T]):
     entries: Callable[[Any], Iterable[Any]] = lambda value: value if isinstance(value, list) else [value]
     creative: bool = False  # is sampled at build.temperature
     joinable: bool = False  # may be one of the numbered cases of a call
-    role: str = "model"
+    role: str = "model"  # the generator stands in for a guesser that was not named
 
 
 @dataclass(kw_only=True)
 class ItemWriter:
+    """What every stage of a build uses to call its models."""
+
     ctx: Context
     models: Models
     settings: Settings
     ledger: Ledger
-    pretending: bool = False  # in a dry run, from the first reply that is not stored
+    simulating: bool = False  # true once a dry run has met a reply that is not stored
 
     async def collect(self, stage: str, asks: Sequence[Ask[T]]) -> list[list[T]]:
-        """The distinct results of each. Attempts go in rounds, so that timing cannot change the ledger."""
+        """Get each ask's distinct results. Attempts go in rounds, so that timing cannot change the ledger."""
         results: list[list[T]] = [[] for _ in asks]
         problems = dict.fromkeys(range(len(asks)), "")
         joint = self.settings.stages.joined and all(ask.joinable for ask in asks)
@@ -110,16 +114,16 @@ class ItemWriter:
                     problem = self._take(stage, asks[i], value, results[i])
                     if len(results[i]) < asks[i].enough and reply.status is not Status.REFUSED:
                         problems[i] = problem
-            met = sum(len(own) >= ask.enough for ask, own in zip(asks, results, strict=True))
+            met = sum(len(found) >= ask.enough for ask, found in zip(asks, results, strict=True))
             if asks:
                 self.ledger.yields[stage] = Yield(len(asks), self.ledger.yields[stage].at_once if attempt else met, met)
         return results
 
     async def replies(self, label: str, calls: Sequence[tuple[str, Request]]) -> list[Reply]:
-        """A failed call ends the build, so that what is built never depends on an outage."""
-        replies = await each(label, lambda call: self._model(call[0]).reply(call[1]), calls) if calls else []
+        """Make the calls. One that fails ends the build, so that the items never depend on an outage."""
+        replies = await each(label, lambda call: self.models[call[0]].reply(call[1]), calls) if calls else []
         require(not self.models.stop.reason, f"{self.models.stop.reason}\n{_GOES_ON}")
-        self.pretending |= any(reply is NOT_ASKED for reply in replies)
+        self.simulating |= any(reply is NOT_ASKED for reply in replies)
         failed = [
             f"{request.item_id}: {reply.error}"
             for (_, request), reply in zip(calls, replies, strict=True)
@@ -141,22 +145,18 @@ class ItemWriter:
             groups += [shuffled[start::calls] for start in range(calls)]
         return groups
 
-    def _model(self, role: str) -> StoredModel:
-        """With no guesser of its own, the generator guesses."""
-        return self.models.get(role) or self.models["model"]
-
     def _call(self, asks: Sequence[Ask[T]], joint: bool, attempt: int, problem: str) -> tuple[str, Request]:
-        """Several asks are of one sense and one prompt."""
+        """Make the request, and name the role to send it to. Joined asks share a sense and a prompt."""
         ask, prompts = asks[0], self.settings.prompts
         name, schema = ask.prompt, strict_schema(f"build#{ask.key}")
         variables = {"term": spellings(ask.sense.term)[0], "meaning": ask.sense.meaning, **ask.variables}
         if joint:
-            schema, variables["cases"] = joint_schema(schema), [own.variables for own in asks]
+            schema, variables["cases"] = joint_schema(schema), [case.variables for case in asks]
         text = render(prompts[name], language=self.settings.language, **variables)
         if attempt:
             text += "\n\n" + render(prompts["again"], problem=problem)
         opening = self._opening(name)
-        return ask.role, Request(
+        return ask.role if ask.role in self.models else "model", Request(
             messages=(*opening, Message(role="user", content=text)),
             shared_messages=len(opening),
             temperature=self.settings.temperature if ask.creative else 0.0,

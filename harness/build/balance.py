@@ -22,7 +22,7 @@ from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.models.local.weights import locate
 from harness.models.stored import Models
-from harness.records import Config, Message, Request, Sense
+from harness.records import Message, Request, Sense
 from harness.serial import seeded
 from harness.settings import instantiate
 from harness.templating import render
@@ -40,15 +40,15 @@ _CHOICE_LEAKS = (
 _TRUTH_LEAKS = ("true", "false", "true if the sentence is long", "true if the sentence is short")
 
 
-def add_scorer(models: Models, settings: Settings, config: Config) -> None:
+def add_scorer(models: Models, settings: Settings, resume: bool) -> None:
     node = {"_target_": "harness.models.local.model.LocalModel", "chat_template": "none", **settings.scorer}
     model = instantiate(node, "build.scorer", {})
     locate(model.name, model.revision, "config.json", "build.scorer.name")  # before anything is paid for
-    models.add(SCORER, model, node, resume=config["resume"])
+    models.add(SCORER, model, node, resume=resume)
 
 
 async def ranked(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> Ranked:
-    """The hardest first. With no scorer, in the order written."""
+    """Sort each sense's candidates, the hardest first. With no scorer they stay in the order written."""
     by_sense: Ranked = defaultdict(list)
     if SCORER in writer.models and candidates:
         surprise = await _surprises(task, candidates, writer)
@@ -57,12 +57,12 @@ async def ranked(task: str, candidates: Sequence[Candidate], writer: ItemWriter)
         by_sense[candidate.sense].append(candidate)
     if SCORER in writer.models and writer.settings.skip_hardest and task != "cost":
         k = writer.settings.items_per_term
-        return {sense: [*reversed(own[: 2 * k]), *own[2 * k :]] for sense, own in by_sense.items()}
+        return {sense: [*reversed(hardest[: 2 * k]), *hardest[2 * k :]] for sense, hardest in by_sense.items()}
     return dict(by_sense)
 
 
 async def _surprises(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> dict[Candidate, float]:
-    """The logarithm of each one's perplexity."""
+    """Get the logarithm of each candidate's perplexity."""
     requests = [_request(candidate, writer.settings.prompts["scoring"]) for candidate in candidates]
     replies = await writer.replies(f"{task.upper()} perplexity", [(SCORER, request) for request in requests])
     model = writer.models[SCORER].model
@@ -122,18 +122,20 @@ def balanced(
 class _Chooser:
     def __init__(self, task: str, ranked: Ranked, settings: Settings) -> None:
         self.picks: list[_Pick] = []
-        self.left = {sense: list(own) for sense, own in ranked.items()}
+        self.left = {sense: list(candidates) for sense, candidates in ranked.items()}
         # If only one split is asked for, either kind may fill all of a term's places.
         one_split = task == "coma" and len(settings.stages.coma_splits) == 1
         self._shares = dict.fromkeys(SHARES[task], 1.0) if one_split else SHARES[task]
         self._tolerance = settings.tolerance
-        self._usual_length = median(len(candidate.question) for own in ranked.values() for candidate in own)
+        self._usual_length = median(
+            len(candidate.question) for candidates in ranked.values() for candidate in candidates
+        )
         self._sums = np.zeros(len(_leaks(task)))
         self._kinds: Counter[str] = Counter()
         self._of_sense: Counter[tuple[Sense, str]] = Counter()
 
     def take(self, sense: Sense, most: int) -> bool:
-        """One more item for a sense that may have so many, of the kind that the set lacks most."""
+        """Add an item of the kind that the set lacks most, unless the sense has `most` already."""
         room = {kind: math.ceil(share * most) - self._of_sense[sense, kind] for kind, share in self._shares.items()}
         fitting = [candidate for candidate in self.left.get(sense, ()) if room[candidate.kind] > 0]
         if not fitting or sum(self._of_sense[sense, kind] for kind in room) >= most:
@@ -148,7 +150,7 @@ class _Chooser:
         return True
 
     def _best(self, candidates: Sequence[Candidate]) -> _Pick:
-        """The first in order of preference that keeps the set well within bounds, or else the least harmful."""
+        """Pick the first candidate that keeps the set well within bounds, or else the least harmful."""
         bound = _bound(len(self.picks), self._tolerance / 2)
 
         def harm(pick: _Pick) -> tuple[float, float]:

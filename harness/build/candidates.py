@@ -32,15 +32,15 @@ async def similarities(writer: ItemWriter, groups: Sequence[Sequence[str]], coma
     embedder, texts = writer.settings.embedder, [text for group in groups for text in group]
     name = (coma and embedder.coma) or embedder.name
     if name and writer.ctx.settings.dry_run and name.startswith(HOSTED):
-        writer.pretending = True
-    if name and not writer.pretending:
+        writer.simulating = True
+    if name and not writer.simulating:
         # A hosted embedder runs an event loop of its own.
         vectors = await asyncio.to_thread(writer.ctx.embed, name, texts, "build.embedder", embedder.prices)
     else:
         vectors = _trigram_vectors(texts)
     ends = np.cumsum([len(group) for group in groups], dtype=int)
     # Rounded, so that the last bits of a sum decide nothing.
-    return [(own @ own.T).astype(float).round(4) for own in np.split(vectors, ends)[:-1]]
+    return [(part @ part.T).astype(float).round(4) for part in np.split(vectors, ends)[:-1]]
 
 
 Related = Mapping[Sense, Sequence[str]]
@@ -59,12 +59,12 @@ SHARES = {
 
 
 def folded(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and punctuation."""
+    """Drop case, spacing and punctuation, for comparing texts."""
     return regex.sub(r"[\s\p{P}]+", "", text.casefold()) or text
 
 
 def usable(text: str, term: str) -> str:
-    """As plain text. Raises Unusable if it cannot be made so."""
+    """Turn an entry into plain text, or raise Unusable."""
     demand(len(text) <= LONGEST_SENTENCE, "is too long")
     text = plain(text, term)
     spelling = spellings(term)[0]
@@ -75,12 +75,12 @@ def usable(text: str, term: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    """`gRPC` stays as it is."""
+    """Capitalise the first word, unless it has a capital already, as `gRPC` does."""
     return text[0].upper() + text[1:] if text.split()[0].islower() else text
 
 
 def closed(text: str) -> str:
-    """Ends like a sentence."""
+    """Add a full stop if the text lacks one."""
     if regex.search(r"\p{STerm}[\"”’')»」]?$", text):
         return text
     return text.rstrip(",;:，、 ") + ("。" if regex.search(_FULL_WIDTH, text) else ".")
@@ -92,7 +92,7 @@ def replaced(sentence: str, term: str, substitute: str) -> str:
 
 
 def pruned(cosines: Matrix, size: int, protected: Collection[int] = ()) -> list[int]:
-    """The indices left when, of the most alike pair, the one that is also nearer to the rest goes, again and again."""
+    """Choose `size` varied texts, by dropping one of the most alike pair at a time. Returns their indices."""
     kept = list(range(len(cosines)))
     while len(kept) > max(size, len(protected)):
         nearest = {i: sorted((cosines[i, j] for j in kept if j != i), reverse=True)[:2] for i in kept}
@@ -110,7 +110,7 @@ def _trigram_vectors(texts: Sequence[str]) -> Vectors:
 
 
 async def related_terms(senses: Sequence[Sense], writer: ItemWriter) -> Related:
-    """For the senses that have enough of them to make options."""
+    """Get the words that wrong options are made from. A sense with too few is left out."""
     asks = [
         Ask(
             prompt=prompt,
@@ -199,7 +199,7 @@ def entered(candidates: Iterable[Candidate], senses: Iterable[Sense], task: str,
 
 
 async def choice_filter(task: str, candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
-    """The generator sees the meaning and all options, and names those that fit. Any but the answer then go."""
+    """Have the generator name the options that fit, and remove the wrong ones among them."""
     asks = [_which_fit(candidate, writer.ctx.settings.seed) for candidate in candidates]
     kept = []
     for candidate, verdicts in zip(candidates, await writer.collect(f"{task.upper()} filter", asks), strict=True):

@@ -52,25 +52,29 @@ def audited(
 ) -> Audited:
     """Runs the audit, and drops the items on which a flagged rule wins until none is flagged.
 
-    The `old` rows of an extended benchmark are never dropped, and no new item is for a fault that they have alone.
+    The `old` rows of an extended benchmark are never dropped. A rule that they fail on their own drops no new item.
     """
     place = {sense: number for number, sense in enumerate(senses)}
     kept = sorted(chosen, key=lambda item: (place[item.sense], digest(seed, item.question)))
     tasks = dict.fromkeys([*old, *(item.task for item in chosen)])
-    old_items = [item_of(task, row) for task, own in old.items() for row in own]
+    old_items = [item_of(task, row) for task, old_rows in old.items() for row in old_rows]
     inherited = {(check.part, check.rule.description) for check in checked(by_part(old_items)) if check.flagged}
     while True:
         by_task = {task: [item for item in kept if item.task == task] for task in tasks}
-        rows = {task: list(_rows(own, seed)) for task, own in by_task.items()}
-        new = [(item_of(task, row), own) for task in tasks for row, own in zip(rows[task], by_task[task], strict=True)]
-        everything, source = [*old_items, *(item for item, _ in new)], {item.id: own for item, own in new}
+        rows = {task: list(_rows(items, seed)) for task, items in by_task.items()}
+        new = [
+            (item_of(task, row), candidate)
+            for task in tasks
+            for row, candidate in zip(rows[task], by_task[task], strict=True)
+        ]
+        everything, source = [*old_items, *(item for item, _ in new)], {item.id: candidate for item, candidate in new}
         checks = checked(by_part(everything))
         flagged = [check for check in checks if check.flagged and (check.part, check.rule.description) not in inherited]
         worst = min(flagged, key=lambda check: check.p, default=None)
         wins = [won for won in worst.credits if won[0].id in source] if worst else []
         if not (worst and wins):
-            joined = {task: own for task in tasks if (own := [*old.get(task, ()), *rows[task]])}
-            return Audited(joined, checks, list(flaws(everything)), Counter(item.task for item in kept))
+            all_rows = {task: task_rows for task in tasks if (task_rows := [*old.get(task, ()), *rows[task]])}
+            return Audited(all_rows, checks, list(flaws(everything)), Counter(item.task for item in kept))
         wins.sort(key=lambda won: (-won[1], won[0].id))
         for item, _ in wins[: math.ceil(_SHARE_DROPPED_AT_ONCE * len(wins))]:
             kept.remove(source[item.id])
@@ -97,7 +101,7 @@ def sense_row(sense: Sense) -> Row:
 
 
 def sense_key(term: str, meaning: str) -> tuple[str, str]:
-    """Equal for a sense in a glossary and in a benchmark that was built from it."""
+    """A key that matches a glossary's sense with its rows in a benchmark."""
     return normalize("NFC", without_qualifier(tidy(term))), normalize("NFC", tidy(meaning))
 
 
@@ -120,7 +124,7 @@ def card_of(
         "terms_without_items": bare,
         "candidates": {task: ledger.written[task] for task in settings.tasks},
         "items": {task: len(built.rows.get(task, ())) for task in settings.tasks},
-        "yield": {stage: own._asdict() for stage, own in ledger.yields.items()},
+        "yield": {stage: counts._asdict() for stage, counts in ledger.yields.items()},
         "dropped": [
             {"stage": stage, "unit": unit, "reason": reason, "count": count}
             for (stage, unit, reason), count in ledger.counts().items()
@@ -140,7 +144,7 @@ def card_of(
             ],
             "flaws": dict(Counter(flaw.kind for flaw in built.flaws)),
         },
-        "notes": [*_doubts(built, ledger), *_gaps(settings, built, bare), *ledger.notes],
+        "notes": [*_warnings(built, ledger), *_gaps(settings, built, bare), *ledger.notes],
     }
 
 
@@ -167,10 +171,10 @@ def _named(terms: Sequence[str]) -> str:
 
 
 def tables(card: Card) -> list[Table]:
-    """The first two are short enough for the terminal."""
+    """The card's tables. The first two are short enough for the terminal."""
     counts = {"kept from before": card["extended"]["items_kept"]} if "extended" in card else {}
     counts |= {"candidates": card["candidates"], "items": card["items"]}
-    made = [[task.upper(), *(f"{own.get(task, 0):,}" for own in counts.values())] for task in card["items"]]
+    made = [[task.upper(), *(f"{by_task.get(task, 0):,}" for by_task in counts.values())] for task in card["items"]]
     dropped = [[drop["stage"], drop["unit"], drop["reason"], f"{drop['count']:,}"] for drop in card["dropped"]]
     rules = [
         [r["task"].upper(), r["rule"], number(r["accuracy"], ACCURACY), number(r["chance"], ACCURACY), p_value(r["p"])]
@@ -193,7 +197,7 @@ def tables(card: Card) -> list[Table]:
         Table(
             "Yield",
             ["stage", "requests", "met at once", "met in the end"],
-            [[stage, *(f"{count:,}" for count in own.values())] for stage, own in card["yield"].items()],
+            [[stage, *(f"{count:,}" for count in counts.values())] for stage, counts in card["yield"].items()],
             "A request is met when its replies hold enough that is usable.",
         ),
         Table("Terms", ["type", "terms"], [[name, f"{count:,}"] for name, count in card["terms"].items()]),
@@ -222,7 +226,7 @@ def _models(run: Run, config: Config, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _doubts(built: Audited, ledger: Ledger) -> Iterator[str]:
+def _warnings(built: Audited, ledger: Ledger) -> Iterator[str]:
     lost = Counter(drop.stage for drop in ledger.drops if drop.unit == "candidates")
     for task in built.rows:
         rejected, *spare = (lost[f"{task.upper()} {stage}"] for stage in ("filter", "balance", "audit"))
@@ -250,5 +254,5 @@ def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:
 
 def _listed(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name}: {_listed(own)}" for name, own in value.items() if own is not None) or "none"
+        return ", ".join(f"{name}: {_listed(inner)}" for name, inner in value.items() if inner is not None) or "none"
     return ", ".join(value) or "none" if isinstance(value, list) else "none" if value is None else str(value)

@@ -31,14 +31,14 @@ class Earlier:
 
     @cached_property
     def keys(self) -> set[Key]:
-        """A sense that got no item is not among them, and so is tried again."""
+        """The senses that have items. One that got none is tried again."""
         return {_key_of(row) for rows in self.rows.values() for row in rows}
 
     def lacking(self, senses: Sequence[Sense]) -> list[Sense]:
         return [sense for sense in senses if sense_key(sense.term, sense.meaning) not in self.keys]
 
     def rows_for(self, senses: Iterable[Sense]) -> dict[str, list[Row]]:
-        """As they were, but for the glossary's present `type`, which is no part of an item's id."""
+        """The rows on these senses, with the glossary's present `type`, which is no part of an item's id."""
         types = {sense_key(sense.term, sense.meaning): sense.type for sense in senses}
         return {
             task: [row | {"type": types[key]} for row in rows if (key := _key_of(row)) in types]
@@ -59,10 +59,10 @@ class Earlier:
         ]
 
     def related_for(self, senses: Iterable[Sense]) -> Related:
-        return {sense: own for sense in senses if (own := self.related.get(sense_key(sense.term, sense.meaning)))}
+        return {sense: words for sense in senses if (words := self.related.get(sense_key(sense.term, sense.meaning)))}
 
     def changes(self, senses: Sequence[Sense]) -> dict[str, Any]:
-        """For the card. A term has changed if it is in both, with a sense more or fewer."""
+        """List the changes for the card. A term has changed if it is in both, with a sense more or fewer."""
         before, after = self.keys, {sense_key(sense.term, sense.meaning) for sense in senses}
         old, new = {term for term, _ in before}, {term for term, _ in after}
         touched = sorted({term for term, _ in before ^ after})
@@ -75,11 +75,11 @@ class Earlier:
         }
 
     def _generators(self) -> list[str]:
-        own = self.card.get("models", {}).get("generator", {}).get("name")
-        return list(dict.fromkeys(filter(None, [*self.card.get("extended", {}).get("earlier_generators", ()), own])))
+        latest = self.card.get("models", {}).get("generator", {}).get("name")
+        return list(dict.fromkeys(filter(None, [*self.card.get("extended", {}).get("earlier_generators", ()), latest])))
 
     def pass_on_reviews(self, folder: Path) -> list[str]:
-        """Answers are keyed by an item's content, so a copy serves. Returns the notes."""
+        """Copy the reviewers' answers, which are keyed by an item's content. Returns the notes."""
         source, target = answers_file(self.folder, review_place(self.folder)), folder / ANSWERS
         if folder.resolve() == self.folder or not source.is_file():
             return []

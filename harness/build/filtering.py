@@ -39,7 +39,7 @@ def left_out_of(folder: Path) -> LeftOut:
 
 def write_clean_files(folder: Path, *earlier: LeftOut) -> list[str]:
     """Gives each task that has no clean file one without these items. Returns the notes."""
-    ids = {id for own in earlier for id in own.ids}
+    ids = {id for review in earlier for id in review.ids}
     sources, clean = files.unfiltered_files(folder), _clean_by_task(folder)
     lacking = {task: _READER.entries(path, task) for task, path in sources.items() if task not in clean}
     count = sum(entry.item.id in ids for entries in lacking.values() for entry in entries)
@@ -57,7 +57,7 @@ def write_clean_files(folder: Path, *earlier: LeftOut) -> list[str]:
         for task, path in sources.items()
         if task in lacking or path.name not in record.sources
     }
-    rule = next((own.rule for own in earlier if own.ids), record.about.get("rule", "published"))
+    rule = next((review.rule for review in earlier if review.ids), record.about.get("rule", "published"))
     record.about = {"exported": datetime.now(UTC).isoformat(timespec="seconds"), "rule": rule, "with_unreviewed": True}
     record.complete = True
     record.save(folder)

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 import regex
 
-from harness import paths
+from harness import config, paths
 from harness.build.asker import ItemWriter, Ledger
 from harness.build.settings import Frequency
 from harness.data.columns import Columns
@@ -25,7 +25,7 @@ from harness.models.stored import Models
 from harness.money import Amount, Charge, Meter, Prices
 from harness.parts import Model
 from harness.progress import progress
-from harness.records import Config, Message, Reply, Request, Sense, Status
+from harness.records import Message, Reply, Request, Sense, Status
 from harness.web.client import Client, FetchError
 from harness.web.search import search_key
 
@@ -85,17 +85,17 @@ class _PerSearch(Meter):
         self.budget.settle(most, Amount() if charge.free else most)
 
 
-def add_search_service(models: Models, frequency: Frequency, config: Config) -> None:
+def add_search_service(models: Models, frequency: Frequency, settings: config.Settings) -> None:
     require(
-        config["budget"]["cost"] is None or frequency.price is not None,
+        settings.budget.cost is None or frequency.price is not None,
         "budget.cost needs build.frequency.price, the price of one search.",
     )
     identity = {"name": "dated counts", "base_url": frequency.base_url}
-    service = models.add(SEARCH, _Service(frequency.base_url, frequency.key_env), identity, resume=config["resume"])
+    service = models.add(SEARCH, _Service(frequency.base_url, frequency.key_env), identity, resume=settings.resume)
     service.meter = _PerSearch(frequency.price or 0.0)
 
 
-async def searched_counts(terms: Sequence[str], writer: ItemWriter) -> dict[str, int | None]:
+async def searched_counts(terms: Sequence[str], writer: ItemWriter) -> Counts:
     until = f"cdr:1,cd_min:01/01/1900,cd_max:{writer.settings.frequency.last_day:%m/%d/%Y}"
 
     def request(term: str, **options: str) -> Request:

@@ -27,9 +27,9 @@ def suspicions(senses: Sequence[Sense]) -> list[str]:
         ],
     }
     return [
-        f"Warning: terms that {fault}: {len(own):,}, as {', '.join(repr(s.term[:50]) for s in own[:_TERMS_NAMED])}."
-        for fault, own in found.items()
-        if own
+        f"Warning: terms that {fault}: {len(odd):,}, as {', '.join(repr(s.term[:50]) for s in odd[:_TERMS_NAMED])}."
+        for fault, odd in found.items()
+        if odd
     ]
 
 

@@ -43,23 +43,23 @@ _CAUSES_SHOWN = 8
 def build(run: Run, ctx: Context) -> None:
     settings = settings_of(run.config)
     glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
-    models = _models(config, settings)
+    models = _models(run, config, settings)
     take_back_earlier(run)
     earlier = read_earlier(settings.extend, settings.tasks) if settings.extend else None
-    if config["dry_run"]:
+    if run.settings.dry_run:
         preview(run, glossary)
     elif suspect := suspicions(glossary):
         print(prose(*suspect, "dry_run=true shows the glossary as it was read."), file=sys.stderr)
-    estimates = estimating(models) if config["dry_run"] else {}
+    estimates = estimating(models) if run.settings.dry_run else {}
     writer = ItemWriter(ctx=ctx, models=models, settings=settings, ledger=Ledger())
     senses, related, chosen = ctx.call(lambda _: _stages(glossary, earlier, writer), models)
-    if config["dry_run"]:
+    if run.settings.dry_run:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
         questions = len(senses) * len(settings.tasks) * settings.items_per_term
         reach = [reach_of_plan(questions, questions)] if questions else []
         present_plan(run, estimates, [*dry_run_caveats(settings, searches), *reach])
         return
-    built = audited(chosen, earlier.rows_for(senses) if earlier else {}, senses, config["seed"], writer.ledger)
+    built = audited(chosen, earlier.rows_for(senses) if earlier else {}, senses, run.settings.seed, writer.ledger)
     write_csv(run.output(DROPPED), [Drop._fields, *writer.ledger.drops])
     if not built.rows:
         raise UserError(why_nothing(run, writer.ledger, bool(senses)))
@@ -105,7 +105,7 @@ def read_senses(run: Run, settings: Settings) -> list[Sense]:
 
 
 def _for_writing(config: Config, settings: Settings) -> Config:
-    """A model's own token limit is set for one-word answers."""
+    """Drop the roles that a build does not use, and raise the token limits, which are set for one-word answers."""
     config = config | dict.fromkeys(("grader", "provider", "teacher"))
     for role in ("model", "guesser"):
         if settings.reply_tokens and isinstance(node := config[role], dict) and type(node.get("max_tokens")) is int:
@@ -113,32 +113,32 @@ def _for_writing(config: Config, settings: Settings) -> Config:
     return config
 
 
-def _models(config: Config, settings: Settings) -> Models:
+def _models(run: Run, config: Config, settings: Settings) -> Models:
     models = build_models(config)
     for role, stored in models.items():
         require(not isinstance(stored.model, RecordedModel), f"{role}=recorded cannot write items. Name a model.")
         require(not stored.meter.batch, f"A build's requests depend on earlier replies. Leave out {role}.batch=true.")
     if settings.frequency.source == "search":
-        add_search_service(models, settings.frequency, config)
-    if settings.scorer.get("name") and not config["dry_run"]:
-        add_scorer(models, settings, config)
+        add_search_service(models, settings.frequency, run.settings)
+    if settings.scorer.get("name") and not run.settings.dry_run:
+        add_scorer(models, settings, run.settings.resume)
     return models
 
 
 def _files(senses: Sequence[Sense], related: Related, built: Audited, card: cards.Card) -> Mapping[str, bytes]:
     rows = {
-        **{f"{task.upper()}.jsonl": own for task, own in built.rows.items()},
+        **{f"{task.upper()}.jsonl": task_rows for task, task_rows in built.rows.items()},
         TERMS_FILE: list(map(sense_row, senses)),
         RELATED: [sense_row(sense) | {"phrases": list(words)} for sense, words in related.items()],
     }
-    return {name: b"".join(map(json_line, own)) for name, own in rows.items()} | {
+    return {name: b"".join(map(json_line, lines)) for name, lines in rows.items()} | {
         "README.md": utf8(cards.markdown(card)),
         CARD: utf8(json.dumps(card, ensure_ascii=False, indent=2) + "\n"),
     }
 
 
 def take_back_earlier(run: Run) -> None:
-    """A run begins by setting aside all that the last one in its folder made. The benchmark must not go."""
+    """Move the benchmark back from earlier/, where a new run puts all that the last one in its folder made."""
     place, earlier = run.folder / BUILT, list((run.folder / EARLIER).glob(f"*/{BUILT}/{TERMS_FILE}"))
     if (place / TERMS_FILE).is_file():  # not listed by the last run, and so still here
         run.outputs.append(BUILT)
@@ -148,8 +148,8 @@ def take_back_earlier(run: Run) -> None:
 
 
 def write_benchmark(run: Run, files: Mapping[str, bytes]) -> Path:
-    """Files that differ from those of an earlier build replace them, and the old ones are kept aside."""
-    folder, aside = run.output(BUILT), run.folder / EARLIER / f"replaced_by_{run.id[:6]}"
+    """Write the files that differ from an earlier build's, after backing up the old ones."""
+    folder, backup = run.output(BUILT), run.folder / EARLIER / f"replaced_by_{run.id[:6]}"
     folder.mkdir(exist_ok=True)
     item_files = [f"{task.upper()}.jsonl" for task in SHARES]
     for name in dict.fromkeys([*item_files, *files]):
@@ -158,18 +158,18 @@ def write_benchmark(run: Run, files: Mapping[str, bytes]) -> Path:
             continue
         # An evaluation prefers a clean file, which would hide the new items behind the old.
         if name in item_files and (clean := path.with_name(f"{path.stem}_clean.jsonl")).is_file():
-            aside.mkdir(parents=True, exist_ok=True)
-            clean.replace(aside / clean.name)
+            backup.mkdir(parents=True, exist_ok=True)
+            clean.replace(backup / clean.name)
             run.notes.append(f"{name} changed, so {clean.name} was set aside. The reviews are kept.")
         if path.is_file():
-            aside.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, aside)
+            backup.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, backup)
         if content is None:
             path.unlink(missing_ok=True)
         else:
             write_whole(path, content)
-    if aside.is_dir():
-        run.notes.append(f"The files that this build replaced are in {paths.shown(aside)}.")
+    if backup.is_dir():
+        run.notes.append(f"The files that this build replaced are in {paths.shown(backup)}.")
     return folder
 
 
@@ -187,11 +187,11 @@ def dry_run_caveats(settings: Settings, searches: int) -> list[str]:
 def why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
     counts = [(cause, n) for cause, n in ledger.counts().most_common() if not (had_terms and cause[0] == SELECTION)]
     causes = [f"  {stage}: {reason} ({unit}: {n:,})" for (stage, unit, reason), n in counts[:_CAUSES_SHOWN]]
-    mend = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
+    advice = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
     if any("token limit" in cause for cause in causes):
-        mend = f"Raise build.reply_tokens. {mend}"
-    mend += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."
-    return "\n".join(["No item was built. The commonest reasons for dropping:", *causes, mend])
+        advice = f"Raise build.reply_tokens. {advice}"
+    advice += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."
+    return "\n".join(["No item was built. The commonest reasons for dropping:", *causes, advice])
 
 
 def present_build(run: Run, card: cards.Card, folder: Path) -> None:

@@ -40,7 +40,7 @@ class Entry:
 
 
 async def selected(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
-    """Each with its `type`: its category, or with no selection the glossary's own, or its shape."""
+    """Select the senses. Each one's `type` becomes its category, or else the glossary's type, or else its shape."""
     settings, ledger = writer.settings, writer.ledger
     entries = [Entry(sense) for sense in _usable(senses, writer)]
     if not settings.wanted:
@@ -50,11 +50,11 @@ async def selected(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
         for entry, count in zip(entries, await counts_of([entry.sense for entry in entries], writer), strict=True):
             entry.count = count
         for shape in ("word", "phrase"):
-            own = [entry for entry in entries if entry.shape == shape]
-            set_bands(own, settings.frequency.new_up_to, settings.terms_per_category)
+            shaped = [entry for entry in entries if entry.shape == shape]
+            set_bands(shaped, settings.frequency.new_up_to, settings.terms_per_category)
     levelled = [category for category in settings.wanted if category.level]
-    await _guess([e for e in entries if any(writer.pretending or e.fits(c) for c in levelled)], writer)
-    if writer.pretending:
+    await _guess([e for e in entries if any(writer.simulating or e.fits(c) for c in levelled)], writer)
+    if writer.simulating:
         return [entry.sense for entry in entries[: settings.terms_per_category * len(settings.wanted)]]
     chosen = _by_category(entries, writer.ctx.settings.seed, writer)
     for entry in entries:

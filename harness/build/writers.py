@@ -94,7 +94,7 @@ async def cost_candidates(related: Related, writer: ItemWriter) -> list[Candidat
     ):
         answers = [words[index] for index in pruned(cosines, counts["related"])]
         asks += [_for_the_term(sense, words, counts["term"]), _for_others(sense, words, answers, counts["related"])]
-    written = [candidate for own in await writer.collect("COST writing", asks) for candidate in own]
+    written = [candidate for found in await writer.collect("COST writing", asks) for candidate in found]
     return await choice_filter("cost", entered(written, related, "cost", writer.ledger), writer)
 
 
@@ -104,12 +104,16 @@ _RATINGS = {"true": range(8, 11), "false": range(4)}
 
 async def csj_candidates(senses: Sequence[Sense], related: Related, writer: ItemWriter) -> list[Candidate]:
     count = writer.settings.candidates(SHARES["csj"]["true"])
-    asks = [_true(sense, related.get(sense, ()), count) for sense in senses]
+    asks = [_ask_for_uses(sense, related.get(sense, ()), count) for sense in senses]
     true = dict(zip(senses, await writer.collect("CSJ writing", asks), strict=True))
     meanings = defaultdict(list)
     for sense in senses:
         meanings[sense.term.casefold()].append(sense.meaning)
-    asks = [_false(sense, own, meanings[sense.term.casefold()]) for sense, own in true.items() if own]
+    asks = [
+        _ask_for_misuses(sense, sentences, meanings[sense.term.casefold()])
+        for sense, sentences in true.items()
+        if sentences
+    ]
     false = dict(zip((ask.sense for ask in asks), await writer.collect("CSJ misuses", asks), strict=True))
     written = (
         Candidate(task="csj", kind=kind, sense=sense, question=sentence)
@@ -135,7 +139,7 @@ def _effect_or_cause(sense: Sense, entry: dict[str, str]) -> Candidate:
 
 
 def _ending(sense: Sense, entry: str) -> str:
-    """Right and wrong endings all open with a capital and close with a full stop."""
+    """Give a right or wrong ending the same form: a capital, a clause and a full stop."""
     text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
     demand(word_count(text) > 1 and not text.lower().startswith("of "), "is not a clause")
     demand(not find_term(sense.term, text), "has the term in its ending")
@@ -253,7 +257,7 @@ def _distinct_endings(candidate: Candidate, endings: Sequence[str]) -> tuple[str
 
 def _for_the_term(sense: Sense, words: Sequence[str], count: int) -> Ask[Candidate]:
     def read(entry: str) -> Candidate:
-        return _candidate(sense, words, None, _blanked(sense.term, entry))
+        return _cost_candidate(sense, words, None, _blanked(sense.term, entry))
 
     return Ask(
         prompt="cost",
@@ -261,7 +265,7 @@ def _for_the_term(sense: Sense, words: Sequence[str], count: int) -> Ask[Candida
         sense=sense,
         variables={"count": count + 1, "related": words},
         read=read,
-        stand_ins=[_candidate(sense, words, None, text) for text in stand_in_sentences(sense, "term", count + 1)],
+        stand_ins=[_cost_candidate(sense, words, None, text) for text in stand_in_sentences(sense, "term", count + 1)],
         enough=count,
         creative=True,
     )
@@ -276,7 +280,7 @@ def _for_others(sense: Sense, words: Sequence[str], answers: Sequence[str], coun
         sense=sense,
         variables={"count": each, "answers": answers, "related": words},
         read=partial(_related_use, sense, words),
-        stand_ins=[_candidate(sense, words, answers[0], text) for text in stand_ins],
+        stand_ins=[_cost_candidate(sense, words, answers[0], text) for text in stand_ins],
         enough=count,
         creative=True,
     )
@@ -287,7 +291,7 @@ def _related_use(sense: Sense, words: Sequence[str], entry: dict[str, str]) -> C
     demand(named, "is for a word that was not asked for")
     question = _blanked(named[0], entry["sentence"])
     demand(not find_term(sense.term, question), "uses the term that should not fit")
-    return _candidate(sense, words, named[0], question)
+    return _cost_candidate(sense, words, named[0], question)
 
 
 def _blanked(word: str, entry: str) -> str:
@@ -296,7 +300,7 @@ def _blanked(word: str, entry: str) -> str:
     return question
 
 
-def _candidate(sense: Sense, words: Sequence[str], answer: str | None, question: str) -> Candidate:
+def _cost_candidate(sense: Sense, words: Sequence[str], answer: str | None, question: str) -> Candidate:
     """`answer` is a related term, or None for the term, which is an option either way."""
     term = capitalised(spellings(sense.term)[0])
     return Candidate(
@@ -310,7 +314,7 @@ def _candidate(sense: Sense, words: Sequence[str], answer: str | None, question:
     )
 
 
-def _true(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
+def _ask_for_uses(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
     return Ask(
         prompt="csj",
         key="sentences",
@@ -323,7 +327,7 @@ def _true(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
     )
 
 
-def _false(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> Ask[str]:
+def _ask_for_misuses(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> Ask[str]:
     """A misuse must not be a right use of the term's other senses."""
     return Ask(
         prompt="csj_misuse",

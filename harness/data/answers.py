@@ -39,12 +39,12 @@ class SquadGolds(list[str]):
 
 
 def squad_normalised(text: str) -> str:
-    """In lower case, without ASCII punctuation and articles. So 1.5 equals 15, and "A" equals nothing."""
+    """Lower the case, and drop ASCII punctuation and articles. So 1.5 equals 15, and "A" equals nothing."""
     return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
 def normalised(text: str) -> str:
-    """Without case, articles and the punctuation of prose. Of a worked answer, only its boxed or marked result."""
+    """Drop case, articles and the punctuation of prose. Of a worked answer, keep only the boxed or marked result."""
     text = whole = verbatim(result_of(text)).casefold()
     for pattern, replacement in _OVERLOOKED:
         text = pattern.sub(replacement, text)
@@ -69,7 +69,7 @@ def braced(text: str, start: int) -> str:
 
 
 def verbatim(text: str) -> str:
-    """Without enclosing quotes or emphasis, a final full stop, or the `.0` that a table adds to a whole number."""
+    """Drop enclosing quotes or emphasis, a final full stop, and the `.0` that a table adds to a whole number."""
     text = tidy(text).replace("−", "-").replace("’", "'")
     for _ in range(3):
         text = text[:-1] if len(text) > 1 and text[-1] in ".。" else text

@@ -71,18 +71,18 @@ class Columns:
         taken = {column_key(str(name)) for names in self.mapped.values() for name in _listed(names)}
         for names in NAMES[role]:
             if found := [column for column in self._matching(names) if column_key(column) not in taken]:
-                mend = f"Say which with {self.setting}.{role}=NAME." if self.setting else "Rename one."
-                require(len(found) == 1, f"{self.table.name}: {' or '.join(found)} could be the {role}. {mend}")
+                advice = f"Say which with {self.setting}.{role}=NAME." if self.setting else "Rename one."
+                require(len(found) == 1, f"{self.table.name}: {' or '.join(found)} could be the {role}. {advice}")
                 return self._text_inside(found[0]) if role == "question" else found[0]
         return self._inside(role, NAMES[role][0]) if self.setting and role in _NESTED else None
 
     def required(self, role: str) -> str:
         if column := self.optional(role):
             return column
-        mend = f" Name it with {self.setting}.{role}=NAME." if self.setting else ""
-        mend += " If the file has no header, add task.header=false." * (self.setting == "task.columns")
+        advice = f" Name it with {self.setting}.{role}=NAME." if self.setting else ""
+        advice += " If the file has no header, add task.header=false." * (self.setting == "task.columns")
         raise UserError(
-            f"{self.table.name} has no column named {' or '.join(NAMES[role][0][:3])}. {self.listing()}{mend}"
+            f"{self.table.name} has no column named {' or '.join(NAMES[role][0][:3])}. {self.listing()}{advice}"
         )
 
     def listing(self) -> str:
@@ -90,8 +90,8 @@ class Columns:
 
     def _inside(self, role: str, names: Collection[str]) -> str | None:
         found = nested.paths_to(self.table.records[0].fields, names)
-        mend = f"Say which with {self.setting}.{role}=PATH."
-        require(len(found) < 2, f"{self.table.name}: {' or '.join(found)} could be the {role}. {mend}")
+        advice = f"Say which with {self.setting}.{role}=PATH."
+        require(len(found) < 2, f"{self.table.name}: {' or '.join(found)} could be the {role}. {advice}")
         return self._guessed(role, found[0]) if found else None
 
     def _text_inside(self, column: str) -> str | None:
@@ -99,8 +99,8 @@ class Columns:
         if not (self.setting and isinstance(value, dict)):
             return column
         inner = [name for name in ("stem", "question", "text") if isinstance(value.get(name), str)]
-        mend = f"Name the one with the question, as in {self.setting}.question={column}.NAME."
-        require(inner, f"{self.table.name}: '{column}' has the fields {', '.join(list(value)[:20])}. {mend}")
+        advice = f"Name the one with the question, as in {self.setting}.question={column}.NAME."
+        require(inner, f"{self.table.name}: '{column}' has the fields {', '.join(list(value)[:20])}. {advice}")
         return self._guessed("question", f"{column}.{inner[0]}")
 
     def _guessed(self, role: str, path: str) -> str | None:

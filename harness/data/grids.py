@@ -288,7 +288,7 @@ def _value(text: str, start: int) -> tuple[Any, int]:
     try:
         value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
-        # A line that breaks off is noticed only on the next, which is not the one to mend.
+        # A line that breaks off is noticed only on the next, which is not the one to fix.
         if text.startswith("{", error.pos) and text[error.pos - 1 : error.pos] == "\n":
             raise json.JSONDecodeError("The object is not closed", text, start) from error
         raise

@@ -83,7 +83,7 @@ class Judgments:
         return dict(grouped)
 
     def by_pair(self) -> dict[Pair, bool]:
-        """Without the pairs that are labelled both ways."""
+        """Each pair's label, leaving out the pairs that are labelled both ways."""
         contested = _contested(self.rows)
         return {row.pair: row.acceptable for row in self.rows if row.pair not in contested}
 
@@ -92,13 +92,15 @@ def read_judgments(*paths: Path) -> Judgments:
     tables = [read_table(path, HEADER) for path in paths]
     name = " and ".join(table.name for table in tables)
     hashes = list(map(file_sha256, paths))
-    rows = [row for table, own in zip(tables, hashes, strict=True) for row in _labelled_rows(table, is_published(own))]
+    rows = [
+        row for table, sha256 in zip(tables, hashes, strict=True) for row in _labelled_rows(table, is_published(sha256))
+    ]
     notes = [note for table in tables for note in table.notes]
     if contested := _contested(rows):
         notes.append(f"{name}: {len(contested)} answers are labelled both Yes and No, as {min(contested)[1]!r}.")
     return Judgments(
         name=name,
-        files={path.name: own for path, own in zip(paths, hashes, strict=True)},
+        files={path.name: sha256 for path, sha256 in zip(paths, hashes, strict=True)},
         rows=rows,
         blanks=sum(len(table.records) for table in tables) - len(rows),
         notes=notes,
@@ -139,7 +141,7 @@ def _labelled_rows(table: Table, published: bool) -> list[Judgment]:
 
 
 def write_for_labelling(path: Path, cases: Iterable[tuple[str, list[str], str]]) -> None:
-    """Questions, golds and answers with a blank label. No judge's verdict is shown, lest it sway the labeller."""
+    """Questions, golds and answers with a blank label. A judge's verdict is left out, since it could sway people."""
     rows = dict.fromkeys((question, gold_cell(golds), answer, "") for question, golds, answer in cases)
     write_csv(path, [HEADER, *rows], delimiter="\t")
 

@@ -11,7 +11,7 @@ _DEPTH_SEARCHED = 3
 
 
 def at(value: Any, path: str) -> Any:
-    """None if the path leads nowhere. In a list, a number picks an entry from 0, and a name is taken from each."""
+    """The value at a dotted path, or None. In a list, a number picks an entry from 0, and a name is taken from each."""
     if isinstance(value, dict) and path in value:
         return value[path]
     step, _, rest = path.partition(".")

@@ -70,14 +70,14 @@ def fetch(name: str) -> Path:
 
 def _download(name: str, source: Source) -> bytes:
     print(f"Downloading {name}", file=sys.stderr)
-    mend = f"Put the file at {name} in a folder named by HARNESS_DATA, or use the bundled data=sample."
+    advice = f"Put the file at {name} in a folder named by HARNESS_DATA, or use the bundled data=sample."
     try:
         with urllib.request.urlopen(source.url, timeout=TIMEOUT_SECONDS) as response:
             content = response.read(source.size + 1)
     except (OSError, http.client.HTTPException) as error:
-        raise Unreachable(f"Could not download {source.url} ({error}).\n{mend}") from error
+        raise Unreachable(f"Could not download {source.url} ({error}).\n{advice}") from error
     if hashlib.sha256(content).hexdigest() != source.sha256:
-        raise UserError(f"{source.url} did not send the published file: the SHA-256 differs.\n{mend}")
+        raise UserError(f"{source.url} did not send the published file: the SHA-256 differs.\n{advice}")
     return content
 
 

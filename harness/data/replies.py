@@ -54,12 +54,12 @@ def last_object(text: str) -> dict[str, Any] | None:
 
 
 def tidy(text: str) -> str:
-    """The same however an editor stored its spaces and accents."""
+    """Normalise spaces and accents, which editors store in different ways."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def plain(text: str, term: str) -> str:
-    """Without markup, labels or enclosing quotes. The term keeps its own signs."""
+    """Remove markup, labels and enclosing quotes, but no sign inside the term."""
     spelling = spellings(term)[0]
     text = tidy(text).replace(_TERM, "")
     if regex.search(r"[*`~<&#_]", spelling):

@@ -25,16 +25,16 @@ def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
         return [_inlined(element, definitions) for element in node]
     if not isinstance(node, dict):
         return node
-    own = {key: _inlined(value, definitions) for key, value in node.items() if key != "$ref"}
+    rest = {key: _inlined(value, definitions) for key, value in node.items() if key != "$ref"}
     if "$ref" not in node:
-        return own
+        return rest
     named = _inlined(definitions[node["$ref"].removeprefix("#/$defs/")], definitions)
-    return {**own, "allOf": [named, *own.get("allOf", [])]} if own else named
+    return {**rest, "allOf": [named, *rest.get("allOf", [])]} if rest else named
 
 
 @cache
 def strict_schema(name: str) -> dict[str, Any]:
-    """In the small dialect that providers can hold a reply to: every field is required, and there are no others."""
+    """The schema in the dialect that providers take: every field is required, and there are no others."""
     return _strict(_validator(name).schema)
 
 
@@ -45,7 +45,7 @@ def _strict(node: Any) -> dict[str, Any]:
         strict["enum"] = list(range(node["minimum"], node["maximum"] + 1))
     if "items" in node:
         strict["items"] = _strict(node["items"])
-    if fields := {name: _strict(own) for name, own in node.get("properties", {}).items()}:
+    if fields := {name: _strict(field) for name, field in node.get("properties", {}).items()}:
         strict |= {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
     return strict
 

@@ -21,7 +21,7 @@ def safe_cell(value: object) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """Without the apostrophe that `safe_cell` adds. One that opens a quotation, as in `'-' means none`, stays."""
+    """Remove the apostrophe that `safe_cell` adds. One that opens a quotation, as in `'-' means none`, stays."""
     return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell and not _QUOTATION.match(cell) else cell
 
 

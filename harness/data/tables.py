@@ -67,7 +67,7 @@ def column_key(name: str) -> str:
 
 
 def read_records(path: Path, expected: Collection[str] = ()) -> list[Record]:
-    """The file's rows, each with its line number. What was skipped or guessed is told on stderr."""
+    """The file's rows, each with its line number. What was skipped or guessed is reported on stderr."""
     table = read_table(path, expected)
     for note in table.notes:
         print(note, file=sys.stderr)

@@ -32,7 +32,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def read_text(path: Path, notes: list[str] | None = None) -> str:
-    """The text, with \\n for every line end. The use of HARNESS_ENCODING is told in `notes`, or else on stderr.
+    """The text, with \\n for every line end. The use of HARNESS_ENCODING is reported in `notes`, or else on stderr.
 
     A code page is never guessed, because the same bytes are sensible text in several.
     """
@@ -65,7 +65,7 @@ def read_text(path: Path, notes: list[str] | None = None) -> str:
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """At any depth, in order. Hidden files are left out, and so are the lock files of open Office documents."""
+    """List the files at any depth, in order, without hidden files and the lock files of open Office documents."""
     return [
         path
         for path in sorted(folder.rglob("*"))

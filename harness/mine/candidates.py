@@ -64,7 +64,7 @@ def key_of(phrase: str) -> str:
 
 
 def phrases_in(text: str) -> Iterator[tuple[str, list[str], bool, bool]]:
-    """Each with its key, its words, whether an article leads it, and whether it ends where its noun phrase does."""
+    """Yield each phrase's key and words, whether an article leads it, and whether its noun phrase ends with it."""
     tokens = _TOKEN.findall(text)
     keys = [*map(_singular, tokens), ""]
     for start, key in enumerate(keys):
@@ -124,7 +124,7 @@ class Counts:
             seen.discard(key)
 
     def ranked(self) -> list[Candidate]:
-        """A name or an identifier takes no article, and a term is seldom used just once."""
+        """Rank the phrases, but not those used once, nor names and identifiers, which take no article."""
         found = (
             Candidate(key, uses, self.documents[key], self._score(key))
             for key, uses in self.uses.items()

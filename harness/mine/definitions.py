@@ -42,7 +42,7 @@ def long_forms(text: str) -> Iterator[tuple[str, str]]:
         words = (found[3] or text[max(0, found.start() - 100) : found.start()]).split()
         for count in range(1, min(len(words), 2 * len(short)) + 1):
             parts = re.split(r"[ -]", long := " ".join(words if found[3] else words[-count:]).strip('"“”'))
-            initials = {"".join(part[:1] for part in own) for own in (parts, [p for p in parts if p not in _LINKING])}
+            initials = {"".join(part[:1] for part in way) for way in (parts, [p for p in parts if p not in _LINKING])}
             if len(short) > 1 and short.lower() in map(str.lower, initials):
                 yield short, long
                 break

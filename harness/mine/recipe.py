@@ -48,7 +48,9 @@ class Entry:
     def term(self) -> str:
         """Its commonest spelling in the singular. A capital that only opens a sentence does not count."""
         singular = [
-            own for own, _ in self.spellings.most_common() if own.lower().replace("-", " ") == self.candidate.key
+            spelling
+            for spelling, _ in self.spellings.most_common()
+            if spelling.lower().replace("-", " ") == self.candidate.key
         ]
         best = next(iter(singular), self.candidate.key)
         return best.lower() if best[1:].islower() and self.spellings[best.lower()] else best
@@ -63,7 +65,7 @@ class Entry:
 
     def row(self) -> list[object]:
         status = f"draft by {self.drafted_by}" if self.meaning else "no meaning yet"
-        others = [own for own, _ in self.spellings.most_common(5) if own.lower() != self.term.lower()]
+        others = [spelling for spelling, _ in self.spellings.most_common(5) if spelling.lower() != self.term.lower()]
         sentence, source = self.evidence if self.meaning else next(iter(self.using), ("", ""))
         spellings = "; ".join(filter(None, [self.long_form, *others]))
         return [
@@ -118,16 +120,18 @@ def mine(ctx: Context, terms: PositiveInt, passages: PositiveInt, prompt: str) -
 def gathered(counts: Counts, paragraphs: Sequence[Paragraph], most: int, passages: int) -> list[Entry]:
     """The best candidates, each with its spellings and passages, and with the meaning that a document gives."""
     entries = {
-        own.key: Entry(own, next((long for long, _ in counts.long_forms.get(own.key, Counter()).most_common(1)), ""))
-        for own in counts.ranked()[:most]
+        found.key: Entry(
+            found, next((long for long, _ in counts.long_forms.get(found.key, Counter()).most_common(1)), "")
+        )
+        for found in counts.ranked()[:most]
     }
     for paragraph in progress("finding passages", len(paragraphs), iterable=paragraphs, unit="paragraph"):
         for sentence in () if paragraph.is_heading else sentences_in(paragraph.text):
             _note_uses(entries, sentence, paragraph.source, passages)
     for entry in entries.values():
-        spelt_out = [own for own in entry.defining if entry.long_form and entry.long_form in own[0]]
+        spelt_out = [passage for passage in entry.defining if entry.long_form and entry.long_form in passage[0]]
         # A sentence that opens with the term is likelier to be about it.
-        entry.defining.sort(key=lambda own: own[0].lower().find(entry.candidate.key.split()[0]))
+        entry.defining.sort(key=lambda passage: passage[0].lower().find(entry.candidate.key.split()[0]))
         if best := next(iter(spelt_out or entry.defining), None):
             entry.meaning, entry.drafted_by, entry.evidence = (
                 entry.long_form if spelt_out else best[0],
@@ -148,9 +152,9 @@ def _note_uses(entries: dict[str, Entry], sentence: str, source: str, most: int)
     passage = sentence.replace(CODE, ""), source
     defined = {key_of(term) for term, _ in (*defined_in(sentence), *long_forms(sentence))}
     for key in used:
-        own = entries[key].defining if key in defined else entries[key].using
-        if len(own) < most and (key in defined or all(source != other for _, other in own[-2:-1])):
-            own.append(passage)
+        kept = entries[key].defining if key in defined else entries[key].using
+        if len(kept) < most and (key in defined or all(source != other for _, other in kept[-2:-1])):
+            kept.append(passage)
 
 
 def _ask_the_teacher(ctx: Context, entries: Sequence[Entry], most: int, prompt: str) -> None:
@@ -159,25 +163,25 @@ def _ask_the_teacher(ctx: Context, entries: Sequence[Entry], most: int, prompt: 
     requests = [
         Request(
             messages=(
-                Message(role="user", content=render(prompt, term=entry.term, passages=[text for text, _ in own])),
+                Message(role="user", content=render(prompt, term=entry.term, passages=[text for text, _ in evidence])),
             ),
             item_id=entry.term,
         )
-        for entry, own in zip(entries, shown, strict=True)
+        for entry, evidence in zip(entries, shown, strict=True)
     ]
     if ctx.settings.dry_run:
         estimate_requests(ctx.run, ctx.config, "teacher", requests)
         ctx.run.notes.append("Nothing was called, so the drafts are only those that the documents give.")
         return
     unread = 0
-    for entry, own, reply in zip(entries, shown, ctx.ask("teacher", requests, "drafting meanings"), strict=True):
+    for entry, evidence, reply in zip(entries, shown, ctx.ask("teacher", requests, "drafting meanings"), strict=True):
         said = (last_object(final_answer(reply.text)) if reply.status is Status.OK else None) or {}
         meaning, number = said.get("meaning", False), said.get("passage")
-        if isinstance(meaning, str) and meaning.strip() and type(number) is int and 1 <= number <= len(own):
+        if isinstance(meaning, str) and meaning.strip() and type(number) is int and 1 <= number <= len(evidence):
             entry.meaning, entry.drafted_by, entry.evidence = (
                 tidy(meaning),
                 ctx.settings.axes["teacher"],
-                own[number - 1],
+                evidence[number - 1],
             )
         elif meaning is None:
             entry.meaning = ""

@@ -77,9 +77,9 @@ def import_store(run: Run, replace: bool, max_mib: int) -> None:
     for identity, entries in groupby(_replies(path, max_mib), key=lambda entry: entry[0]):
         with closing(store.ReplyStore(identity)) as replies:
             for _, key, reply in entries:
-                own = replies.get(key)
-                same = own and store.content_hash(own) == store.content_hash(reply)
-                outcome = "added" if own is None else "already_there" if same else "conflicts"
+                local = replies.get(key)
+                same = local and store.content_hash(local) == store.content_hash(reply)
+                outcome = "added" if local is None else "already_there" if same else "conflicts"
                 counts[outcome] += 1
                 if outcome == "added" or (outcome == "conflicts" and replace):
                     replies.put(key, reply)
@@ -97,7 +97,7 @@ def _used_by(run_folders: Sequence[str]) -> tuple[used_replies.Used, int]:
     """The replies of these runs and of the runs inside them, and the number of requests that had more than one."""
     used: used_replies.Used = defaultdict(dict)
     differing = set()
-    for run in (own for name in run_folders for own in _with_parts(folder.load(paths.user_path(name), rows=False))):
+    for run in (part for name in run_folders for part in _with_parts(folder.load(paths.user_path(name), rows=False))):
         record = used_replies.read(run)
         require(
             record is not None or run.merged_from or not any(map(_was_asked, run.models.values())),
@@ -118,7 +118,7 @@ def _with_parts(run: Run) -> Iterator[Run]:
     if beside := set(run.merged_from) - {part.id for part in parts}:
         in_sweep = (run.folder.parent / folder.RECORD).is_file()
         siblings = folder.children(folder.load(run.folder.parent, rows=False), rows=False) if in_sweep else []
-        parts += (shards := [own for own in siblings if own.id in beside])
+        parts += (shards := [sibling for sibling in siblings if sibling.id in beside])
         require(len(shards) == len(beside), f"{paths.shown(run.folder)} lacks its shards. Export the whole sweep.")
     for part in parts:
         yield from _with_parts(part)

@@ -8,9 +8,9 @@ from time import time
 from typing import Any
 
 from harness.errors import require
-from harness.review.benchmark import TASKS
 from harness.serial import seeded
 from harness.tasks.newterm.answers import Answer, Demand, Given, Reviewer, Store
+from harness.tasks.newterm.files import SUBTASKS
 from harness.tasks.newterm.reviews import Question
 
 PAGE_SIZE = 10
@@ -28,14 +28,14 @@ class Assignments:
     def give(self, reviewer: Reviewer, total: int) -> None:
         """Tops the reviewer's questions up to this many, or to all there are."""
 
-        def choose(own: set[str], demand: Demand) -> list[str]:
-            wanted = max(0, total - len(own & self.questions.keys()))
+        def choose(given: set[str], demand: Demand) -> list[str]:
+            wanted = max(0, total - len(given & self.questions.keys()))
             # Among equally answered items, those that fewer others are working on: a crowd spreads out.
-            ranked = sorted(self._mixed(reviewer, own), key=lambda key: demand.get(key, (0, 0)))
+            ranked = sorted(self._mixed(reviewer, given), key=lambda key: demand.get(key, (0, 0)))
             single = [key for key in ranked if demand.get(key, (0, 0))[1] == 1]
             shared = sorted(single, key=lambda key: -demand[key][0])[: math.ceil(self.overlap * wanted)]
             return sorted(
-                list(dict.fromkeys(shared + ranked))[:wanted], key=lambda key: TASKS.index(self.questions[key].task)
+                list(dict.fromkeys(shared + ranked))[:wanted], key=lambda key: SUBTASKS.index(self.questions[key].task)
             )
 
         self.store.assign(reviewer.id, choose)
@@ -50,7 +50,7 @@ class Assignments:
         return {"id": reviewer.id, "name": reviewer.name, "pages": pages, "available": available, "answered": times}
 
     def answer(self, reviewer: Reviewer, key: str, sent: Mapping[str, Any]) -> dict[str, Any] | None:
-        """None if this is none of the reviewer's questions. An answer that is older than the saved one gets that."""
+        """Save an answer, or return the saved one if that is newer. None means that the question is not theirs."""
         if key not in self.questions:
             return None
         question, choice = self.questions[key], sent["choice"]
@@ -71,12 +71,12 @@ class Assignments:
             ({"saved": False, "answer": _as_sent(one.answer, options), "at": one.answered} for one in newer), None
         )
 
-    def _mixed(self, reviewer: Reviewer, own: set[str]) -> list[str]:
+    def _mixed(self, reviewer: Reviewer, given: set[str]) -> list[str]:
         """The other items at random, with each task spread evenly so that a short review meets them all."""
-        rng = seeded(self.store.id, reviewer.id, len(own))
+        rng = seeded(self.store.id, reviewer.id, len(given))
         places: dict[str, float] = {}
-        for task in TASKS:
-            keys = sorted(key for key, question in self.questions.items() if question.task == task and key not in own)
+        for task in SUBTASKS:
+            keys = sorted(key for key, question in self.questions.items() if question.task == task and key not in given)
             rng.shuffle(keys)
             places |= {key: (rank + rng.random()) / len(keys) for rank, key in enumerate(keys)}
         return sorted(places, key=places.__getitem__)
@@ -105,7 +105,7 @@ class Assignments:
 
 
 def now() -> int:
-    """In milliseconds."""
+    """The time, in milliseconds."""
     return int(time() * 1000)
 
 

@@ -12,8 +12,6 @@ from harness.tasks.newterm.files import fingerprint, read_card
 from harness.tasks.newterm.reviews import Entry, entry_of
 from harness.tasks.newterm.task import NewTerm, item_of
 
-TASKS = files.SUBTASKS
-
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
@@ -31,8 +29,8 @@ class Benchmark:
 
 def load_benchmark(data: str | None, year: int | str = 2023, skip_broken: bool = False) -> Benchmark:
     """Reads the unfiltered files, of whichever tasks the folder has."""
-    reader = NewTerm(subtasks=list(TASKS), templates=[0], year=year, skip_broken=skip_broken)
-    found = files.published_files(str(year), TASKS, unfiltered=True) if data is None else _own_files(data)
+    reader = NewTerm(subtasks=list(files.SUBTASKS), templates=[0], year=year, skip_broken=skip_broken)
+    found = files.published_files(str(year), files.SUBTASKS, unfiltered=True) if data is None else _files_in(data)
     dataset = Dataset(items=[], description=f"NewTerm {year}" if data is None else data)
     fingerprints = {path.name: fingerprint(path) for path in found.values()}
     entries = [
@@ -51,7 +49,7 @@ def load_benchmark(data: str | None, year: int | str = 2023, skip_broken: bool =
     )
 
 
-def _own_files(data: str) -> files.Files:
+def _files_in(data: str) -> files.Files:
     folder = files.benchmark_folder(data)
     require(folder.is_dir(), f"data={data} is no folder. Name a benchmark's folder, or try data=sample.")
     read_card(folder)  # refuses a later format

@@ -82,13 +82,13 @@ def _kept(benchmark: Benchmark, found: Tally, rule: Rule, unreviewed: bool) -> d
         if not (reviewed := sum(bool(item.answers) for item in items)) and not unreviewed:
             continue
         kept[task] = [item for item in items if (item.passes(rule) if item.answers else unreviewed)]
-        mends = ["review more of them"]
-        mends += ["use the majority rule (recipe.rule=majority)"] * any(item.passes("majority") for item in items)
-        mends += ["keep the unreviewed items (recipe.unreviewed=true)"] * (reviewed < len(items))
+        ways = ["review more of them"]
+        ways += ["use the majority rule (recipe.rule=majority)"] * any(item.passes("majority") for item in items)
+        ways += ["keep the unreviewed items (recipe.unreviewed=true)"] * (reviewed < len(items))
         require(
             kept[task],
             f"No {task.upper()} item would be left: {reviewed:,} of {len(items):,} were reviewed, and none passed "
-            f"the {rule} rule. Nothing was written.\nFirst {', or '.join(mends)}.",
+            f"the {rule} rule. Nothing was written.\nFirst {', or '.join(ways)}.",
         )
     return kept
 
@@ -107,18 +107,18 @@ def _write(benchmark: Benchmark, contents: Mapping[str, bytes], about: dict[str,
     # Until the record says complete again, an evaluation refuses the folder, and a new export knows its own files.
     ExportRecord(written=earlier.written + written).save(place)
     now = datetime.now(UTC)
-    aside = place / EARLIER / now.strftime("clean_%Y-%m-%d_%H-%M-%S-%f")
+    backup = place / EARLIER / now.strftime("clean_%Y-%m-%d_%H-%M-%S-%f")
     for path in clean_files(place):
         if path in foreign:
-            aside.mkdir(parents=True, exist_ok=True)
-            path.replace(aside / path.name)
+            backup.mkdir(parents=True, exist_ok=True)
+            path.replace(backup / path.name)
         elif path.name not in contents:
             path.unlink()
     for name, content in (_copies(benchmark) | dict(contents)).items():
         write_whole(place / name, content)
     about = {"exported": now.isoformat(timespec="seconds"), **about}
     ExportRecord(complete=True, sources=benchmark.fingerprints, written=written, about=about).save(place)
-    return [f"Moved {names} to {paths.shown(aside)}."] if foreign else []
+    return [f"Moved {names} to {paths.shown(backup)}."] if foreign else []
 
 
 def _copies(benchmark: Benchmark) -> dict[str, bytes]:

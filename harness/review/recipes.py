@@ -5,12 +5,13 @@ from contextlib import closing
 from functools import partial
 
 from harness import paths
+from harness.audit.rules import folded_term
 from harness.data.replies import final_answer
 from harness.errors import require
 from harness.models.stored import StoredModel
 from harness.parts import release_models
 from harness.progress import each
-from harness.records import Config, Request, Run, Status
+from harness.records import Request, Run, Status
 from harness.results.reviews import ANSWERS
 from harness.review.assignments import Assignments, Translations
 from harness.review.benchmark import Benchmark, load_benchmark
@@ -37,7 +38,7 @@ def review(
     overlap: Share = 0.0,
 ) -> None:
     benchmark = _described(run)
-    questions = _offered(benchmark, run.config)
+    questions = _offered(benchmark, run)
     translator = Translator(questions.values(), language, prompts) if language else None
     if not translator:
         require(not run.settings.dry_run, "Without recipe.language no model is called, so there is no dry run.")
@@ -55,8 +56,8 @@ def review(
                 overlap=overlap,
             )
             print(*run.notes, f"{len(questions):,} items; answers are kept in {paths.shown(store.path)}", sep="\n")
-            serve(create_site(assignments, partial(_load, run.config), access, run.settings.seed), listener, access)
-    present_review(run, Overview(tally(_load(run.config)), run.settings.seed))
+            serve(create_site(assignments, partial(_load, run), access, run.settings.seed), listener, access)
+    present_review(run, Overview(tally(_load(run)), run.settings.seed))
 
 
 def review_export(run: Run, rule: Rule, unreviewed: bool, replace: bool) -> None:
@@ -70,38 +71,40 @@ def review_export(run: Run, rule: Rule, unreviewed: bool, replace: bool) -> None
     present_review(run, Overview(done.tally, seed), done.notes, f"To evaluate them: {done.command}")
 
 
-def _load(config: Config) -> Benchmark:
-    return load_benchmark(config["data"], config["year"], config["task"]["skip_broken"])
+def _load(run: Run) -> Benchmark:
+    return load_benchmark(run.settings.data, run.settings.year, run.settings.task["skip_broken"])
 
 
 def _described(run: Run) -> Benchmark:
     require("subtasks" in run.settings.task, "Only NewTerm benchmarks can be reviewed. Leave out task=.")
-    benchmark = _load(run.config)
+    benchmark = _load(run)
     run.data, run.data_hashes = benchmark.dataset.description, benchmark.dataset.files
     run.notes += benchmark.dataset.notes
     run.metrics |= {name: count for name, count in benchmark.dataset.counts.items() if count}
     return benchmark
 
 
-def _offered(benchmark: Benchmark, config: Config) -> dict[str, Question]:
+def _offered(benchmark: Benchmark, run: Run) -> dict[str, Question]:
     """The questions that task=, task.terms and limit leave."""
-    tasks = [task for task in config["task"]["subtasks"] if task in benchmark.files]
+    tasks = [task for task in run.settings.task["subtasks"] if task in benchmark.files]
     require(tasks, f"{paths.shown(benchmark.folder)} has no file for that task. Leave out task=.")
     settings = {"subtasks": tasks, "templates": [0], "unfiltered": True, "shuffle": False, "rotations": False}
-    task = instantiate(config["task"] | settings, "task", {name: config[name] for name in ("data", "year", "seed")})
+    task = instantiate(
+        run.settings.task | settings, "task", {name: run.config[name] for name in ("data", "year", "seed")}
+    )
     terms = {item.cluster for item in task.load().items}
     questions = {entry.question.key: entry.question for entry in benchmark.entries if entry.item.cluster in terms}
     # Not an evaluation's subset: that is drawn by ids that hash the gold, so being in it would say something.
-    keys = sorted(questions, key=lambda key: digest(config["seed"], key))
+    keys = sorted(questions, key=lambda key: digest(run.settings.seed, key))
     by_task = ([key for key in keys if questions[key].task == name] for name in tasks)
-    return {key: questions[key] for own in by_task for key in own[: config["limit"]]}
+    return {key: questions[key] for task_keys in by_task for key in task_keys[: run.settings.limit]}
 
 
 def _opened(benchmark: Benchmark) -> Store:
     benchmark.place.mkdir(parents=True, exist_ok=True)
-    if benchmark.answers_file != (own := benchmark.place / ANSWERS):
-        write_whole(own, benchmark.answers_file.read_bytes())
-    return Store(own)
+    if benchmark.answers_file != (writable := benchmark.place / ANSWERS):
+        write_whole(writable, benchmark.answers_file.read_bytes())
+    return Store(writable)
 
 
 class Translator:
@@ -153,9 +156,5 @@ def _texts(question: Question) -> Iterator[tuple[str, str]]:
     yield "plain", question.meaning
     yield "blank" if question.task == "cost" else "with_term", question.text
     for option in () if question.task == "csj" else question.options:
-        if _folded(option) not in map(_folded, [question.term, *question.term.split("|")]):
+        if folded_term(option) not in map(folded_term, [question.term, *question.term.split("|")]):
             yield "plain", option
-
-
-def _folded(term: str) -> str:
-    return term.strip().casefold().replace("’", "'")

@@ -87,7 +87,7 @@ def _kept(place: Path, kind: str) -> Path:
 
 
 def kept_token(place: Path, name: str) -> Token:
-    """The same at every start, so that links stay valid, and kept away from the folder that travels."""
+    """Get a token that lasts across starts, so that links stay valid. It is kept outside the benchmark's folder."""
     file = _kept(place, "review_tokens") / name
     with suppress(FileExistsError), open(file, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
         print(secrets.token_hex(16), file=new)
@@ -247,7 +247,7 @@ def _body(schema: str) -> Json:
 
 
 def listen(host: str, port: int, place: Path) -> socket.socket:
-    """Port 0 is the last one where that is free, since links and unsent answers belong to an address."""
+    """Port 0 takes the last port again if it is free, since links and unsent answers belong to an address."""
     last = _kept(place, "review_ports") / "port"
     if port == 0:
         with suppress(OSError, ValueError, UserError):

@@ -47,7 +47,7 @@ class Tally:
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides what an export keeps."""
+        """A hash of all that decides what an export keeps."""
         return digest(sorted((item.entry.question.key, sorted(item.outcomes)) for item in self.items))
 
     @property
@@ -56,7 +56,7 @@ class Tally:
             return False
         if "answers" in self.exported:
             return self.exported["answers"] != self.fingerprint
-        # Version 0.1 recorded only the second in which it exported.
+        # An older record has no fingerprint of the answers, only the second of the export.
         latest = datetime.fromtimestamp(max((one.answered for one in self.given), default=0) // 1000, UTC)
         return latest.isoformat() > str(self.exported.get("exported"))
 
@@ -125,7 +125,9 @@ class Overview:
         self.answered = Counter(one.reviewer for one in tally.given if one.answer)
 
     def metrics(self) -> dict[str, float]:
-        found = {metric_key(name, task): value for task, own in self.figures.items() for name, value in own.items()}
+        found = {
+            metric_key(name, task): value for task, values in self.figures.items() for name, value in values.items()
+        }
         counted = sum(reviewer.counted and self.answered[reviewer.id] > 0 for reviewer in self.tally.reviewers)
         return found | {"reviewers": counted, "outdated_answers": self.tally.outdated}
 
@@ -148,11 +150,15 @@ class Overview:
 
     def tables(self) -> list[Table]:
         progress, answers, agreement = [], [], []
-        for task, own in self.figures.items():
+        for task, values in self.figures.items():
             label = task.upper() or "all"
-            progress.append([label, *(f"{own[name]:,}" for name in _PROGRESS)])
-            answers.append([label, *(f"{own[name]:,}" for name in _ANSWERS), _interval(own, "gold_share", 100, 1)])
-            agreement.append([label, *(_interval(own, name, 1, 2) for name in ("fleiss_kappa", "krippendorff_alpha"))])
+            progress.append([label, *(f"{values[name]:,}" for name in _PROGRESS)])
+            answers.append(
+                [label, *(f"{values[name]:,}" for name in _ANSWERS), _interval(values, "gold_share", 100, 1)]
+            )
+            agreement.append(
+                [label, *(_interval(values, name, 1, 2) for name in ("fleiss_kappa", "krippendorff_alpha"))]
+            )
         return [
             Table(
                 "Progress",

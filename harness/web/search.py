@@ -30,7 +30,7 @@ class Hit:
 
 
 def search_key(variable: str | None, settings: str) -> str:
-    """A service's own variable goes only to that service, so for another address `variable` is the user's choice."""
+    """Read the key. A service's variable goes only to that service, so for another address the user must name one."""
     require(variable, f"{settings}.base_url is another address. Name its key's variable with {settings}.key_env.")
     require(chains := read_chains(variable, None), f"Searching needs a key. Set {variable}.")
     remember(chains[0])
@@ -40,7 +40,7 @@ def search_key(variable: str | None, settings: str) -> str:
 class SearchService(ABC):
     name: ClassVar[str]
     official_url: ClassVar[str | None] = None
-    mend: ClassVar[str]  # for a request that is turned down
+    advice: ClassVar[str]  # for a request that is turned down
 
     def __init__(self, base_url: str, key_env: str | None = None) -> None:
         self.base_url, self.key_env = base_url.rstrip("/"), key_env
@@ -76,21 +76,21 @@ class SearchService(ABC):
                 if response.status == 200:
                     return self.read(parsed(response.content))
                 problem, wait = f"HTTP {response.status}", retry_after(response.headers)
-                passing = response.status == 429 or response.status >= 500
+                transient = response.status == 429 or response.status >= 500
             except FetchError as error:
-                problem, passing = str(error), True
+                problem, transient = str(error), True
             except (AttributeError, LookupError, TypeError):
-                problem, passing = "an answer that holds no search results", False
-            if not passing or attempt == ATTEMPTS or (wait or 0) > LONGEST_WAIT:
+                problem, transient = "an answer that holds no search results", False
+            if not transient or attempt == ATTEMPTS or (wait or 0) > LONGEST_WAIT:
                 break
             await asyncio.sleep(wait or FIRST_WAIT * 2 ** (attempt - 1))
-        mend = "Check the service, and its limit on requests." if passing else self.mend
-        raise UserError(f"Searching with {self.name} at {self.base_url} failed: {problem}. {mend}")
+        advice = "Check the service, and its limit on requests." if transient else self.advice
+        raise UserError(f"Searching with {self.name} at {self.base_url} failed: {problem}. {advice}")
 
 
 class SearXNG(SearchService):
     name = "SearXNG"
-    mend = "Check the address, and that search.formats in its settings.yml lists json."
+    advice = "Check the address, and that search.formats in its settings.yml lists json."
 
     def url(self, query: str, page: int, count: int) -> str:
         # A word that opens with one of these signs would be read as a command.
@@ -106,7 +106,7 @@ class SearXNG(SearchService):
 class Brave(SearchService):
     name = "Brave"
     official_url = "https://api.search.brave.com/res/v1"
-    mend = "Check BRAVE_API_KEY, and what its plan allows."
+    advice = "Check BRAVE_API_KEY, and what its plan allows."
 
     def headers(self) -> dict[str, str]:
         variable = self.key_env or ("BRAVE_API_KEY" if self.base_url == self.official_url else None)

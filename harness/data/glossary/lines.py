@@ -27,7 +27,7 @@ def first_gap(line: str, gaps: Sequence[str] = _GAPS) -> str | None:
 
 
 def split_entry(line: str) -> list[str]:
-    """At its first gap. A line without one stays whole."""
+    """Split a line at its first gap. A line without one stays whole."""
     return re.split(gap, line, maxsplit=1) if (gap := first_gap(line)) else [line]
 
 
@@ -50,7 +50,7 @@ def read_lines(table: Table, lines: list[Line]) -> Iterator[Record]:
             len(cells) == 2,
             f"{table.name}, line {number}: expected a term, then a tab, a colon, a dash or two spaces, "
             f"then its meaning, not {line[:60]!r}.\n"
-            "Mend the line, or give the file a header that names the columns term and meaning.",
+            "Fix the line, or give the file a header that names the columns term and meaning.",
         )
         in_quotes = quoting if "\t" in line else unquoted(cells[0]) != cells[0]
         term, meaning = map(unquoted, cells) if in_quotes else cells
@@ -58,7 +58,7 @@ def read_lines(table: Table, lines: list[Line]) -> Iterator[Record]:
 
 
 def _common_gap(lines: Sequence[str]) -> str | None:
-    """The one that comes first in most lines, if every line has it. A meaning may hold the others."""
+    """The gap that comes first in most lines, if every line has it. A meaning may hold the others."""
     shared = [gap for gap in _GAPS if all(re.search(gap, line) for line in lines)]
     firsts = Counter(map(first_gap, lines))
     return next((gap for gap, _ in firsts.most_common(1) if gap in shared), None)

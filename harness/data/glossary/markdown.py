@@ -27,7 +27,7 @@ def looks_like_markdown(text: str) -> bool:
 
 
 def read_markdown(table: Table, text: str, as_entries: Callable[[list[Record]], list[Record]]) -> list[Record]:
-    """Whichever layout gives the most terms, since the others are then its titles or its remarks.
+    """Read the layout that gives the most terms, since the others are then its titles or its remarks.
 
     `as_entries` finds the term and the meaning in the rows of one table.
     """
@@ -104,7 +104,7 @@ def _item(item: Node) -> Iterator[Record]:
         meanings = filter(None, map(_all_text, inner or rest))
         bold = any(node.type == "strong" for child in inner for node in child.walk())
         is_section = below and len(below) >= len(inner) and (bold or len(inner) > 1)
-        yield from below if is_section else (entry(_line(item), term, own) for own in meanings)
+        yield from below if is_section else (entry(_line(item), term, text) for text in meanings)
 
 
 def _lines(paragraph: Node, bold_only: bool) -> Iterator[Record]:
@@ -119,8 +119,8 @@ def _lines(paragraph: Node, bold_only: bool) -> Iterator[Record]:
             found[-1:] = [*([found[-1]] if found[-1][2] else []), (*found[-1][:2], text[2:])]
         elif plain_text(following).startswith(": "):
             found.append((number, text, ""))
-        elif (own := _entry(line, bold_only)) and not (found and not found[-1][2]):
-            found.append((number, *own))
+        elif (parts := _entry(line, bold_only)) and not (found and not found[-1][2]):
+            found.append((number, *parts))
         elif found:
             found[-1] = (*found[-1][:2], f"{found[-1][2]} {text}".strip())
     for number, term, meaning in found:

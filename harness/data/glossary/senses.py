@@ -56,7 +56,7 @@ def read_glossary(
     setting: str = "",
     language: str | None = None,
 ) -> list[Sense]:
-    """The distinct senses, in the file's order. What was skipped or guessed is told on stderr.
+    """The distinct senses, in the file's order. What was skipped or guessed is reported on stderr.
 
     `columns` names those for term, meaning, type or count, and `setting` is where a user can say so.
     `language` chooses among those of a file that has several.
@@ -77,7 +77,7 @@ def read_glossary(
             senses.setdefault((sense.term, sense.meaning), sense)
         except BadCell as problem:
             problems.append(f"{table.where(record)}: {problem}.")
-    require(not problems, "\n".join([*problems[:PROBLEMS_SHOWN], f"Rows to mend or delete: {len(problems)}."]))
+    require(not problems, "\n".join([*problems[:PROBLEMS_SHOWN], f"Rows to fix or delete: {len(problems)}."]))
     if repeats := len(table.records) - len(senses):
         table.notes.append(f"{table.name}: {repeats} rows repeat an earlier term and meaning, and were skipped.")
     if sum(len(term) > 2 * len(meaning) for term, meaning in senses) > len(senses) / 2:
@@ -131,7 +131,7 @@ def _unpacked(table: Table, names: Mapping[str, tuple[str, ...]]) -> Table:
 def _table_entries(document: Table, names: Mapping[str, tuple[str, ...]], rows: list[Record]) -> list[Record]:
     """One table of a document. Two columns are a term and its meaning, whatever they are called."""
     table = Table(document.name, rows, notes=document.notes)
-    mapped = {role: own[0] for role, own in names.items() if own != _NAMES[role]}
+    mapped = {role: given[0] for role, given in names.items() if given != _NAMES[role]}
     try:
         found = _columns(table, mapped, "")
     except UserError:
@@ -166,10 +166,10 @@ def _columns(table: Table, mapped: Mapping[str, str], setting: str) -> dict[str,
             if role != "type" and column_key(fitting[0]) != role and len(fitting) > 1:
                 table.notes.append(f"{table.name}: the {role} was read from '{fitting[0]}', not from '{fitting[1]}'.")
         elif role != "type":
-            mend = f", or name yours with {setting}.{role}=NAME" if setting else ""
+            advice = f", or name yours with {setting}.{role}=NAME" if setting else ""
             raise UserError(
                 f"{table.name} has no column named {role}. {columns.listing()}\n"
-                f"Give it a header with the columns term and meaning{mend}."
+                f"Give it a header with the columns term and meaning{advice}."
             )
     return found
 
@@ -187,8 +187,8 @@ def _two_forms(table: Table, found: Mapping[str, str], setting: str) -> dict[str
         return {}
     if "meaning" not in found and not first(_NAMES["meaning"], [long]):
         return {"term": short, "meaning": long}
-    mend = f" To read only one, name it with {setting}.term=NAME." * bool(setting)
-    table.notes.append(f"{table.name}: '{short}' and '{long}' were read as two spellings of each term.{mend}")
+    advice = f" To read only one, name it with {setting}.term=NAME." * bool(setting)
+    table.notes.append(f"{table.name}: '{short}' and '{long}' were read as two spellings of each term.{advice}")
     return {"term": short, "long form": long}
 
 

@@ -101,7 +101,7 @@ class YamlReader:
             f"{self.table.name} has the languages {', '.join(codes)}, and its {under.count(code):,} entries in {code} "
             "were read. In a build, choose with build.language, as in build.language=German."
         )
-        return [record for record, own in zip(records, under, strict=True) if own == code]
+        return [record for record, language in zip(records, under, strict=True) if language == code]
 
 
 def _holds_entries(node: Node, terms: Collection[str]) -> bool:

@@ -69,17 +69,17 @@ def _add_scores(run: Run, parts: Mapping[str, Asked], checks: Sequence[Check]) -
         grouped = [[check for check in checks if check.part == part] for part in chosen]
         metrics = {
             "n": sum(len(parts[part]) for part in chosen),
-            "chance": fmean(own[0].chance for own in grouped),
+            "chance": fmean(part_checks[0].chance for part_checks in grouped),
             "best_rule": fmean(best[part].accuracy() for part in chosen),
         }
         by_rule = defaultdict(list)
         for check in chain(*grouped):
             by_rule[check.rule.name].append(check)
-        for name, own in by_rule.items():
-            if sample := spread_of([credit for check in own for credit in check.credits], ACCURACY):
+        for name, alike in by_rule.items():
+            if sample := spread_of([credit for check in alike for credit in check.credits], ACCURACY):
                 metrics |= estimate_metrics(f"{name}/accuracy", bounded_estimate(sample, 0, 1))
-            metrics[f"{name}/p"] = min(check.p_adjusted for check in own)
-            metrics[f"{name}/flagged"] = int(any(check.flagged for check in own))
+            metrics[f"{name}/p"] = min(check.p_adjusted for check in alike)
+            metrics[f"{name}/flagged"] = int(any(check.flagged for check in alike))
         run.metrics |= {metric_key(name, prefix): value for name, value in metrics.items()}
 
 
@@ -151,8 +151,8 @@ def _rules_table(parts: dict[str, list[tuple[Check, Estimate]]]) -> Table:
             p_value(check.p_adjusted),
             "flagged" if check.flagged else "",
         ]
-        for part, own in parts.items()
-        for check, found in own
+        for part, scored in parts.items()
+        for check, found in scored
     ]
     header = ["rule", "", "decides", "accuracy", "chance", "Holm p", ""]
     return Table("Accuracy in % [95% interval]", header, rows, _TESTS, text_columns=2)
@@ -166,6 +166,6 @@ def _counts_table(run: Run) -> Table:
     return Table("Checks of single rows", ["a row that", "rows", ""], rows)
 
 
-def _plot(part: str, own: Sequence[tuple[Check, Estimate]]) -> Plot:
-    lines = [Line(c.rule.description, found, 0 if c.flagged else None, {"chance": c.chance}) for c, found in own]
+def _plot(part: str, scored: Sequence[tuple[Check, Estimate]]) -> Plot:
+    lines = [Line(c.rule.description, found, 0 if c.flagged else None, {"chance": c.chance}) for c, found in scored]
     return Plot(part or "accuracy", ACCURACY, lines)

@@ -116,7 +116,7 @@ def _export_sample(run: Run, rows: list[Row], size: int) -> None:
 
 
 def _label(row: Row, judged: list[Judgment]) -> bool | None:
-    """That of the same answer, or else of one that differs only in case and punctuation."""
+    """Find the label of the same answer, or else of one that differs only in case and punctuation."""
     answer = final_answer(row.reply)
     for form in (str, lambda text: normalised(text) or text):
         if found := {other.acceptable for other in judged if form(other.answer) == form(answer)}:

@@ -34,7 +34,7 @@ class Cases:
 
 
 def half_of(question: str) -> str:
-    """Depends on the question alone, so that no seed or order can move one to the other half."""
+    """Name a question's half. It depends on the question alone, so that no seed or order can change it."""
     return "held_out" if int(digest(question_key(question)), 16) % 2 else "tuning"
 
 
@@ -125,12 +125,12 @@ class Judged:
 def ask_judges(ctx: Context, names: Sequence[str], cases: Cases) -> tuple[dict[str, Judged], Judged]:
     """Each judge's results by its name, and the systems' scores under the labels."""
     run, parts = ctx.run, ctx.parts
-    own = run.settings.axes["judge"]
-    results = {} if own in names else {own: Judged(judge=parts.judge)}
+    main = run.settings.axes["judge"]
+    results = {} if main in names else {main: Judged(judge=parts.judge)}
     for name in names:
         shown = short_name(name) if _is_file(name) else name
         require(shown not in results, f"Two judges are named {shown}. Drop one, or rename its file.")
-        results[shown] = Judged(judge=parts.judge if name == own else _built(name, run, parts))
+        results[shown] = Judged(judge=parts.judge if name == main else _built(name, run, parts))
     for name, result in results.items():
         require(Form.OPEN in result.judge.forms, f"The judge {name} does not take open answers.")
         result.judge.select(Dataset(items=cases.pairs, description=run.data))  # refuses before any model loads
