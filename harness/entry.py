@@ -1,7 +1,6 @@
 """One run in a comparison, with its name there. Tasks build their comparison tables from these."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,13 +58,6 @@ def named(settings: Mapping[str, str]) -> str:
     """Joins settings into a name, such as `llama3 GOLD seed=2`."""
     bare = dict.fromkeys(settings[key] for key in _BARE_AXES if key in settings)
     return " ".join([*bare, *(f"{key}={value}" for key, value in settings.items() if key not in _BARE_AXES)])
-
-
-def grouped(entries: Iterable[Entry], kind: Callable[[Entry], object]) -> list[list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[kind(entry)].append(entry)
-    return list(groups.values())
 
 
 def part_prefixes(run: Run) -> dict[str, str]:

@@ -115,7 +115,7 @@ class Report:
         )
 
     def saved(self) -> dict[str, list[Any]]:
-        """As a run's `extras` hold it."""
+        """The report in the form that a run's `extras` store."""
         return {
             "finding": list(self.finding),
             "tables": list(map(asdict, self.tables)),

@@ -57,7 +57,7 @@ def plain(text: str) -> str:
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
 
 
-def own_words(reply: str, question: str = "") -> str:
+def trimmed_reply(reply: str, question: str = "") -> str:
     """The reply without its thoughts, and without any further question that the model went on to invent."""
     text = final_answer(reply)
     if len(text) > MAX_CHARACTERS:
@@ -77,15 +77,17 @@ def own_words(reply: str, question: str = "") -> str:
 
 
 def answer_text(reply: str, question: str = "") -> str:
-    return plain(own_words(reply, question))
+    return plain(trimmed_reply(reply, question))
 
 
 def last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
     return next(reversed(list(pattern.finditer(text))), None)
 
 
-def last_word(text: str, read: Callable[[str], T | None], refuses: Callable[[str], object] = sounds_unsure) -> T | None:
-    """Read a reply so that a change of mind, or a later `Answer:`, overrules what came before."""
+def read_final(
+    text: str, read: Callable[[str], T | None], refuses: Callable[[str], object] = sounds_unsure
+) -> T | None:
+    """Reads a reply's final answer: a change of mind, or a later `Answer:`, overrules what came before."""
     if (retraction := last(_RETRACTION, text)) and (answer := read(text[retraction.end() :])) is not None:
         return answer
     if marker := last(_MARKED, text):

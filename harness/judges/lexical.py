@@ -14,7 +14,7 @@ from harness.data.replies import final_answer
 from harness.data.terms import UNSPACED
 from harness.errors import UserError, require
 from harness.judges import units
-from harness.judges.cues import own_words
+from harness.judges.cues import trimmed_reply
 from harness.judges.numbers import DecimalMark, Number, final_number
 from harness.parts import Judge
 from harness.records import Dataset, Episode, Form, Item, Status, Verdict
@@ -97,7 +97,7 @@ class StrictJudge(ExactJudge):
 
 class IncludesJudge(ExactJudge):
     def verdict(self, item: Item, answer: str) -> Verdict:
-        text = verbatim(own_words(answer, item.question))
+        text = verbatim(trimmed_reply(answer, item.question))
         return Verdict(correct=any(_includes(text, verbatim(gold)) for gold in item.golds), answer=answer)
 
 
@@ -128,7 +128,7 @@ class NumberJudge(ExactJudge):
         return super().select(dataset)
 
     def verdict(self, item: Item, answer: str) -> Verdict:
-        text = own_words(answer, item.question)
+        text = trimmed_reply(answer, item.question)
         if not (golds := self._golds(item)):  # a pair, a list or an expression is compared as it is written
             return Verdict(correct=_unspaced(text) in map(_unspaced, item.golds), answer=text)
         if not (number := final_number(text, self.decimal_mark)):

@@ -69,7 +69,7 @@ def _belong_together(first: Mention, second: Mention, between: str) -> bool:
 
 
 def _by_text(lowered: str, options: Mapping[str, str]) -> Iterator[Mention]:
-    """By plain search, since compiling a pattern for each item would take longer than all the rest."""
+    """Finds the options' texts by plain search, since compiling a pattern for each item would be slow."""
     labels: dict[str, set[str]] = {}
     for label, option in options.items():
         labels.setdefault(_lowered(option), set()).add(label)
@@ -106,11 +106,11 @@ def _by_label(text: str, lowered: str, options: Mapping[str, str]) -> Iterator[M
         if label is None or not (_STARTS.match(text, start) and _ENDS.match(text, end)):
             continue
         head, tail = text[max(0, start - REACH) : start], text[end : end + REACH]
-        own_text = bool(options[label]) and lowered.startswith(_lowered(options[label]), end + 1)
+        text_follows = bool(options[label]) and lowered.startswith(_lowered(options[label]), end + 1)
         if written != label:  # lower case counts only where it is set apart
             if not (re.match(r"[.,:;!)\]\"'\n]|$| because", tail) and _introduces(head)):
                 continue
-        elif not own_text and _is_no_label(label, head, tail):
+        elif not text_follows and _is_no_label(label, head, tail):
             continue
         yield Mention(start, end, {label}, by_label=True, by_text=False)
 

@@ -50,7 +50,7 @@ _BOUND_BEFORE = re.compile(r"(?:\\sqrt\{?|√|sqrt\(|\d[:/]|[\d)]\^-?|\}\{|\\[dt
 _BOUND_AFTER = re.compile(r"\^|[:/]\d| ?(?:\\sqrt|\\pi|[√π])")
 _NOT_A_VALUE = re.compile(r"(?:[^\W\d]\^-?|[^\W\d]_\{?|[A-Z]{2}-)$")  # m^2, x_1, COVID-19
 _ALTERNATIVE = re.compile(r"(?: ?(?:,? or|to|-|–) ?)")
-_ASIDE = re.compile(r"\([^()\n]*\)")
+_PARENTHESES = re.compile(r"\([^()\n]*\)")
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 _OPENS_A_BOX = re.compile(r"\\(?:boxed|fbox)\{")
 _STATED = re.compile(
@@ -86,7 +86,7 @@ class Number:
 
 
 def final_number(text: str, decimal_mark: DecimalMark = ".") -> Number | None:
-    """The one that is boxed or called the answer, whichever comes later. Otherwise the last."""
+    """Reads the number that is boxed or called the answer, whichever comes later, or else the last number."""
     number = _final_number(text, decimal_mark)
     if not number or number.unit or not number.digits:
         return number
@@ -114,12 +114,12 @@ def _final_number(text: str, decimal_mark: DecimalMark) -> Number | None:
         and "=" not in final_line
     ):
         return _with_unit(_stated(bold[0], decimal_mark), final_line.partition(f"**{bold[0]}**")[2])
-    outside = _ASIDE.sub("", final_line)
+    outside = _PARENTHESES.sub("", final_line)
     return _chosen(outside if re.search(r"\d", outside) else final_line, -1, decimal_mark)
 
 
 def _with_unit(number: Number | None, rest: str) -> Number | None:
-    """A number's unit may stand outside its box or its bold type."""
+    """Adds the unit that follows a number's box or its bold type."""
     return replace(number, unit=unit_at(rest)) if number and not number.unit else number
 
 
@@ -132,7 +132,7 @@ def _clause(text: str, start: int) -> str:
 def _stated(text: str, decimal_mark: DecimalMark) -> Number | None:
     if _SEVERAL_RESULTS.search(text):
         return None
-    outside = _ASIDE.sub("", text)
+    outside = _PARENTHESES.sub("", text)
     result = re.split("[=≈]", outside if re.search(r"\d", outside) else text)[-1]
     return None if re.search(r"\d ?[+×] ?(?!10\^)\d|\d [-*x] (?!10\^)\d", result) else _chosen(result, 0, decimal_mark)
 
@@ -191,7 +191,7 @@ def _value(number: re.Match[str], decimal_mark: DecimalMark) -> Number | None:
 
 
 def _decimal(digits: str, decimal_mark: DecimalMark) -> Fraction | None:
-    """Only a lone mark before three digits can be read both ways, and there `decimal_mark` decides."""
+    """Parses digits with separators. `decimal_mark` decides the one ambiguous case, as in 1,500."""
     for point in (decimal_mark, "," if decimal_mark == "." else "."):
         group = re.escape("," if point == "." else ".")
         grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"  # 1,500 or 1,50,000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.data.judgments import sounds_unsure
-from harness.judges.cues import AFTER_MARKER, MARKERS, REACH, answer_text, last, last_word, plain
+from harness.judges.cues import AFTER_MARKER, MARKERS, REACH, answer_text, last, plain, read_final
 from harness.judges.mentions import LABEL_TO_TEXT, Mention, mentions_in
 
 _OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
@@ -37,7 +37,7 @@ _CHOSEN_AFTER = re.compile(
     r"|(?:选?项)?是?(?:对的|正确))",
     re.I,
 )
-_SUPPOSED = re.compile(r"\b(?:if|otherwise|unless)\b[^.!?\n]*$", re.I)
+_HYPOTHETICAL = re.compile(r"\b(?:if|otherwise|unless)\b[^.!?\n]*$", re.I)
 _CALLED_AN_OPTION = re.compile(
     r"(?:\b(?:option|choice|letter|answer) [\"'(\[]*|(?:^|\n|\b(?:is|be|to|:) )[(\[])$", re.I
 )
@@ -60,7 +60,7 @@ _SHORT_REPLY = 2  # sentences. A longer one is working, in which naming an optio
 def read_choice(reply: str, labels: Sequence[str], options: Sequence[str], question: str = "") -> str | None:
     """The label of the option that the reply picks, by label or by text; None if it picks none or several."""
     texts = {label: plain(option).rstrip(".") for label, option in zip(labels, options, strict=True)}
-    return last_word(
+    return read_final(
         answer_text(reply, question),
         lambda text: _read_option(text, texts),
         lambda rest: sounds_unsure(rest) or _STRAY.match(rest),
@@ -77,7 +77,7 @@ def _read_option(text: str, options: dict[str, str]) -> str | None:
         return whole[1]
     reading = _Reading(text, mentions_in(text, options), any(map(_DIGIT.search, options.values())))
     if marked := reading.marked():
-        if reading.disowned_from() <= marked.end:
+        if reading.last_non_option() <= marked.end:
             return _only([marked])
     elif picked := reading.unmarked():
         return picked
@@ -85,7 +85,7 @@ def _read_option(text: str, options: dict[str, str]) -> str | None:
 
 
 def _without_its_unit(text: str, options: dict[str, str]) -> str | None:
-    """A reply may end in "the answer is 15" for the option "15 kg"."""
+    """Matches a final bare number to an option with a unit: "the answer is 15" picks "15 kg"."""
     number = re.search(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?=\.?$)", tail := text[-REACH:])
     if not number or not (number.start() == 0 or AFTER_MARKER.search(tail, 0, number.start())):
         return None
@@ -99,34 +99,34 @@ class _Reading:
         self._markers = [marker.start() for marker in MARKERS.finditer(text)]
 
     def marked(self) -> Mention | None:
-        """The last option that is called the answer, unless that is only supposed and another is plainly named."""
+        """The last option that is called the answer, unless that is only hypothetical and another is plainly named."""
         near = {place for start in self._markers for place in range(start, start + REACH)}
         marked = (m for m in reversed(self._mentions) if m.start in near and self._before(m, AFTER_MARKER))
-        supposed = None
-        for mention in filter(self._stands, marked):
-            if not self._before(mention, _SUPPOSED):
+        hypothetical = None
+        for mention in filter(self._not_rejected, marked):
+            if not self._before(mention, _HYPOTHETICAL):
                 return mention
-            supposed = supposed or mention
-        if supposed and all(self._before(m, _SUPPOSED) for m in self._mentions if self._stands(m)):
-            return supposed
+            hypothetical = hypothetical or mention
+        if hypothetical and all(self._before(m, _HYPOTHETICAL) for m in self._mentions if self._not_rejected(m)):
+            return hypothetical
         return None
 
-    def disowned_from(self) -> int:
+    def last_non_option(self) -> int:
         """The place of the last thing that is called the answer and is no option, or 0."""
         text, starts = self._text, {mention.start for mention in self._mentions}
         for marker in reversed(self._markers):
             for stray in _STRAY.finditer(text, marker, marker + REACH):
                 is_other = starts.isdisjoint(range(*stray.span())) and (self._numeric or not stray[0][-1].isdigit())
                 if is_other and AFTER_MARKER.match(text, marker, stray.start()):
-                    if not _SUPPOSED.search(text, max(0, marker - REACH), marker):
+                    if not _HYPOTHETICAL.search(text, max(0, marker - REACH), marker):
                         return stray.start()
                     break
         return 0
 
     def unmarked(self) -> str | None:
-        text, since = self._text, self.disowned_from()
+        text, since = self._text, self.last_non_option()
         labelled = [mention for mention in self._mentions if mention.by_label]
-        if not since and labelled and _opens_the_reply(labelled, text) and self._stands(labelled[0]):
+        if not since and labelled and _opens_the_reply(labelled, text) and self._not_rejected(labelled[0]):
             return _only(labelled[:1])
         if (lacking := last(_NOT_OFFERED, text)) and not any(
             m.start <= lacking.start() < m.end for m in self._mentions
@@ -134,8 +134,8 @@ class _Reading:
             since = max(since, lacking.end())
         digit = _LAST_DIGIT.match(text)
         mentions = [m for m in self._mentions if m.start >= since and not self._is_a_step(m, digit)]
-        mentions = list(filter(self._stands, mentions))
-        mentions = [mention for mention in mentions if not self._before(mention, _SUPPOSED)] or mentions
+        mentions = list(filter(self._not_rejected, mentions))
+        mentions = [mention for mention in mentions if not self._before(mention, _HYPOTHETICAL)] or mentions
         labelled = [mention for mention in mentions if mention.by_label]
         if labelled and _opens_the_reply(labelled, text):
             return _only(labelled[:1])
@@ -154,11 +154,11 @@ class _Reading:
         opening = (m for m in labelled if m.start == 0 or (m.by_text and text[m.start - 1] == "\n"))
         return picked if any(opening) or any(m.by_text or self._is_set_apart(m) for m in placed) else None
 
-    def _stands(self, mention: Mention) -> bool:
+    def _not_rejected(self, mention: Mention) -> bool:
         return not (_REJECTED_AFTER.match(self._text, mention.end) or self._before(mention, _REJECTED_BEFORE))
 
     def _is_a_step(self, mention: Mention, last_digit: re.Match[str] | None) -> bool:
-        """An option's number, from which the reply goes on to another."""
+        """Whether an option's number is only a step in the working, with another number after it."""
         if mention.by_label or not last_digit or last_digit.end() <= mention.end:
             return False
         return bool(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.judges.cues import AFTER_MARKER, REACH, WORD_END, WORD_START, answer_text, last_word
+from harness.judges.cues import AFTER_MARKER, REACH, WORD_END, WORD_START, answer_text, read_final
 
 _WORDS = {
     **dict.fromkeys(("yes", "true", "correct", "acceptable", "sensible", "make sense", "makes sense"), True),
@@ -24,9 +24,9 @@ _NEGATED = re.compile(
     re.I,
 )
 # A negation that is too far from the word to be sure of.
-_CLOUDED = re.compile(r"(?:\bnot|n't|\bcannot|\bnever)\b(?:(?!\b(?:but|so|and)\b)[^.,;:!\n])*$", re.I)
+_DISTANT_NEGATION = re.compile(r"(?:\bnot|n't|\bcannot|\bnever)\b(?:(?!\b(?:but|so|and)\b)[^.,;:!\n])*$", re.I)
 _FIELD = re.compile(r"\"? ?[:=] ?\"?(?:yes|no|true|false)\b", re.I)
-_DOUBTED = re.compile(r"\b(?:if|whether|not sure|unsure|n't (?:think|know)|not (?:think|know))\b[^.,;:!\n]*$", re.I)
+_HEDGED = re.compile(r"\b(?:if|whether|not sure|unsure|n't (?:think|know)|not (?:think|know))\b[^.,;:!\n]*$", re.I)
 _EITHER = re.compile(r"[\"' ]*(?:or|/|and|nor)[\"' ]*", re.I)
 # "no idea" and "the correct answer" use these words without giving a verdict.
 _NO_AS_VERDICT = re.compile(r"(?! \w)| (?:it|this|that|the|because|since|as|i|or)\b", re.I)
@@ -37,7 +37,7 @@ def read_truth(reply: str, labels: Sequence[str] = (), question: str = "") -> bo
     """The reply's verdict, or None. `labels` adds a prompt's own words for true and for false."""
     words = _WORDS | dict(zip((label.casefold() for label in labels), (True, False), strict=False))
     text = _QUOTED.sub(" ", answer_text(reply, question))
-    return last_word(text, lambda part: _read_label(part, words))
+    return read_final(text, lambda part: _read_label(part, words))
 
 
 def _read_label(text: str, words: dict[str, bool]) -> bool | None:
@@ -58,12 +58,12 @@ def _read_label(text: str, words: dict[str, bool]) -> bool | None:
         if (
             word not in words
             or match.start() in echoed
-            or _DOUBTED.search(head)
+            or _HEDGED.search(head)
             or _PARTLY.search(head)
             or _ATTRIBUTE.match(text, match.end())
             or _FIELD.match(text, match.end())
             or (head.lower().endswith("the ") and re.match(r" \w", text[match.end() :]))
-            or (_CLOUDED.search(head) and not _NEGATED.search(head))
+            or (_DISTANT_NEGATION.search(head) and not _NEGATED.search(head))
             or text.startswith("?", match.end())
             or (word == "no" and not _NO_AS_VERDICT.match(text, match.end()))
         ):
@@ -78,7 +78,7 @@ def _read_label(text: str, words: dict[str, bool]) -> bool | None:
             marked.append(verdict)
         if re.fullmatch(r"(?i)\W*(?:not )?", head):
             opening.append(verdict)
-    # A later "Answer:" has been given its say by last_word().
+    # read_final() has already dealt with any later "Answer:".
     if opening or marked:
         return opening[0] if opening else marked[-1]
     # "Grammatically correct, but it makes no sense" ends on its verdict.

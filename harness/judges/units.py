@@ -42,7 +42,7 @@ def _spellings() -> dict[str, frozenset[str]]:
     for names in entries:
         for name in names:
             units[name].add(" ".join(names).replace("μ", "u"))  # u stands in for μ
-    return {name: frozenset(own) for name, own in units.items() if name not in _NO_UNITS}
+    return {name: frozenset(readings) for name, readings in units.items() if name not in _NO_UNITS}
 
 
 _SPELLINGS = _spellings()
@@ -79,18 +79,18 @@ def unit_at(text: str, start: int = 0, with_per: bool = True) -> Unit | None:
 
 
 def _readings(name: str) -> frozenset[str]:
-    """Case tells mW from MW. Only a spelling that is unknown as written, such as KG, is read in any case."""
+    """The units that a spelling can mean. Case counts, as in mW and MW, unless the spelling is unknown, as KG is."""
     for form in (name, name.removesuffix("s") if len(name) > 2 else name):
         if form in _SPELLINGS:
             return _SPELLINGS[form]
     if len(name) == 1 or name.lower() in _NO_UNITS:
         return frozenset()
     forms = {name.lower(), name.lower().removesuffix("s") if len(name) > 3 else ""}
-    return frozenset().union(*(own for spelling, own in _SPELLINGS.items() if spelling.lower() in forms))
+    return frozenset().union(*(readings for spelling, readings in _SPELLINGS.items() if spelling.lower() in forms))
 
 
 def agree(first: Unit | None, second: Unit | None) -> bool:
-    """A number without a unit agrees with any."""
+    """Whether two units can be the same. A missing unit agrees with any."""
     if not (first and second):
         return True
     if not first.readings & second.readings or first.power != second.power:

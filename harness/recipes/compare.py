@@ -20,15 +20,15 @@ from harness.results.present import present_comparison
 
 def compare_runs(run: Run, pairs: Pairing = "auto") -> None:
     named = [_located(name, run) for name in run.settings.runs]
-    run.subjects = [str(own.folder) for own in named]
-    runs = list({leaf.id: leaf for own in named for leaf in leaves(own)}.values())
-    entries = pooled_entries(runs, [key for own in named for key in own.swept])
+    run.subjects = [str(subject.folder) for subject in named]
+    runs = list({leaf.id: leaf for subject in named for leaf in leaves(subject)}.values())
+    entries = pooled_entries(runs, [key for subject in named for key in subject.swept])
     require(
         any(entry.scored for entry in entries),
         "None of these runs has scored samples. Name the folders of evaluations or sweeps: runs=[DIR_A,DIR_B].",
     )
-    if pairs == "auto" and all(own.measures for own in named):
-        pairs = "all"  # runs picked one by one are no grid
+    if pairs == "auto" and all(subject.measures for subject in named):
+        pairs = "all"  # runs that were named one by one form no grid
     comparison = compare(entries, pairs)
     record_best(run, comparison)
     present_comparison(run, comparison)
@@ -39,7 +39,7 @@ def _located(name: str, comparison: Run) -> Run:
     if not path.exists():
         if not re.fullmatch(r"[0-9a-f]{32}", name):
             raise UserError(f"runs: {name} is neither a folder nor an MLflow run id (32 hexadecimal digits).")
-        path = fetched(name)
+        path = _mlflow_folder(name)
     found = folder.load(path.parent if path.is_file() else path, rows=False)
     require(
         found.id != comparison.id,
@@ -48,8 +48,8 @@ def _located(name: str, comparison: Run) -> Run:
     return found
 
 
-def fetched(run_id: str) -> Path:
-    """The folder that the run was made in, if it is still there; otherwise a copy from the artifacts."""
+def _mlflow_folder(run_id: str) -> Path:
+    """Finds an MLflow run's folder, or downloads a copy from its artifacts if the folder is gone."""
     require(
         os.environ.get("MLFLOW_TRACKING_URI") or tracking.database().exists(),
         f"runs: {run_id} looks like an MLflow run id, and there is no {paths.shown(tracking.database())}. "

@@ -1,6 +1,5 @@
 """recipe=sequential: ask two settings in a seeded order of clusters, and stop when the answer is known."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -31,9 +30,9 @@ from harness.serial import digest
 from harness.settings import Share
 from harness.stats.intervals import Estimate
 from harness.stats.sequential import DifferenceSequence
-from harness.tasks.items import unit_of
+from harness.tasks.items import group_by, unit_of
 
-_OF_THE_COMMAND = ("recipe", "out", "gate", "budget", "hydra", "shards", "dry_run", "tracking")
+_COMMAND_KEYS = ("recipe", "out", "gate", "budget", "hydra", "shards", "dry_run", "tracking")
 Clusters = Mapping[str, Sequence[Item]]
 
 
@@ -56,13 +55,15 @@ class Race:
             bar = stack.enter_context(progress("clusters", len(order)))
             while len(self.limits) < len(order) and not self.is_decided():
                 names = order[len(self.limits) :][:step]
-                rows = [await _ask(side, own, names) for side, own in zip(self.sides, self.clusters, strict=True)]
+                rows = [
+                    await _ask(side, clusters, names) for side, clusters in zip(self.sides, self.clusters, strict=True)
+                ]
                 for a, b in zip(*rows, strict=True):
                     self._add(a, b)
                 bar.update(len(names))
 
     def is_decided(self) -> bool:
-        """Under a gate the question is whether its limits hold, and not which setting is better."""
+        """Whether to stop: a gate's limits are decided, or without a gate, which setting is better."""
         gate, found = self.gate, Estimate(0, self.interval.low, self.interval.high)
         if not gate.limits:
             return bool(self.interval.outcome(self.margin))
@@ -83,7 +84,7 @@ class Race:
 
 def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: PositiveInt, typed: list[str]) -> None:
     run, gate = ctx.run, ctx.settings.gate
-    sides = [Context(run, ctx, _setting(typed, own) | {"gate": ctx.config["gate"]}) for own in (a, b)]
+    sides = [Context(run, ctx, _setting(typed, each) | {"gate": ctx.config["gate"]}) for each in (a, b)]
     require(
         sides[0].config != sides[1].config, "Name two settings, as in recipe.a=[prompt=BASE] recipe.b=[prompt=GOLD]."
     )
@@ -97,13 +98,15 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
         run.metrics["items_left_out"] = left_out
     ctx.call(lambda _: race.run(step), Models())
     asked, total = len(race.limits), len(race.clusters[0])
-    names = [" ".join(own) or "the command as typed" for own in (a, b)]
+    names = [" ".join(each) or "the command as typed" for each in (a, b)]
     entries = []
     for letter, name, side, clusters in zip("ab", names, sides, race.clusters, strict=True):
-        items = [item for own in list(clusters.values())[:asked] for item in own]
+        items = [item for each in list(clusters.values())[:asked] for item in each]
         # This writes the run's folder from the store. Only failed calls are made again, and under the same budget.
         changes = {"budget": run.config["budget"]}
-        child = ctx.child(letter, changes, partial(_on_these, items, asked < total), base=_unverified(side.config))
+        child = ctx.child(
+            letter, changes, partial(_evaluate_items, items, asked < total), base=_unverified(side.config)
+        )
         entries.append(Entry(child, {"prompt": name}))
         run.fall_short_unless_complete(name, child)
     run.data = entries[0].run.data
@@ -111,15 +114,15 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
     _conclude(run, race, entries)
 
 
-def _setting(typed: Sequence[str], own: Sequence[str]) -> Config:
+def _setting(typed: Sequence[str], side_overrides: Sequence[str]) -> Config:
     """The command with these overrides. Choosing another model drops the settings that were typed for the first."""
-    own = prepared(own, sweep=False)
-    keys = [key_of(override) for override in own]
-    shared = [key for key in keys if _group(key) in _OF_THE_COMMAND]
+    side_overrides = prepared(side_overrides, sweep=False)
+    keys = [key_of(override) for override in side_overrides]
+    shared = [key for key in keys if _group(key) in _COMMAND_KEYS]
     require(not shared, f"{', '.join(shared)} belongs to the whole command, and not in recipe.a or recipe.b.")
-    dropped = {*_OF_THE_COMMAND, *(key.removeprefix("model@") for key in keys if key.partition("@")[0] == "model")}
+    dropped = {*_COMMAND_KEYS, *(key.removeprefix("model@") for key in keys if key.partition("@")[0] == "model")}
     kept = [override for override in typed if _group(key_of(override)) not in dropped]
-    tree = configs.compose_tree([*(override for override in kept if key_of(override) not in keys), *own])
+    tree = configs.compose_tree([*(override for override in kept if key_of(override) not in keys), *side_overrides])
     return configs.resolved(tree)
 
 
@@ -128,20 +131,18 @@ def _group(key: str) -> str:
 
 
 def _unverified(config: Config) -> Config:
-    models = {role: own for role, own in config.items() if isinstance(own, dict) and "one_version" in own}
-    return config | {role: own | {"verify": False} for role, own in models.items()}
+    models = {role: node for role, node in config.items() if isinstance(node, dict) and "one_version" in node}
+    return config | {role: node | {"verify": False} for role, node in models.items()}
 
 
 def _shared_clusters(sides: Sequence[Context]) -> list[Clusters]:
     fixed, found = all(map(has_fixed_terms, sides)), []
     for side in sides:
-        parts, clusters = side.parts, defaultdict(list)
+        parts = side.parts
         require(parts.task.divisible(), "This task stops early by itself. Leave out recipe=sequential.")
         require(parts.task.measures[0].bounds == (0, 1), "recipe=sequential needs a score from 0 to 1.")
         require(parts.recorded or parts.models["model"].model.storable, "recipe=sequential needs stored replies.")
-        for item in side.dataset.items:
-            clusters[unit_of(item, fixed)].append(item)
-        found.append(clusters)
+        found.append(group_by(side.dataset.items, partial(unit_of, fixed_terms=fixed)))
     order = sorted(
         found[0].keys() & found[1].keys(), key=lambda name: digest(sides[0].run.settings.seed, "order", name)
     )
@@ -161,7 +162,7 @@ def _filled(values: Sequence[float | None], missing: float) -> float:
     return fmean(missing if value is None else value for value in values)
 
 
-def _on_these(items: list[Item], stopped_early: bool, ctx: Context) -> None:
+def _evaluate_items(items: list[Item], stopped_early: bool, ctx: Context) -> None:
     ctx.dataset.items = items
     if stopped_early:
         ctx.run.stopped_early = True
@@ -176,7 +177,7 @@ def _conclude(run: Run, race: Race, entries: Sequence[Entry]) -> None:
     means = [fmean(side) for side in zip(*race.scores, strict=True)]
     found = Estimate(round(means[1] - means[0], 12), *race.limits[-1])
     rows, rest = (
-        sum(len(own) for side in race.clusters for own in list(side.values())[part])
+        sum(len(items) for side in race.clusters for items in list(side.values())[part])
         for part in (slice(asked), slice(asked, None))
     )
     usages = [stored.usage for side in race.sides for stored in side.parts.models.values()]

@@ -24,8 +24,8 @@ from harness.runs.evaluation import finish_group
 from harness.runs.overrides import key_of, prepared
 
 MAX_TASKS, MAX_CHARACTERS = 200, 100_000
-_OF_THE_SUITE = ("recipe", "suite", "out", "gate", "hydra", "shards")
-_OF_THE_COMMAND = (*_OF_THE_SUITE, "budget", "dry_run", "tracking", "tracking_traces", "epochs", "experiment")
+_SUITE_KEYS = ("recipe", "suite", "out", "gate", "hydra", "shards")
+_COMMAND_KEYS = (*_SUITE_KEYS, "budget", "dry_run", "tracking", "tracking_traces", "epochs", "experiment")
 _ACCURACY = Measure("accuracy")
 _NO_BREAK_SPACES = "\u00a0\u2007\u202f"  # as in text pasted from a web page or a chat
 _QUOTED_OR_NO_BREAK = re.compile(rf"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*"))|[{_NO_BREAK_SPACES}]""")
@@ -34,7 +34,7 @@ _QUOTED_OR_NO_BREAK = re.compile(rf"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*"))|[{_NO_BRE
 def suite(ctx: Context, typed: list[str]) -> None:
     run, named = ctx.run, ctx.config["suite"]
     gate = {"gate": ctx.config["gate"]}  # under which each task needs fresh replies
-    members = {name: _config(name, own, typed) | gate for name, own in _members(named).items()}
+    members = {name: _config(name, member, typed) | gate for name, member in _members(named).items()}
     for name, config in members.items():  # a mistake in the last is found before the first is paid for
         _check(name, Context(run, ctx, config))
     run.axes["task"] = "+".join(members) if isinstance(named, list) else paths.user_path(named).stem
@@ -42,7 +42,7 @@ def suite(ctx: Context, typed: list[str]) -> None:
         name: ctx.child(folder.folder_name(name), {}, base=config, position=position)
         for position, (name, config) in enumerate(members.items())
     }
-    if ctx.settings.dry_run or not all(own.metrics.get("n") for own in runs.values()):
+    if ctx.settings.dry_run or not all(member.metrics.get("n") for member in runs.values()):
         finish_group(run)  # a mean over the others would pass for the suite's
         return
     _pool(run, runs)
@@ -75,29 +75,29 @@ def _members(named: object) -> dict[str, list[str]]:
 
 
 def _split(settings: str) -> list[str]:
-    """As a shell would, but a backslash stays, since it may be part of a Windows path."""
+    """Splits settings as a shell would, but keeps backslashes, which may be part of a Windows path."""
     words = shlex.shlex(settings, posix=True)
     words.whitespace_split, words.commenters, words.escape = True, "", ""
     words.whitespace += _NO_BREAK_SPACES  # those of a line that is quoted as a whole
     return list(words)
 
 
-def _config(name: str, own: Sequence[str], typed: Sequence[str]) -> Config:
-    """What the command sets holds for every task."""
-    own = prepared(own, sweep=False)
-    keys, given = ([key_of(override) for override in overrides] for overrides in (own, typed))
+def _config(name: str, task_overrides: Sequence[str], typed: Sequence[str]) -> Config:
+    """Composes one task's config. The command's overrides win over the suite file's."""
+    task_overrides = prepared(task_overrides, sweep=False)
+    keys, given = ([key_of(override) for override in overrides] for overrides in (task_overrides, typed))
     require("task" not in given, "A suite names its own tasks. Leave out task=.")
     require("task" in keys, f"The suite's task {name} needs a setting task=NAME.")
     for key in keys:
-        shared = key in ("model", "model.name") or key.partition(".")[0] in _OF_THE_COMMAND
+        shared = key in ("model", "model.name") or key.partition(".")[0] in _COMMAND_KEYS
         require(not shared, f"The suite's task {name} sets {key}, which belongs to the whole command.")
     kept = [
         override
         for key, override in zip(given, typed, strict=True)
-        if key.replace("/", ".").partition(".")[0] not in _OF_THE_SUITE
+        if key.replace("/", ".").partition(".")[0] not in _SUITE_KEYS
     ]
     tree = configs.compose_tree(
-        [*(override for key, override in zip(keys, own, strict=True) if key not in given), *kept]
+        [*(override for key, override in zip(keys, task_overrides, strict=True) if key not in given), *kept]
     )
     return configs.resolved(tree)
 
@@ -114,31 +114,31 @@ def _check(name: str, ctx: Context) -> None:
 
 
 def _pool(run: Run, runs: Mapping[str, Run]) -> None:
-    """Each task is a part of the score. Clusters stay as they are, so tasks on the same terms are not independent."""
-    require(not (problem := mixed_in((own.models for own in runs.values()), run.config)), problem)
+    """Joins the tasks' rows into one run, each task as a part. Tasks on the same terms share their clusters."""
+    require(not (problem := mixed_in((member.models for member in runs.values()), run.config)), problem)
     with folder.adding_rows(run) as add:
-        for name, own in runs.items():
-            several = len({row.part for row in own.rows}) > 1
-            for row in folder.read_rows(own.folder):
-                add(_pooled(row, name, f"{name} {row.part}" if several else name, own))
-    for name, own in runs.items():
-        run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in own.data_hashes.items()}
-        run.notes += [Note(f"{note} ({name})", severity_of(note)) for note in own.notes]
-        run.fall_short_unless_complete(name, own)
-    for role in {role for own in runs.values() for role in own.models}:
-        run.models[role] = joined_usage([own.models[role] for own in runs.values() if role in own.models])
-        for name, value in (metric for own in runs.values() for metric in own.metrics.items()):
+        for name, member in runs.items():
+            several = len({row.part for row in member.rows}) > 1
+            for row in folder.read_rows(member.folder):
+                add(_pooled(row, name, f"{name} {row.part}" if several else name, member))
+    for name, member in runs.items():
+        run.data_hashes |= {f"{name}/{file}": sha256 for file, sha256 in member.data_hashes.items()}
+        run.notes += [Note(f"{note} ({name})", severity_of(note)) for note in member.notes]
+        run.fall_short_unless_complete(name, member)
+    for role in {role for member in runs.values() for role in member.models}:
+        run.models[role] = joined_usage([member.models[role] for member in runs.values() if role in member.models])
+        for name, value in (metric for member in runs.values() for metric in member.metrics.items()):
             if name.startswith(f"{role}/"):  # tokens and cost
                 run.metrics[name] = run.metrics.get(name, 0) + value
-    run.data = "; ".join(f"{name}: {own.data}" for name, own in runs.items())
-    run.fixed_terms = all(own.fixed_terms for own in runs.values())
-    scores = [measure.bounds for own in runs.values() for measure in own.measures if measure.name == "score"]
+    run.data = "; ".join(f"{name}: {member.data}" for name, member in runs.items())
+    run.fixed_terms = all(member.fixed_terms for member in runs.values())
+    scores = [measure.bounds for member in runs.values() for measure in member.measures if measure.name == "score"]
     run.measures = [_ACCURACY, Measure("score", (min(bounds[0] for bounds in scores if bounds), 1.0))]
     add_metrics(run)
     finish_measuring(run)
 
 
-def _pooled(row: Row, name: str, part: str, own: Run) -> Row:
-    value = own.measures[0].of(row)
+def _pooled(row: Row, name: str, part: str, member: Run) -> Row:
+    value = member.measures[0].of(row)
     values = {} if value is None else {_ACCURACY.name: value}
     return replace(row, id=f"{name}/{row.id}", part=part, groups={"task": part}, values=values)

@@ -32,7 +32,7 @@ def estimate_of(metrics: Mapping[str, float], name: str) -> Estimate | None:
 
 
 def metric_name(text: str) -> str:
-    """Text as one step of a name that MLflow takes: `hit@3` becomes `hit_3`."""
+    """Makes text safe for use in an MLflow metric's name: `hit@3` becomes `hit_3`."""
     return re.sub(r"[^\w.-]+", "_", text).strip(".")[:80] or "_"
 
 
@@ -41,13 +41,13 @@ def metric_key(name: str, prefix: str) -> str:
 
 
 def shown_measures(runs: Sequence[Run]) -> list[Measure]:
-    """Those with a figure somewhere, the headline first. One that only repeats the headline is left out."""
+    """The measures that have a figure in these runs, the headline first. A score equal to it is left out."""
     shown: dict[str, Measure] = {}
     for run in runs:
         prefixes = ["", *(prefix for groups in run.breakdowns.values() for prefix in groups.values())]
         for measure in run.measures:
-            pairs = [(own, figure(run, run.measures[0], p)) for p in prefixes if (own := figure(run, measure, p))]
-            repeats = measure.name == "score" and all(head and own.value == head.value for own, head in pairs)
+            pairs = [(found, figure(run, run.measures[0], p)) for p in prefixes if (found := figure(run, measure, p))]
+            repeats = measure.name == "score" and all(head and found.value == head.value for found, head in pairs)
             if pairs and (measure is run.measures[0] or not repeats):
                 shown.setdefault(measure.name, measure)
     return list(shown.values())
@@ -76,7 +76,7 @@ def words(name: str) -> str:
 
 
 def number(value: float | None, measure: Measure, signed: bool = False, digits: int = 2) -> str:
-    """A rate is written in percent. `digits` is for any other measure."""
+    """Formats a rate in percent, and any other measure with `digits` decimals."""
     if value is None:
         return ""
     sign = "+" if signed else ""
@@ -107,7 +107,7 @@ def counted(number: float, noun: str) -> str:
 
 
 def extent(run: Run) -> str:
-    """Templates and rotations of a question are further answers, not further questions."""
+    """The run's size in words. Templates and rotations of a question count as answers, not as questions."""
     answers = run.metrics.get("n", len(run.rows))
     questions = run.metrics.get("questions", answers)
     return counted(questions, "question") + f", {counted(answers, 'answer')}" * (questions != answers)
@@ -118,7 +118,7 @@ def fits_terminal(table: Table) -> bool:
 
 
 def as_terminal(table: Table) -> str:
-    """Columns that do not fit go on below, with the rows' names repeated."""
+    """Formats a table for the terminal. Columns that do not fit continue below, with the rows' names repeated."""
     widths, names = _widths(table), list(range(table.text_columns))
     room = WIDTH - sum(widths[1:])
     widths[0] = min(widths[0], (room if room >= _NARROWEST_LABEL else _WIDEST_LABEL) + _GAP)
@@ -146,7 +146,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Needs the booktabs package."""
+    """Formats a table for LaTeX's booktabs package."""
     header, *rows = (" & ".join(map(_latex_text, line)) + r" \\" for line in _lines(table))
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     caption = _latex_text(f"{table.title}. {table.note}".strip())
@@ -164,7 +164,7 @@ def _widths(table: Table) -> list[int]:
 
 
 def prose(*texts: str) -> str:
-    """Each text on lines of its own, wrapped to the terminal's width."""
+    """Wraps each text to the terminal's width, and starts each on a new line."""
     lines = map(_one_line, "\n".join(texts).splitlines())
     return "\n".join(textwrap.fill(line, WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines)
 

@@ -1,4 +1,4 @@
-"""What the numbers come to, in sentences."""
+"""The finding of a run or a comparison: its result in a few sentences."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,7 @@ from harness.records import UNREADABLE, Measure, Run, State
 from harness.results.compare.differences import Comparison, Difference
 from harness.results.compare.leaderboard import Board, boards, meaning_gaps, seed_spread
 from harness.results.compare.notes import version_warnings
-from harness.results.figures import (
-    RATE,
-    extent,
-    figure,
-    is_rate,
-    number,
-    p_value,
-    shown_measures,
-    words,
-)
+from harness.results.figures import RATE, extent, figure, is_rate, number, p_value, shown_measures, words
 from harness.results.validity import score_problem, unreadable_replies
 from harness.stats.intervals import ALPHA
 
@@ -41,8 +32,8 @@ def run_finding(run: Run) -> list[str]:
 
 
 def comparison_finding(comparison: Comparison, group: Run) -> list[str]:
-    if own := group.report.finding:  # a recipe's
-        return list(own)
+    if from_recipe := group.report.finding:
+        return list(from_recipe)
     return [
         *score_warnings(comparison.scored, comparison.main),
         *version_warnings(comparison.scored),
@@ -56,21 +47,22 @@ def score_warnings(entries: Sequence[Entry], differences: Sequence[Difference] =
     for entry in entries:
         if problem := next(filter(None, (score_problem(member.run) for member in entry.members)), None):
             found[entry] = f"The score of {entry.label} does not show what the model knows: {problem.cause}.", problem
-    for own in differences:
-        lower = own.a if own.contrast.difference > 0 else own.b
+    for difference in differences:
+        lower = difference.a if difference.contrast.difference > 0 else difference.b
         rows = [row for member in lower.members for row in member.run.rows if row.correct is not None]
-        explained = own.clear and own.unreadable / own.contrast.difference >= 0.5
+        explained = difference.clear and difference.unreadable / difference.contrast.difference >= 0.5
         if explained and lower not in found and any(row.status in UNREADABLE for row in rows):
             problem = unreadable_replies(rows)
-            share = f"Unreadable replies make up {_points(abs(own.unreadable), own.measure)} of the difference"
-            found[lower] = f"{share} {own.label}: under {lower.label}, {problem.cause}.", problem
+            points = _points(abs(difference.unreadable), difference.measure)
+            share = f"Unreadable replies make up {points} of the difference"
+            found[lower] = f"{share} {difference.label}: under {lower.label}, {problem.cause}.", problem
     shown, more = list(found.values())[:_MOST_NAMED], len(found) - _MOST_NAMED
     others = [f"The same kind of problem holds for {more} more."] * (more > 0)
     return [*(text for text, _ in shown), *others, *dict.fromkeys(problem.fix for _, problem in shown)]
 
 
 def why_unclear(found: Difference) -> list[str]:
-    """What it would take to tell."""
+    """Says why a difference is unclear, and how many questions would settle it."""
     measure, least = found.measure, found.contrast.detectable
     if found.undone_by_missing_rows and found.worst:
         return [f"The {found.worst.missing:,} missing rows could undo this gap. Repeat the runs to ask for them again."]
@@ -84,10 +76,10 @@ def why_unclear(found: Difference) -> list[str]:
 
 
 def by_probability(comparison: Comparison, found: Difference) -> list[str]:
-    """The second measure, where the first cannot tell."""
-    if found.clear or not (own := comparison.in_probability(found)):
+    """Reports a clear difference in the right answer's probability, if the headline difference is unclear."""
+    if found.clear or not (gap := comparison.in_probability(found)):
         return []
-    return [f"{_above(own)} in the probability of the right answer, which is more than noise {_evidence(own)}."]
+    return [f"{_above(gap)} in the probability of the right answer, which is more than noise {_evidence(gap)}."]
 
 
 def _standings(comparison: Comparison) -> list[str]:
@@ -105,26 +97,26 @@ def _standings(comparison: Comparison) -> list[str]:
         higher = only.b if only.contrast.difference >= 0 else only.a
         return [*_one_difference(only), *by_probability(comparison, only), *_against_rule(higher.run, higher.label)]
     sentences = [sentence for board in ranked if (sentence := _leader(board, comparison.main))]
-    gaps = _what_meanings_bring(comparison)
+    gaps = _gain_from_meanings(comparison)
     if len(sentences) == 1 == len(ranked):
         return gaps + sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
     clear = sum(difference.clear for difference in comparison.main)
     return [*gaps, *sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
 
 
-def _what_meanings_bring(comparison: Comparison) -> list[str]:
-    """A sweep that tells and does not tell the meaning asks this, rather than which run is highest."""
-    gaps = next(filter(None, (meaning_gaps(comparison.main, told) for told in WITHOUT_MEANING)), {})
+def _gain_from_meanings(comparison: Comparison) -> list[str]:
+    """Says what each model gains from being given the meaning, if the sweep has prompts with and without it."""
+    gaps = next(filter(None, (meaning_gaps(comparison.main, prompt) for prompt in WITHOUT_MEANING)), {})
     ranked = sorted(gaps.items(), key=lambda gap: -gap[1][1] * gap[1][0].contrast.difference)
     clauses = []
     for verb, way in (("lifts", 1), ("lowers", -1)):
         moved = [
-            f"{name} by {_gap(own)}"
-            for name, (own, sign) in ranked
-            if own.clear and way * sign * own.contrast.difference > 0
+            f"{name} by {_gap(difference)}"
+            for name, (difference, sign) in ranked
+            if difference.clear and way * sign * difference.contrast.difference > 0
         ]
         clauses += [f"{verb} {_listed(moved)}"] if moved else []
-    if unclear := [name for name, (own, _) in ranked if not own.clear]:
+    if unclear := [name for name, (difference, _) in ranked if not difference.clear]:
         clauses.append(f"makes no clear difference to {_listed(unclear)}")
     return [f"Being told the meaning {', and '.join(clauses)}."] if clauses else []
 

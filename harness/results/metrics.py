@@ -1,4 +1,4 @@
-"""From a run's rows to its metrics: the scores, what no model would score, and how the model answers."""
+"""From a run's rows to its metrics: the scores, their breakdowns, and the baselines that need no model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -64,14 +64,14 @@ def position(row: Row, label: Any) -> int | None:
 
 
 def identity(row: Row) -> tuple[str, str, str | bool | None]:
-    """Rows are the same item if this is equal. An id alone is not enough: two files may both count from 1."""
+    """The key that pairs rows across runs. An id alone is not enough, since two files may both count from 1."""
     index = position(row, row.gold)
     gold = row.options[index] if index is not None else row.gold if isinstance(row.gold, bool) else None
     return row.id, row.question, gold
 
 
 def add_baselines(run: Run) -> None:
-    """For choice and true/false rows. Each part gets its own best rule, as each is a task of its own."""
+    """Adds chance and the best rule that needs no model, for choice and true/false rows. Each part has its rule."""
     if "accuracy" not in run.metrics or run.measures[0].name != "accuracy":
         return
     parts: dict[str, list[tuple[Row, Question]]] = defaultdict(list)

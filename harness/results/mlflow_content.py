@@ -1,4 +1,4 @@
-"""What MLflow is told of a run: its name, its parameters, its samples, and the view that shows a command's runs."""
+"""What MLflow gets of a run: its name, its parameters, its samples, and the view that shows a command's runs."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -17,7 +17,7 @@ _NAMING_AXES = ("task", "prompt", "model", "remedy")
 def varied(lineage: Sequence[Run]) -> dict[str, str]:
     """This run's value for each key that a sweep around it varies."""
     settings = flattened(lineage[-1].config) | lineage[-1].axes
-    # A cell of version 0.1 does not record what was typed.
+    # Some stored cells lack the values as they were typed, so the config supplies those.
     known = {key: str(settings.get(key.removeprefix("model@"))) for outer in lineage[:-1] for key in outer.swept}
     return known | {key: value for run in lineage for key, value in run.cell.items()}
 
@@ -53,7 +53,7 @@ def _is_a_part(value: object) -> bool:
 
 
 def samples_table(run: Run) -> dict[str, Any]:
-    """MLflow sets runs side by side by the columns that they share, so each row also says which item it is."""
+    """The run's rows as an MLflow table. Each names its item, since MLflow matches runs by shared columns."""
     lines = [
         [row.id, row.question, " | ".join(as_golds(row.gold)), row.reply, str(row.answer), outcome_of(row), row.score]
         for row in islice(folder.read_rows(run.folder), MOST_ROWS)

@@ -41,12 +41,12 @@ class Mirror:
         # Processes that create the database or the experiment together would crash each other.
         with FileLock(paths.home() / "mlflow.lock"):
             self._client = open_client()
-            self.name, self._experiment = self._living(experiment)
+            self.name, self._experiment = self._active_experiment(experiment)
         self._ids: dict[str, str] = {}
         self._done: set[str] = set()
 
     def mirror(self, run: Run) -> list[Run]:
-        """Safe to repeat: a run is found again by its id. Returns it and the runs inside it."""
+        """Logs a run and those inside it, and returns them all. A repeat finds each again by its id."""
         if run.id not in self._done:
             lineage = _lineage(run)
             self._log(lineage, self._mlflow_id(lineage))
@@ -54,7 +54,7 @@ class Mirror:
         return [run, *(inner for child in folder.children(run, rows=False) for inner in self.mirror(child))]
 
     def address_of(self, command: Run, inside: Sequence[Run]) -> str:
-        """Within MLflow's site: a single run's page, or a saved view of the runs inside it."""
+        """The path on MLflow's site to a single run's page, or to a saved view of the runs inside it."""
         runs = f"#/experiments/{self._experiment}/runs"
         if not inside or command.parent:
             return f"{runs}/{self._ids[command.id]}?{_CLASSIC}"
@@ -66,23 +66,23 @@ class Mirror:
         return f"{runs}?viewStateShareKey={command.id[:12]}&{_CLASSIC}"
 
     def close_killed(self) -> None:
-        """Those of this machine whose command is gone: this one's, or an earlier one that died with its helper."""
+        """Marks as KILLED this machine's runs that MLflow lists as running and whose process is gone."""
         running = f"attributes.status = 'RUNNING' and tags.`harness.host` = '{_host()}'"
         for logged in self._client.search_runs([self._experiment], running):
             if not folder.is_in_use(Path(logged.data.tags["harness.folder"])):
                 self._client.set_terminated(logged.info.run_id, "KILLED")
 
-    def _living(self, name: str) -> tuple[str, str]:
-        """A deleted experiment keeps its name, and restoring it would bring back what the user threw away."""
+    def _active_experiment(self, name: str) -> tuple[str, str]:
+        """Finds or creates the experiment. A deleted one keeps its name, so the new one gets a number."""
         remote = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
-        for own in chain([name], (f"{name} ({number})" for number in count(2))):
-            if not (found := self._client.get_experiment_by_name(own)):
+        for candidate in chain([name], (f"{name} ({number})" for number in count(2))):
+            if not (found := self._client.get_experiment_by_name(candidate)):
                 break
             if found.lifecycle_stage == "active":
-                return own, found.experiment_id
+                return candidate, found.experiment_id
         artifacts = None if remote else (paths.home() / "mlartifacts").as_uri()
-        return own, self._client.create_experiment(
-            own, artifacts, {"mlflow.experimentKind": "custom_model_development"}
+        return candidate, self._client.create_experiment(
+            candidate, artifacts, {"mlflow.experimentKind": "custom_model_development"}
         )
 
     def _mlflow_id(self, lineage: Sequence[Run]) -> str:
@@ -220,7 +220,7 @@ def _milliseconds(run: Run) -> int:
 
 
 def main(experiment: str, traces: bool) -> dict[str, str]:
-    """Returns what the command is to say: a problem, or where to look."""
+    """Mirrors the folders named on standard input. Returns a problem, or the address of the results."""
     remember_variables()
     try:
         mirror, runs = Mirror(experiment, traces), []

@@ -29,7 +29,7 @@ def log_traces(client: Any, experiment: str, run_id: str, run: Run) -> None:
 
 
 def _calls(row: Row) -> list[tuple[str, list[Any], str]]:
-    """Each with who was asked, what they had been told, and what they said."""
+    """The row's calls, each as the role that was asked, its messages and its reply."""
     if turns := row.details.get("transcript"):
         return [(turn["role"], turns[max(0, place - 1) : place], turn["content"]) for place, turn in enumerate(turns)]
     calls = [("model", list(row.messages), row.reply)]

@@ -12,7 +12,7 @@ from harness.results.figures import metric_key
 from harness.results.metrics import estimate_metrics, position
 from harness.stats.intervals import Estimate, bounded_estimate, spread_of
 from harness.tasks.arranging import movable, rotated
-from harness.tasks.items import rotation_of, without_epoch
+from harness.tasks.items import group_by, rotation_of, without_epoch
 
 _USUAL_K = (2, 5, 10, 100)
 
@@ -28,27 +28,27 @@ def add_repeats(run: Run) -> None:
 
 
 def repeat_extremes(run: Run, rows: Sequence[Row], name: str) -> list[Estimate | None]:
-    """If all that failed among these rows had been wrong, and if right. Empty for a measure of single rows."""
+    """The measure with all failed rows counted as wrong, and as right. Empty if it is no measure over repeats."""
     cases = (_values(run, rows, failed_as) for failed_as in (False, True))
     return [_estimate(values[name], name) for values in cases if values.get(name)]
 
 
 def _values(run: Run, rows: Sequence[Row], failed_as: bool | None = None) -> dict[str, Valued]:
-    """By default a row that failed is left out, and so is an item that then has too few for a measure."""
+    """Each measure's values by item. Failed rows count as `failed_as`, or are left out if that is None."""
     counted = [row for row in rows if row.correct is not None or failed_as is not None]
     epochs, right = run.settings.epochs, bool(failed_as)
     return _over_rotations(counted, right) | _over_epochs(counted, epochs, right)
 
 
 def _over_rotations(rows: Iterable[Row], failed_as: bool) -> dict[str, Valued]:
-    """A reply with no answer agrees with nothing."""
+    """Whether each item gets the same option, and the right one, in all rotations. No answer is no agreement."""
     items: dict[str, list[tuple[Row, int]]] = defaultdict(list)
     for row in rows:
         if rotation := rotation_of(row):
             items[rotation[0]].append((row, rotation[1]))
     consistent, all_right = [], []
     for rotations in items.values():
-        first, own = rotations[0][0], [row for row, _ in rotations]
+        first, asked = rotations[0][0], [row for row, _ in rotations]
         if len(rotations) == len(places := movable(first.options, first.labels)) > 1:
             picks = {
                 None
@@ -56,8 +56,8 @@ def _over_rotations(rows: Iterable[Row], failed_as: bool) -> dict[str, Valued]:
                 else rotated(len(row.options), places, shift)[index]
                 for row, shift in rotations
             }
-            right = all(_outcomes(own, failed_as))
-            agree = failed_as if _any_failed(own) else right or (len(picks) == 1 and None not in picks)
+            right = all(_outcomes(asked, failed_as))
+            agree = failed_as if _any_failed(asked) else right or (len(picks) == 1 and None not in picks)
             consistent.append((first, float(agree)))
             all_right.append((first, float(right)))
     return {"consistency": consistent, "right_in_all_rotations": all_right}
@@ -66,14 +66,12 @@ def _over_rotations(rows: Iterable[Row], failed_as: bool) -> dict[str, Valued]:
 def _over_epochs(rows: Iterable[Row], epochs: int, failed_as: bool) -> dict[str, Valued]:
     if epochs == 1:
         return {}
-    items: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        items[without_epoch(row.id)].append(row)
-    whole = (own for own in items.values() if len(own) == epochs)
-    values = {"majority": [(own[0], float(failed_as) if _any_failed(own) else majority(own)) for own in whole]}
+    items = group_by(rows, lambda row: without_epoch(row.id))
+    whole = (draws for draws in items.values() if len(draws) == epochs)
+    values = {"majority": [(draws[0], float(failed_as) if _any_failed(draws) else majority(draws)) for draws in whole]}
     for k in (*(k for k in _USUAL_K if k < epochs), epochs):
-        enough = (own for own in items.values() if len(own) >= k)
-        values[f"pass_at_{k}"] = [(own[0], pass_at(k, _outcomes(own, failed_as))) for own in enough]
+        enough = (draws for draws in items.values() if len(draws) >= k)
+        values[f"pass_at_{k}"] = [(draws[0], pass_at(k, _outcomes(draws, failed_as))) for draws in enough]
     return values
 
 
@@ -89,7 +87,7 @@ def majority(rows: Iterable[Row]) -> float:
         if row.status is Status.OK and (answer := str(row.answer)):
             votes[normalised(answer)].append(bool(row.correct))
     most = max(map(len, votes.values()), default=0)
-    return fmean(fmean(own) for own in votes.values() if len(own) == most) if votes else 0.0
+    return fmean(fmean(outcomes) for outcomes in votes.values() if len(outcomes) == most) if votes else 0.0
 
 
 def _outcomes(rows: Iterable[Row], failed_as: bool) -> list[bool]:

@@ -23,8 +23,8 @@ def database() -> Path:
 
 class Tracker:
     def __init__(self, experiment: str, traces: bool = False) -> None:
-        self.address = ""  # of what was mirrored last, within MLflow's site
-        self.experiment = experiment  # another, if that one was deleted
+        self.address = ""  # the path on MLflow's site to the last run that was mirrored
+        self.experiment = experiment  # changes if MLflow has a deleted one of this name
         self._has_begun = False
         self._helper = subprocess.Popen(
             [sys.executable, "-P", "-m", "harness.results.mlflow_mirror", experiment, *["--traces"] * traces],
@@ -58,7 +58,7 @@ class Tracker:
         return outcome.get("problem")
 
     def abandon(self, folder: Path | None = None) -> None:
-        """Where cells have been mirrored already, the helper stays to record how their sweep ended."""
+        """Stops the helper process. If it has mirrored a sweep's cells, it first records how the sweep ended."""
         if self._has_begun and folder:
             self.mirror(folder)
         else:
@@ -67,7 +67,7 @@ class Tracker:
 
 
 def link(address: str) -> str:
-    """Empty if the store has no site that is known."""
+    """The URL of this address on MLflow's site, or an empty string if the site is unknown."""
     site = os.environ.get("MLFLOW_TRACKING_URI") or USUAL_SITE
     return f"{re.sub(r'://[^/]*@', '://', site).rstrip('/')}/{address}" if site.startswith("http") and address else ""
 

@@ -84,7 +84,7 @@ def arranged(items: Iterable[Item], *, shuffle: bool, rotations: bool, seed: int
 
 
 def in_epochs(items: Iterable[Item], epochs: int) -> list[Item]:
-    """The first draw keeps the item's id and its stored reply."""
+    """Repeats each item once for each epoch. The first copy keeps the item's id, and so its stored reply."""
     return [
         replace(item, id=item.id + f"{EPOCH}{draw + 1}" * bool(draw), cluster=item.cluster or item.id, draw=draw)
         for item in items

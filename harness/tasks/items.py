@@ -1,18 +1,41 @@
-"""What all tasks do with their items: identify them, choose a subset, and add placebos."""
+"""What all tasks do with their items: identify them, skip broken ones, choose a subset, and add placebos."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from harness.records import Item, Row
+from harness.errors import PROBLEMS_SHOWN, require
+from harness.records import Dataset, Item, Row
 from harness.serial import digest, seeded
 
-EPOCH = "#epoch"  # and its number end the id of each draw after the first
+T = TypeVar("T")
+K = TypeVar("K")
+EPOCH = "#epoch"  # each draw after the first has an id that ends in this and its number
+
+
+def group_by(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for value in values:
+        groups.setdefault(key(value), []).append(value)
+    return groups
+
+
+def refuse_broken_rows(problems: Sequence[str], may_skip: object) -> None:
+    fix = f"Broken rows: {len(problems)}. Fix them, or leave them out with task.skip_broken=true."
+    require(not problems or may_skip, "\n".join([*problems[:PROBLEMS_SHOWN], fix]))
+
+
+def note_skipped(problems: Sequence[str], dataset: Dataset) -> None:
+    dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
+    dataset.notes += [f"Skipped {problem}" for problem in problems[:PROBLEMS_SHOWN]]
+    if len(problems) > PROBLEMS_SHOWN:
+        dataset.notes.append(f"Skipped {len(problems) - PROBLEMS_SHOWN} more rows.")
 
 
 def subset(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
-    """Keeps the order. The choice ignores the order, and a larger limit includes a smaller one's items."""
+    """A seeded choice of items, in their order. A larger limit includes the items of a smaller one."""
     if limit is None:
         return list(items)
     chosen = set(sorted((item.id for item in items), key=lambda id: digest(seed, id))[:limit])
@@ -37,20 +60,20 @@ def term_key(term: str) -> str:
 
 def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
     """Give each item another term's meaning, from its own type (so its own language) where there is one."""
-    own_meanings: dict[str, set[str]] = defaultdict(set)
+    term_meanings: dict[str, set[str]] = defaultdict(set)
     by_type: dict[str | None, set[str]] = defaultdict(set)
     for item in items:
-        own_meanings[item.cluster].add(item.fields["meaning"])
+        term_meanings[item.cluster].add(item.fields["meaning"])
         by_type[item.groups.get("type")].add(item.fields["meaning"])
     pools = {term_type: sorted(meanings) for term_type, meanings in by_type.items()}
     everything = sorted(set().union(*by_type.values()))
 
     def with_placebo(item: Item) -> Item:
-        own = own_meanings[item.cluster]
+        excluded = term_meanings[item.cluster]
         rng = seeded(seed, "placebo", item.fields)
         for pool in (pools[item.groups.get("type")], everything):
-            for meaning in rng.sample(pool, min(len(pool), len(own) + 1)):
-                if meaning not in own:
+            for meaning in rng.sample(pool, min(len(pool), len(excluded) + 1)):
+                if meaning not in excluded:
                     return replace(item, fields={**item.fields, "placebo": meaning})
         return item
 
@@ -58,7 +81,7 @@ def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:
 
 
 def with_any_placebos(items: Sequence[Item], seed: int) -> list[Item]:
-    """For items of which only some may have a meaning, and whose other fields may hold anything."""
+    """Adds placebos to those items that have a meaning. Their other fields do not affect the choice."""
     defined = [
         replace(item, fields={"meaning": meaning}, cluster=item.cluster or meaning)
         for item in items
@@ -82,7 +105,7 @@ def without_epoch(id: str) -> str:
 
 
 def question_id(row: Row | Item) -> str:
-    """The same for all templates, rotations, epochs and repeats of a question."""
+    """The id that all templates, rotations, epochs and repeats of a question share."""
     rotation = rotation_of(row)
     marks = r"(-t\d+)?(~\d+)?$" if "template" in row.groups else r"~\d+$"
     return re.sub(marks, "", without_epoch(rotation[0] if rotation else row.id))
@@ -98,5 +121,5 @@ def is_clustered_by_term(row: Row | Item) -> bool:
 
 
 def unit_of(row: Row | Item, fixed_terms: bool) -> str:
-    """What counts as one independent draw. For a claim about just these terms, that is a question on one of them."""
+    """The row's independent unit for statistics: its cluster, or its question if the claim is about fixed terms."""
     return question_id(row) if fixed_terms and is_clustered_by_term(row) else row.cluster or row.id

@@ -72,16 +72,16 @@ def test_a_failed_draw_is_no_wrong_one(cli, sums):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "mend"),
+    ("arguments", "fix"),
     [
         (["task=choice", "epochs=3"], "model.temperature"),
         (["task=choice", "epochs=3", WARM, "prompt.answer=letter"], "prompt.answer=generate"),
         (["task=quacer", "task.auto_pivots=1", "epochs=3", WARM], "takes no epochs"),
-        (["task=choice", "epochs=0"], "epochs must be from 1"),
+        (["task=choice", "epochs=0"], "epochs must be at least 1"),
     ],
 )
-def test_epochs_that_would_say_nothing_are_refused(cli, arguments, mend):
-    assert mend in cli.refused("data=sample", *Script(drawn).arguments(), *arguments)
+def test_epochs_that_would_say_nothing_are_refused(cli, arguments, fix):
+    assert fix in cli.refused("data=sample", *Script(drawn).arguments(), *arguments)
 
 
 @given(rate=st.floats(0, 1), draws=st.integers(1, 6), data=st.data())

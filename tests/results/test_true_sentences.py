@@ -45,7 +45,7 @@ def test_a_difference_that_survives_the_missing_rows_is_claimed(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("reply", "happened", "mend"),
+    ("reply", "happened", "fix"),
     [
         ("Let me think about it.", "100% of the replies held no answer", "prompt.answer=letter"),
         (Reply(text="<think>Hm", status=Status.CUT_OFF), "cut off", "model.max_tokens"),
@@ -53,12 +53,12 @@ def test_a_difference_that_survives_the_missing_rows_is_claimed(cli, tmp_path):
         ("A", "one label nearly always", "prompt.answer=likelihood"),
     ],
 )
-def test_bad_replies_are_not_taken_for_ignorance(cli, reply, happened, mend):
+def test_bad_replies_are_not_taken_for_ignorance(cli, reply, happened, fix):
     right = knowing(TERMS, ROWS)
     model = Script(lambda r: right(prompt_of(r)) if re.search("means:|passages", prompt_of(r)) else reply).arguments()
     done = cli(*GLOSSARY, "task.terms=12", *model)
     finding = done.record["extras"]["finding"]
-    assert happened in finding[0] and mend in finding[1]
+    assert happened in finding[0] and fix in finding[1]
     assert not re.search("seem to know|helps|gap to close", " ".join(finding))
     assert not {"terms/unknown", "recommended/gain"} & done.metrics.keys()
     alone = cli("data=sample", "task.templates=[0]", *model)

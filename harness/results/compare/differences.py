@@ -28,7 +28,7 @@ THIN = 5  # a part is thin with fewer shared questions than this, beside one tha
 
 @dataclass(frozen=True)
 class Worst:
-    """The ends of the interval if every missing row had gone against that end."""
+    """The interval's limits in the worst case, where every missing row counts against each limit."""
 
     missing: int
     low: float | None
@@ -66,11 +66,11 @@ class Difference:
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
-        """What can be claimed, whatever the missing rows would have been."""
+        """The interval that holds whatever the missing rows would have scored."""
         return (ends := self.worst or self.contrast).low, ends.high
 
     def questions_needed(self, gap: float) -> int | None:
-        """To show a true gap of this size, to two digits. None unless it is a rate, and that is more than it has."""
+        """How many questions would show a true gap of this size. None if there are enough, or it is no rate."""
         needed = self.questions * growth_needed(self.change, gap) if is_rate(self.measure) and gap > 0 else 0
         return rounded if (rounded := int(float(f"{needed:.2g}"))) > self.questions else None
 
@@ -80,7 +80,7 @@ class Difference:
 
     @property
     def label(self) -> str:
-        """What the two have in common is said once: `llama3: GOLD - BASE`."""
+        """The pair's name, with its shared settings first: `llama3: GOLD - BASE`."""
         common = dict(item for item in self.a.settings.items() if item in self.b.settings.items())
         b, a = (
             (named({key: value for key, value in entry.settings.items() if key not in common}) or "default")
@@ -119,7 +119,7 @@ class Comparison:
     differences: list[Difference] = field(default_factory=list)
     untested: dict[Pair, str] = field(default_factory=dict)  # each with the reason
     left_out: dict[Pair, dict[str, int]] = field(default_factory=dict)  # parts, with the few questions shared there
-    parts_untested: bool = False  # there were too many pairs
+    parts_untested: bool = False  # true if there were too many pairs to test each part
 
     @property
     def heading(self) -> str:
@@ -128,7 +128,7 @@ class Comparison:
         common = [
             f"{axis}={value}"
             for axis, value in (axes[0].items() if axes else ())
-            if axis != "data" and all(own.get(axis) == value for own in axes)
+            if axis != "data" and all(each.get(axis) == value for each in axes)
         ]
         runs = sum(len(entry.members) for entry in self.entries)
         return f"{runs} run{'s' * (runs != 1)}" + (f" with {' '.join(common)}" if common else "")
@@ -143,16 +143,16 @@ class Comparison:
 
     def in_probability(self, found: Difference) -> Difference | None:
         """The same pair's difference in the probability of the right answer, if it is clear and at least a point."""
-        for own in self.differences:
-            if (own.a, own.b, own.measure) == (found.a, found.b, RIGHT_PROBABILITY):
-                return own if own.clear and abs(own.contrast.difference) >= 0.01 else None
+        for other in self.differences:
+            if (other.a, other.b, other.measure) == (found.a, found.b, RIGHT_PROBABILITY):
+                return other if other.clear and abs(other.contrast.difference) >= 0.01 else None
         return None
 
 
 def compare(
     entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremost: Pair | None = None, every_part: bool = False
 ) -> Comparison:
-    """The pair `foremost` is corrected apart from the other tests. `every_part` keeps parts with few questions."""
+    """Tests pairs of runs. `foremost` gets a Holm correction to itself, and `every_part` keeps thin parts."""
     comparison = Comparison(entries)
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
@@ -171,13 +171,13 @@ def compare(
             comparison.differences += found
         else:
             comparison.untested[a, b] = NO_METRIC if shared else NO_ITEMS
-    # Several families, so that looking at the details costs the main question no power.
+    # Holm's correction is made within families, so that the detailed tests cost the main ones no power.
     families = defaultdict(list)
-    for own in comparison.differences:
-        leading = own.main or own.measure == RIGHT_PROBABILITY
-        families[own.main, leading, leading and (own.a, own.b) == foremost].append(own)
+    for tested in comparison.differences:
+        leading = tested.main or tested.measure == RIGHT_PROBABILITY
+        families[tested.main, leading, leading and (tested.a, tested.b) == foremost].append(tested)
     for family in families.values():
-        for difference, adjusted in zip(family, holm([own.p_at_worst for own in family]), strict=True):
+        for difference, adjusted in zip(family, holm([tested.p_at_worst for tested in family]), strict=True):
             difference.p_adjusted = adjusted
     return comparison
 
@@ -187,7 +187,7 @@ def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[Pair]:
         return {key for key, _ in a.settings.items() ^ b.settings.items()}
 
     def neighbours(a: Entry, b: Entry) -> bool:
-        """In a grid: they differ in one setting. Off a grid: no third run lies between them."""
+        """Whether the two differ in one setting, or no third run lies between them."""
         keys = apart(a, b)
         return len(keys) == 1 or not any(apart(a, c) < keys and apart(c, b) < keys for c in entries)
 
@@ -197,7 +197,7 @@ def _pairs(entries: Sequence[Entry], pairing: Pairing) -> Iterator[Pair]:
 
 
 def _thin_parts(a: Entry, b: Entry, shared: Shared) -> dict[str, int]:
-    """Parts weigh the same, so a stray item or two would count as much as a whole part."""
+    """Finds the parts with too few shared questions, which would weigh as much as a whole part."""
     counts = Counter(part for part, _ in {(row.part, question_id(row)) for row, _ in shared})
     thin = {part: count for part, count in counts.items() if count < THIN and THIN * count <= max(counts.values())}
     whole = {part: max(count_questions(r for r in e.run.rows if r.part == part) for e in (a, b)) for part in thin}
@@ -235,7 +235,7 @@ def _difference(a: Entry, b: Entry, measure: Measure, prefix: str, shared: Share
     first, change = spread_of([(row, x) for row, x, _ in scored], measure), spread_of(changes, measure, unit)
     if not (first and change):
         return None
-    bounds = [own.bounds for entry in (a, b) for own in entry.run.measures if own.name == measure.name]
+    bounds = [each.bounds for entry in (a, b) for each in entry.run.measures if each.name == measure.name]
     ends = [*(value for _, *both in scored for value in both), *(end for pair in bounds for end in pair or ())]
     lowest, highest = min(ends), max(ends)  # each run's penalty sets its own bounds
     seeds = [(seed_variance(entry, measure, prefix, unit), len(entry.seeds)) for entry in (a, b)]
@@ -266,5 +266,7 @@ def _difference(a: Entry, b: Entry, measure: Measure, prefix: str, shared: Share
         change=change,
         contrast=tested(change),
         worst=worst,
-        unreadable=own.mean if any(value for _, value in unreadable) and (own := spread_of(unreadable, measure)) else 0,
+        unreadable=each.mean
+        if any(value for _, value in unreadable) and (each := spread_of(unreadable, measure))
+        else 0,
     )

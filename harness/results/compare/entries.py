@@ -1,13 +1,14 @@
-"""The runs in a comparison, and how each is named."""
+"""Finding the runs of a comparison, and naming each by the settings that tell it apart."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from harness.entry import Entry, grouped, named
+from harness.entry import Entry, named
 from harness.records import Config, Run, State
 from harness.results import folder
 from harness.serial import digest, flattened
+from harness.tasks.items import group_by
 
 _EXCERPT = 32  # characters
 _NOT_SETTINGS = ("axes", "out", "tracking", "tracking_traces", "mlflow_experiment", "resume", "runs", "gate")
@@ -24,14 +25,14 @@ def leaves(run: Run) -> Iterator[Run]:
 
 
 def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
-    """Named by the axes that vary, then by whatever else it takes to tell them apart."""
+    """Names the runs by the axes that vary, and then by any other setting that tells them apart."""
     settings = {Entry(run, {}): all_settings(run) for run in runs}
     entries = list(settings)
-    files = {own["data"]: Path(own["data"]).name for own in settings.values()}
+    files = {values["data"]: Path(values["data"]).name for values in settings.values()}
     if len(set(files.values())) == len(files):
-        settings = {entry: own | {"data": files[own["data"]]} for entry, own in settings.items()}
-    for entry, own in settings.items():
-        own |= {"run": entry.run.folder.name, "id": entry.run.id[:6]}
+        settings = {entry: values | {"data": files[values["data"]]} for entry, values in settings.items()}
+    for entry, values in settings.items():
+        values |= {"run": entry.run.folder.name, "id": entry.run.id[:6]}
 
     def varies(key: str, group: Iterable[Entry]) -> bool:
         return len({settings[entry][key] for entry in group if key in settings[entry]}) > 1
@@ -42,30 +43,31 @@ def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
 
     # A run that failed may lack the axes that come from its data, so it has no say in which ones vary.
     scored = [entry for entry in entries if entry.scored]
-    by_task = grouped(scored, lambda entry: entry.run.axes.get("task"))
+    by_task = list(group_by(scored, lambda entry: entry.run.axes.get("task")).values())
     axes = dict.fromkeys(axis for run in runs for axis in run.axes if axis != "data")
     for axis in axes:
-        # A task brings its own prompt and judge, which then say nothing more.
+        # Each task has a default prompt and judge, so these name a run only if they vary within a task.
         if any(varies(axis, group) for group in ([scored] if axis in ("task", "model") else by_task)):
             name_by(axis, entries)
-    others = (key for own in settings.values() for key in own if key not in ("run", "id"))
+    others = (key for values in settings.values() for key in values if key not in ("run", "id"))
     for key in dict.fromkeys([*swept, *axes, "data", *others, "run", "id"]):
-        if key in swept and any(varies(key, alike) for alike in grouped(entries, lambda entry: named(entry.settings))):
+        namesakes = group_by(entries, lambda entry: named(entry.settings)).values()
+        if key in swept and any(varies(key, alike) for alike in namesakes):
             name_by(key, entries)
-        for alike in grouped(entries, lambda entry: (entry.scored, named(entry.settings))):
+        for alike in group_by(entries, lambda entry: (entry.scored, named(entry.settings))).values():
             if varies(key, alike):
                 name_by(key, alike)
-    _word_out(entries)
+    _name_wordings(entries)
     return entries
 
 
-def _word_out(entries: Sequence[Entry]) -> None:
-    """A wording that has no name of its own goes by the first words in which it differs, and not by its hash."""
+def _name_wordings(entries: Sequence[Entry]) -> None:
+    """Replaces a wording's hash in a run's name with the first words in which that wording differs."""
     for entry in entries:
         key = "wording_text" if "wording" in entry.run.axes else "wording"
         if key not in entry.settings:
             continue
-        own = flattened(entry.run.settings.wording)
+        wording = flattened(entry.run.settings.wording)
         others = [
             flattened(e.run.settings.wording or {})
             for e in entries
@@ -73,10 +75,10 @@ def _word_out(entries: Sequence[Entry]) -> None:
         ]
         starts: dict[tuple[str, int], None] = {}
         for other in others:
-            place = next((name for name in own if own[name] != other.get(name)), "")
-            same = os.path.commonprefix([str(own.get(place, "")), str(other.get(place, ""))])  # noqa: RUF071
+            place = next((name for name in wording if wording[name] != other.get(name)), "")
+            same = os.path.commonprefix([str(wording.get(place, "")), str(other.get(place, ""))])  # noqa: RUF071
             starts[place, same.rfind(" ") + 1] = None
-        excerpts = (f'"{"…" * bool(start)}{_opening(str(own.get(place, ""))[start:])}"' for place, start in starts)
+        excerpts = (f'"{"…" * bool(start)}{_opening(str(wording.get(place, ""))[start:])}"' for place, start in starts)
         entry.settings[key] = " ".join(dict.fromkeys(excerpts)) or entry.settings[key]
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from harness.data.spreadsheet import write_csv
-from harness.entry import Entry, grouped
+from harness.entry import Entry
 from harness.parts import Task
 from harness.records import Run
 from harness.report import Table, TaskTable
@@ -25,6 +25,7 @@ from harness.results.figures import (
 from harness.results.findings import comparison_finding
 from harness.results.metrics import BASELINES
 from harness.serial import utf8, write_json, write_whole
+from harness.tasks.items import group_by
 
 
 def task_tables(group: Run, entries: Sequence[Entry]) -> list[TaskTable]:
@@ -39,10 +40,10 @@ def task_tables(group: Run, entries: Sequence[Entry]) -> list[TaskTable]:
                 import_module(module)
         return getattr(getattr(sys.modules.get(module), name, None), "comparison_tables", Task.comparison_tables)
 
-    return [each for alike in grouped(entries, hook) for each in hook(alike[0])(alike) if each.table.rows]
+    return [each for tables, runs in group_by(entries, hook).items() for each in tables(runs) if each.table.rows]
 
 
-def export(group: Run, comparison: Comparison, own: Sequence[Table], from_tasks: Sequence[TaskTable]) -> None:
+def export(group: Run, comparison: Comparison, recipe_tables: Sequence[Table], from_tasks: Sequence[TaskTable]) -> None:
     records = [difference.record() for difference in comparison.differences]
     write_json(group.folder / "comparison.json", records)
     write_csv(group.output("leaderboard.csv"), _leaderboard(comparison))
@@ -53,11 +54,11 @@ def export(group: Run, comparison: Comparison, own: Sequence[Table], from_tasks:
     markdown = [
         f"# {markdown_text(comparison.heading)}",
         markdown_text(" ".join(comparison_finding(comparison, group))),
-        *(as_markdown(table) for table in [*own, *(board.table() for board in ranked), *tables]),
+        *(as_markdown(table) for table in [*recipe_tables, *(board.table() for board in ranked), *tables]),
         "\n".join(f"- {markdown_text(note)}" for note in comparison_notes(comparison, group)),
     ]
     narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
-    latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*own, *narrow, *tables])]
+    latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*recipe_tables, *narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 
@@ -70,7 +71,9 @@ def save_table(run: Run, saved: TaskTable) -> Table:
 
 def _leaderboard(comparison: Comparison) -> list[list[object]]:
     ranked = [entry for board in boards(comparison) for entry in board.entries]
-    entries = list(dict.fromkeys(own for entry in [*ranked, *comparison.entries] for own in [entry, *entry.members]))
+    entries = list(
+        dict.fromkeys(member for entry in [*ranked, *comparison.entries] for member in [entry, *entry.members])
+    )
     axes = list(dict.fromkeys(axis for entry in entries for axis in entry.run.axes))
     figures = [metric_name(measure.name) for measure in shown_measures([entry.run for entry in ranked])]
     for board in boards(comparison):

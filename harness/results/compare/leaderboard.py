@@ -52,7 +52,7 @@ class Board:
         return self.fullest.run.axes.get("task", "") + (f" on {data.pop()}" if len(data) == 1 else "")
 
     def table(self, brief: bool = False) -> Table:
-        """`brief` keeps only the headline's interval."""
+        """The leaderboard. With `brief`, only the headline score has its interval."""
         headline, others = self.headline, self.measures[1:]
         columns = [(headline, prefix) for prefix in self.parts.values()] + [(measure, "") for measure in others]
         failed = [name for name in STATUS_COUNTS.values() if any(e.run.metrics.get(name) for e in self.entries)]
@@ -93,7 +93,7 @@ def boards(comparison: Comparison) -> list[Board]:
     for entries in {id(group): group for group in linked.values()}.values():
         if measures := shown_measures([entry.run for entry in entries]):
             scores = {entry: figure(entry.run, measures[0]) for entry in entries}
-            ranked = sorted(entries, key=lambda entry: (0, -own.value) if (own := scores[entry]) else (1, 0))
+            ranked = sorted(entries, key=lambda entry: (0, -score.value) if (score := scores[entry]) else (1, 0))
             found.append(Board(ranked, measures))
     return found
 
@@ -125,9 +125,9 @@ def differences_table(differences: Sequence[Difference]) -> Table:
     )
 
 
-def meaning_gaps(differences: Sequence[Difference], told: str) -> dict[str, tuple[Difference, int]]:
-    """What being told the meaning is worth, by model: each difference, and its sign for the side that was told."""
-    gaps, signs = {}, {(WITHOUT_MEANING[told], told): 1, (told, WITHOUT_MEANING[told]): -1}
+def meaning_gaps(differences: Sequence[Difference], prompt: str) -> dict[str, tuple[Difference, int]]:
+    """Each model's difference between `prompt` and its control, with the sign that makes it `prompt`'s gain."""
+    gaps, signs = {}, {(WITHOUT_MEANING[prompt], prompt): 1, (prompt, WITHOUT_MEANING[prompt]): -1}
     for found in differences:
         sign = signs.get((found.a.run.axes.get("prompt", ""), found.b.run.axes.get("prompt", "")))
         others = [{k: v for k, v in entry.settings.items() if k != "prompt"} for entry in (found.a, found.b)]
@@ -137,7 +137,7 @@ def meaning_gaps(differences: Sequence[Difference], told: str) -> dict[str, tupl
 
 
 def grid_of(entries: Sequence[Entry]) -> dict[str, dict[str, Entry]]:
-    """By model and then by prompt. Empty unless there are several of both."""
+    """Arranges the runs by model and then by prompt. The grid is empty unless there are several of both."""
     grid: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
         grid[entry.model_name(["prompt"])][entry.run.axes.get("prompt", "")] = entry

@@ -1,4 +1,4 @@
-"""What the reader of a comparison must know before trusting it."""
+"""The warnings and other notes of a comparison."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,9 +27,9 @@ def comparison_notes(comparison: Comparison, group: Run) -> list[str]:
     problems += _first_few([_missing_rows(found) for found in comparison.main if found.worst], "have missing rows")
     notes: list[str] = [*(Note(text, Severity.WARNING) for text in problems), *group.notes]
     thin = [
-        f"{a.name} and {b.name} share only {' and '.join(f'{n} of the questions of {part}' for part, n in own.items())}"
+        f"{a.name} and {b.name} share only {' and '.join(f'{n} of the questions of {part}' for part, n in few.items())}"
         ", too few to weigh as much as a whole part. Their difference leaves those out."
-        for (a, b), own in comparison.left_out.items()
+        for (a, b), few in comparison.left_out.items()
     ]
     notes += _first_few(thin, "leave out a part")
     partial = [
@@ -46,7 +46,7 @@ def comparison_notes(comparison: Comparison, group: Run) -> list[str]:
             "the parts. For these, compare fewer runs with recipe=compare."
         )
     for reason in dict.fromkeys(comparison.untested.values()):
-        apart = [f"{a.name} and {b.name}" for (a, b), own in comparison.untested.items() if own == reason]
+        apart = [f"{a.name} and {b.name}" for (a, b), each in comparison.untested.items() if each == reason]
         notes.append(f"Side by side without a test: {_some(apart)}. {reason}.")
     run_notes = _run_notes(comparison.scored, group)
     return warnings_first([*filter(is_warning, run_notes), *notes, *filterfalse(is_warning, run_notes)])
@@ -72,9 +72,9 @@ def version_warnings(entries: Sequence[Entry]) -> list[str]:
             versions[str(entry.run.settings.model.get("name"))][version].append(entry.name)
     return [
         f"Warning: {name} answered in different versions, which may explain a difference: "
-        f"{'; '.join(f'{version} in {_some(names)}' for version, names in own.items())}."
-        for name, own in versions.items()
-        if len(own) > 1
+        f"{'; '.join(f'{version} in {_some(names)}' for version, names in served.items())}."
+        for name, served in versions.items()
+        if len(served) > 1
     ]
 
 

@@ -1,28 +1,31 @@
 """Runs that differ only in their seed are repeats of one setting. They are pooled, and not tested as rivals."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean, variance
 
-from harness.entry import Entry, grouped
+from harness.entry import Entry
 from harness.records import STATUS_COUNTS, Item, Measure, Row, Run, State
 from harness.results.compare.entries import all_settings, entries_of
 from harness.results.figures import figure
 from harness.results.metrics import add_baselines, add_metrics, identity
 from harness.stats.intervals import spread_of
+from harness.tasks.items import group_by
 
-_MADE_BY_A_REMEDY = ("model.adapter", "model.edits", "prompt.passages", "prompt.glossary")  # anew for each seed
+_MADE_BY_A_REMEDY = ("model.adapter", "model.edits", "prompt.passages", "prompt.glossary")  # their paths differ by seed
 
 
 def pooled_entries(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
     groups: list[list[Entry]] = []
-    for alike in grouped(entries_of(runs, swept), _setting):
+    for alike in group_by(entries_of(runs, swept), _setting).values():
         seeds = {tuple(value for key, value in all_settings(e.run).items() if _is_seed(key)) for e in alike}
         groups += [alike] if len(seeds) == len(alike) else [[entry] for entry in alike]
-    entries = entries_of([_pooled([e.run for e in own]) if len(own) > 1 else own[0].run for own in groups], swept)
-    for entry, own in zip(entries, groups, strict=True):
-        entry.seeds = own if len(own) > 1 else ()
+    entries = entries_of(
+        [_pooled([e.run for e in group]) if len(group) > 1 else group[0].run for group in groups], swept
+    )
+    for entry, group in zip(entries, groups, strict=True):
+        entry.seeds = group if len(group) > 1 else ()
     return entries
 
 
@@ -37,10 +40,10 @@ def seed_variance(entry: Entry, measure: Measure, prefix: str, unit: Callable[[R
     for seed in entry.seeds:
         rows = (row for row in seed.run.rows if not prefix or entry.parts.get(row.part) == prefix)
         values = ((row, measure.of(row), means.get(identity(row), 0.0)) for row in rows)
-        own = spread_of(
+        spread = spread_of(
             [(row, x - mean) for row, x, mean in values if x is not None and mean is not None], measure, unit
         )
-        luck.append(own.variance if own else 0.0)
+        luck.append(spread.variance if spread else 0.0)
     return max(0.0, variance(scores) - fmean(luck) * (len(scores) / (len(scores) - 1) if same_items else 1))
 
 
@@ -49,24 +52,23 @@ def _is_seed(key: str) -> bool:
 
 
 def _setting(entry: Entry) -> object:
-    """Equal for runs that may be pooled."""
+    """A key that is equal for runs that may be pooled."""
     run = entry.run
     if not entry.scored or run.stopped_early:
         return entry
     made = _MADE_BY_A_REMEDY if "remedy" in run.axes else ()
     settings = {key: value for key, value in all_settings(run).items() if not _is_seed(key) and key not in made}
-    models = {role: (None if made else own.get("store"), own.get("served_by")) for role, own in run.models.items()}
+    models = {
+        role: (None if made else record.get("store"), record.get("served_by")) for role, record in run.models.items()
+    }
     if any(_is_seed(key) and key != "seed" for key in all_settings(run)):  # such a seed is part of the store's key
         models = {role: (None, version) for role, (_, version) in models.items()}
     return repr([settings, models, run.data_hashes])
 
 
 def _pooled(runs: Sequence[Run]) -> Run:
-    """One row for each item, with its mean over the seeds that asked it."""
-    first, asked = runs[0], defaultdict(list)
-    for run in runs:
-        for row in run.rows:
-            asked[identity(row)].append(row)
+    """Merges runs into one whose rows hold each item's mean over the seeds."""
+    first, asked = runs[0], group_by((row for run in runs for row in run.rows), identity)
     measures = [measure for measure in first.measures if all(measure in run.measures for run in runs)]
     pool = replace(
         first,
@@ -82,7 +84,7 @@ def _pooled(runs: Sequence[Run]) -> Run:
     )
     add_metrics(pool)
     add_baselines(pool)
-    # What a task withheld or worked out for itself is not made up here.
+    # A metric that the task removed from the single runs must not appear in the pooled one.
     pool.metrics = {name: value for name, value in pool.metrics.items() if any(name in run.metrics for run in runs)}
     pool.metrics |= {name: sum(run.metrics.get(name, 0) for run in runs) for name in STATUS_COUNTS.values()}
     return pool

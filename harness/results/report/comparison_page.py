@@ -19,7 +19,7 @@ from harness.results.compare.notes import comparison_notes
 from harness.results.figures import breakdown_title, figure, group_label, is_rate, with_interval, words
 from harness.results.findings import comparison_finding
 from harness.results.metrics import rules_note
-from harness.results.report.page import INTERVALS, Page, Section, accounts, explained, own_results
+from harness.results.report.page import INTERVALS, Page, Section, failures_and_cost, report_section, vocabulary_of
 from harness.results.report.plots import Line, Plot, plotted, score_line
 from harness.stats.intervals import Estimate
 
@@ -36,15 +36,15 @@ def comparison_page(group: Run, comparison: Comparison, from_tasks: Sequence[Tas
         subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
         finding=comparison_finding(comparison, group),
         notes=comparison_notes(comparison, group),
-        vocabulary=explained([entry.run for entry in scored]),
+        vocabulary=vocabulary_of([entry.run for entry in scored]),
         sections=[
             Section("Models by prompts", tables=[grid for board in ranked if (grid := _grid(board, scored))]),
-            own_results(group),
+            report_section(group),
             *(_scores(board, colours, alone=len(ranked) == 1) for board in ranked),
             _differences(comparison),
             *(_breakdowns(board, colours, alone=len(ranked) == 1) for board in ranked),
             Section("As in the paper", tables=[each.table for each in from_tasks]),
-            Section("Failures and cost", tables=accounts(labelled)),
+            Section("Failures and cost", tables=failures_and_cost(labelled)),
             _record([member for entry in comparison.entries for member in entry.members]),
         ],
         browsed=labelled,
@@ -55,13 +55,16 @@ def comparison_page(group: Run, comparison: Comparison, from_tasks: Sequence[Tas
 def _grid(board: Board, in_order: Sequence[Entry]) -> Table | None:
     if not (grid := grid_of([entry for entry in in_order if entry in board.entries])):
         return None
-    prompts, measure = list(dict.fromkeys(prompt for own in grid.values() for prompt in own)), board.headline
+    prompts, measure = list(dict.fromkeys(prompt for line in grid.values() for prompt in line)), board.headline
     rows = [
         [
             model,
-            *(with_interval(figure(own[p].run, measure), measure) + own[p].mark if p in own else "" for p in prompts),
+            *(
+                with_interval(figure(line[p].run, measure), measure) + line[p].mark if p in line else ""
+                for p in prompts
+            ),
         ]
-        for model, own in grid.items()
+        for model, line in grid.items()
     ]
     title = f"{words(measure.name).capitalize()} on {board.title}{', in %' * is_rate(measure)} [95% interval]"
     return Table(title, ["", *prompts], rows)
@@ -103,17 +106,17 @@ def _differences(comparison: Comparison) -> Section:
 
 
 def _gaps(differences: Sequence[Difference]) -> list[Plot]:
-    """What being told the meaning is worth to each model."""
+    """Plots what each model gains from being given the meaning."""
     plots = []
-    for told, untold in WITHOUT_MEANING.items():
+    for prompt, control in WITHOUT_MEANING.items():
         lines = []
-        for label, (found, sign) in meaning_gaps(differences, told).items():
+        for label, (found, sign) in meaning_gaps(differences, prompt).items():
             measure = found.measure
             start, end = (found.a_value, found.a_value + found.contrast.difference)[::sign]
             text = with_interval(_estimate(found, sign), measure, signed=True)
             lines.append(Line(label, Estimate(end, None, None), 0 if found.clear else None, start=start, text=text))
         if lines:
-            plots.append(Plot(f"The gap from {untold} (ring) to {told} (dot), per model", measure, lines))
+            plots.append(Plot(f"The gap from {control} (ring) to {prompt} (dot), per model", measure, lines))
     return plots
 
 
@@ -121,16 +124,10 @@ def _breakdowns(board: Board, colours: dict[Entry, int], alone: bool) -> Section
     plots = []
     for name, groups in board.fullest.run.breakdowns.items():
         lines = [
-            score_line(
-                f"{group_label(entry.run, name, group)}: {entry.label}",
-                entry.run,
-                board.headline,
-                prefix,
-                colours[entry],
-            )
+            score_line(f"{group_label(e.run, name, group)}: {e.label}", e.run, board.headline, prefix, colours[e])
             for group in groups
-            for entry in board.entries
-            if (prefix := entry.run.breakdowns.get(name, {}).get(group))
+            for e in board.entries
+            if (prefix := e.run.breakdowns.get(name, {}).get(group))
         ]
         if groups != board.parts and len(groups) > 1 and len(lines) <= MOST_LINES:
             plots += plotted(breakdown_title(board.fullest.run, name), board.headline, lines)
@@ -139,13 +136,13 @@ def _breakdowns(board: Board, colours: dict[Entry, int], alone: bool) -> Section
 
 def _record(entries: Sequence[Entry]) -> Section:
     settings = [all_settings(entry.run) for entry in entries]
-    keys = dict.fromkeys(key for own in settings for key in own)
-    differing = [[key, *values] for key in keys if len(set(values := [own.get(key, "") for own in settings])) > 1]
+    keys = dict.fromkeys(key for each in settings for key in each)
+    differing = [[key, *values] for key in keys if len(set(values := [each.get(key, "") for each in settings])) > 1]
     runs = [[entry.name, entry.run.state, entry.run.started, str(entry.run.folder)] for entry in entries]
     names = [entry.name for entry in entries]
     rowless = [entry for entry in entries if not entry.run.measures and entry.run.metrics]
     metrics = [
-        [name, *(f"{own[name]:.6g}" if name in (own := entry.run.metrics) else "" for entry in rowless)]
+        [name, *(f"{each[name]:.6g}" if name in (each := entry.run.metrics) else "" for entry in rowless)]
         for name in dict.fromkeys(name for entry in rowless for name in entry.run.metrics)
     ]
     return Section(

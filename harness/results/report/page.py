@@ -50,7 +50,7 @@ _PROMPTS = {
     "NAMED": "the term is named, and nothing more is said",
     "GLOSSARY": "every meaning of the glossary is in the prompt",
     "RAG": "retrieved passages are in the prompt",
-    # Runs of version 0.1 do not hold their remedy's description.
+    # For stored runs that lack their remedy's description.
     "LoRA": "trained on sentences with the terms",
     "ROME": "meanings written into one layer",
     "MEMIT": "meanings written into several layers",
@@ -90,13 +90,12 @@ class Page:
     notes: Sequence[str] = ()
     vocabulary: Mapping[str, str] = field(default_factory=dict)
     browsed: Sequence[tuple[str, Run]] = ()  # the runs whose samples it shows, with their labels
-    first: tuple[int, int | None] = (0, None)
-
+    first: tuple[int, int | None] = (0, None)  # the places in `browsed` of the runs that are shown on opening
     problem: str = ""  # why the run is incomplete
 
     @property
     def warnings(self) -> list[str]:
-        """These stand above the finding."""
+        """The notes that are shown above the finding."""
         return [*filter(None, [self.problem]), *filter(is_warning, self.notes)]
 
     @property
@@ -140,39 +139,45 @@ def write_report(run: Run) -> None:
 def page_of(run: Run) -> Page:
     """The page of one run. A recipe with no rows gets its metrics, notes and own results."""
     finding = run.report.finding or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
-    sections = [own_results(run)]
+    sections = [report_section(run)]
     if run.measures:
-        sections = [*_scores(run), *sections, Section("Failures and cost", tables=accounts([("this run", run)]))]
+        sections = [
+            *_scores(run),
+            *sections,
+            Section("Failures and cost", tables=failures_and_cost([("this run", run)])),
+        ]
     return Page(
         subject=" · ".join(filter(None, [heading(run), run.data])),
         finding=finding,
         notes=run.notes,
         problem=run.problem if run.state is State.INCOMPLETE else "",
-        vocabulary=explained([run]),
+        vocabulary=vocabulary_of([run]),
         sections=[*sections, record(run)],
         browsed=[(run.axes.get("model", "this run"), run)] if run.rows else [],
     )
 
 
-def own_results(run: Run) -> Section:
+def report_section(run: Run) -> Section:
     report = run.report
     plots = [
         Plot(plot.title, RATE, [Line(g.label, Estimate(g.value, g.low, g.high), text=g.text) for g in plot.lines], True)
         for plot in report.plots
     ]
-    return Section("Results", plots=plots, tables=report.tables, curves=[Chart(**vars(own)) for own in report.curves])
+    return Section(
+        "Results", plots=plots, tables=report.tables, curves=[Chart(**vars(curves)) for curves in report.curves]
+    )
 
 
-def accounts(runs: Sequence[tuple[str, Run]]) -> list[Table]:
-    """What failed, and what the replies cost."""
+def failures_and_cost(runs: Sequence[tuple[str, Run]]) -> list[Table]:
+    """The tables of failed rows, and of tokens and cost."""
     if not runs:
         return []
     failed = [[label, count(run.metrics.get("n")), *map(count, failures(run).values())] for label, run in runs]
     note = "Errors and judge failures are left out of the score. The others count as not correct."
     tables = [Table("Rows without an answer or a verdict", ["", "n", *map(words, failures(runs[0][1]))], failed, note)]
     spent = [(label, _usage(run)) for label, run in runs]
-    if names := list(dict.fromkeys(name for _, own in spent for name in own)):
-        rows = [[label, *(own.get(name, "") for name in names)] for label, own in spent]
+    if names := list(dict.fromkeys(name for _, usage in spent for name in usage)):
+        rows = [[label, *(usage.get(name, "") for name in names)] for label, usage in spent]
         priced = any(name.endswith("cost") for name in names)
         note = "Cost covers stored replies too, at the config's prices; spent is what this run paid."
         uncounted = " Uncounted replies came with no token counts." * any("uncounted" in name for name in names)
@@ -213,15 +218,11 @@ def _scores(run: Run) -> list[Section]:
     for measure in measures:
         if measure not in rates:
             overall += plotted(words(measure.name), measure, [score_line("all", run, measure)])
-    breakdowns = [
-        plot
-        for name, groups in run.breakdowns.items()
-        for lines in [
-            [score_line(group_label(run, name, group), run, headline, prefix) for group, prefix in groups.items()]
-        ]
-        if len(groups) > 1 or not figure(run, headline)
-        for plot in plotted(breakdown_title(run, name), headline, lines)
-    ]
+    breakdowns = []
+    for name, groups in run.breakdowns.items():
+        if len(groups) > 1 or not figure(run, headline):
+            lines = [score_line(group_label(run, name, group), run, headline, groups[group]) for group in groups]
+            breakdowns += plotted(breakdown_title(run, name), headline, lines)
     table = scores_table(run)
     lead = f"{INTERVALS} {table.note}"
     if not breakdowns:
@@ -242,17 +243,17 @@ def _template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def explained(runs: Sequence[Run]) -> dict[str, str]:
+def vocabulary_of(runs: Sequence[Run]) -> dict[str, str]:
     prompts = {run.axes.get(axis) for run in runs if run.rows and run.rows[0].term for axis in ("prompt", "remedy")}
     parts = {row.part for run in runs for row in run.rows}
     metrics = {name for run in runs for name in run.metrics}
-    own = {name: meaning for run in runs for name, meaning in run.vocabulary.items()}
-    used = ((_PROMPTS | own, prompts | own.keys()), (_PARTS, parts), (_METRICS, metrics))
+    from_runs = {name: meaning for run in runs for name, meaning in run.vocabulary.items()}
+    used = ((_PROMPTS | from_runs, prompts | from_runs.keys()), (_PARTS, parts), (_METRICS, metrics))
     return {name: meaning for known, names in used for name, meaning in known.items() if name in names}
 
 
 def samples_index(runs: Sequence[tuple[str, Run]], first: tuple[int, int | None]) -> dict[str, Any]:
-    """`first` holds the places of the runs to show side by side when the page opens."""
+    """The index by which the page's script filters samples. `first` names the runs to show on opening."""
     items: dict[object, int] = {}
     groupings: dict[tuple[tuple[str, str], ...], int] = {}
     outcomes: dict[str, int] = {}
@@ -270,13 +271,13 @@ def samples_index(runs: Sequence[tuple[str, Run]], first: tuple[int, int | None]
     names: dict[str, Any] = {
         "outcomes": list(outcomes),
         "terms": list(terms),
-        "groupings": [[": ".join(pair) for pair in own] for own in groupings],
+        "groupings": [[": ".join(pair) for pair in grouping] for grouping in groupings],
     }
     return {"runs": described, "first": first, "rowsPerPiece": ROWS_PER_PIECE, **names}
 
 
 def sample_pieces(runs: Sequence[tuple[str, Run]]) -> Iterator[tuple[int, str]]:
-    """Each with its run's place. The lines are not parsed, which keeps a report cheap."""
+    """Yields compressed pieces of each run's samples.jsonl, with the run's index. Parsing them would be slow."""
     for place, (_, run) in enumerate(runs):
         room = MOST_BYTES // len(runs)
         with (run.folder / folder.SAMPLES).open("rb") as file:

@@ -35,7 +35,7 @@ class Plot:
 
     @cached_property
     def scale(self) -> list[float]:
-        """Rates always get the whole of 0 to 1, so that plots compare at a glance."""
+        """The axis's ticks. Rates always span 0 to 1, so that plots compare at a glance."""
         values = [0.0, *([1.0] if is_rate(self.measure) and not self.signed else [])]
         for line in self.lines:
             values += [end for end in (line.estimate.low, line.estimate.value, line.estimate.high) if end is not None]
@@ -71,7 +71,7 @@ def score_line(label: str, run: Run, measure: Measure, prefix: str = "", colour:
 
 
 def plotted(title: str, measure: Measure, lines: Sequence[Line | None]) -> list[Plot]:
-    """No plot if there is nothing to draw."""
+    """A list of one plot, or an empty list if no line has a figure."""
     return [Plot(title, measure, drawn)] if (drawn := [line for line in lines if line]) else []
 
 

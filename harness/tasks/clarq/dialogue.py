@@ -52,7 +52,7 @@ class Tally:
         return fmean(text.length(query, self.quest.briefing.language) for query in queries) if queries else None
 
     def details(self, granted: Collection[Fact] = ()) -> dict[str, Any]:
-        """`granted` are facts that a judge found in other words."""
+        """The dialogue's tally for its row. `granted` are the facts that a judge found in other words."""
         missed = [fact for fact in self.unstated() if fact not in granted]
         fruitful = {self._first_stated(fact) for fact in self.quest.facts} - {None}
         return {
@@ -97,10 +97,10 @@ class Dialogue:
                 self._turns.append(said)
             return self._episode(reply, f"seeker: {reply.status}")
         except Unanswered as failure:
-            mend = (
+            fix = (
                 "" if isinstance(failure, CallFailed) else ". Raise task.attempts or provider.max_tokens, or change it."
             )
-            return self._episode(Reply(status=Status.ERROR, error=f"The provider failed: {failure}{mend}"), "provider")
+            return self._episode(Reply(status=Status.ERROR, error=f"The provider failed: {failure}{fix}"), "provider")
 
     async def _converse(self) -> Episode:
         briefing = self.quest.briefing

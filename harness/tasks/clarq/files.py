@@ -47,7 +47,7 @@ def is_result_file(path: Path) -> bool:
 
 
 def read_quests(path: Path, slot: str, notes: list[str]) -> list[Located]:
-    """`slot` names the field that holds the dialogues in a published file."""
+    """Reads one file's quests. In a published file, `slot` names the field that holds the dialogues."""
     if is_result_file(path):
         return _result_file(path, slot)
     table = read_table(path, PLAIN_FIELDS)
@@ -110,7 +110,7 @@ def _fact(label: tuple[int, ...], line: str, explanation: str, choice_of: str = 
 
 
 def _task_file(path: Path, records: Sequence[tuple[str, Fields]], slot: str) -> list[Located]:
-    """Blank records after the tasks only lend each task a second dialogue."""
+    """Reads a published task file. Each blank record after the tasks holds a further dialogue for one of them."""
     count = sum(bool(fields.get("all_response")) for _, fields in records)
     located = []
     for index, (where, fields) in enumerate(records[:count]):
@@ -188,7 +188,7 @@ def files_at(path: Path, language: Language | None) -> list[Path]:
 def read(
     files: Sequence[Path], language: Language | None, slot: str, notes: list[str]
 ) -> tuple[list[Located], Language]:
-    """Without a configured language, the first file as a whole decides it."""
+    """Reads the files' quests and their language, which the first file decides unless it is configured."""
     located: list[Located] = []
     for path in files:
         found = read_quests(path, slot, notes)

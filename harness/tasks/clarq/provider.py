@@ -1,4 +1,4 @@
-"""Jax, who gives a fact only when asked for it. Facts are given word for word by code, never written by a model."""
+"""The provider, Jax, who gives a fact only when asked for it. Code quotes the fact; no model writes it."""
 
 import asyncio
 import math
@@ -68,7 +68,7 @@ def uses_likelihood(model: Model, mode: Mode, setting: str) -> bool:
 
 @dataclass(kw_only=True)
 class DecisionReader:
-    """Under `likelihood`, a decision is the likeliest answer and a line is plain text. Otherwise both are JSON."""
+    """Asks a model for decisions and lines: as JSON, or with `likelihood` as the likeliest answer and plain text."""
 
     model: Model
     wording: Wording
@@ -195,17 +195,17 @@ class GeneralProvider:
         if earned := [fact for fact, answer in first if answer.value]:
             return earned
         for fact, answer in first:
-            if (await self._on_fact("recheck", fact, analysis=answer.analysis)).value:
+            if (await self._ask("recheck", fact=fact, analysis=answer.analysis)).value:
                 return [fact]
         for fact in frontier:
-            if (await self._on_fact("options" if fact.choice else "corrects", fact)).value:
+            if (await self._ask("options" if fact.choice else "corrects", fact=fact)).value:
                 return [fact]
         return []
 
     async def _first_pass(self, frontier: Sequence[Fact]) -> list[Answer]:
         answers = []
         for fact in frontier:
-            answers.append(await self._on_fact("answers", fact))
+            answers.append(await self._ask("answers", fact=fact))
             if answers[-1].value:
                 break
         return answers
@@ -218,7 +218,7 @@ class GeneralProvider:
         return "\n".join(texts) if len(texts) > MOST_JOINED else self._say("joined", texts=texts)
 
     def _blocked(self, written: str) -> bool:
-        """A writer sees no ungiven fact, but it can echo a seeker's guess, and that must not count as earned."""
+        """Whether a written line states a fact that was not earned, as it can by echoing the seeker's guess."""
         leaks = any(text.states(written, fact.text, self._language) for fact in self._ungiven())
         if leaks:
             self._reader.flags.add("leak_blocked")
@@ -228,9 +228,6 @@ class GeneralProvider:
         role = self._quest.briefing.role
         history = "\n".join(f"{role}: {turn}" if index % 2 else turn for index, turn in enumerate(self._turns))
         return (await self._ask(name, history=history, **variables)).value
-
-    async def _on_fact(self, name: str, fact: Fact, **variables: Any) -> Answer:
-        return await self._ask(name, fact=fact, **variables)
 
     async def _ask(self, name: str, **variables: Any) -> Answer:
         steps, place = self.steps[-1], len(self.steps[-1])
@@ -249,7 +246,7 @@ class MultiInfoProvider(GeneralProvider):
 
     async def _first_pass(self, frontier: Sequence[Fact]) -> list[Answer]:
         # A failure waits for the other calls, whose replies are then in the store for the next run.
-        outcomes = await asyncio.gather(*(self._on_fact("answers", fact) for fact in frontier), return_exceptions=True)
+        outcomes = await asyncio.gather(*(self._ask("answers", fact=fact) for fact in frontier), return_exceptions=True)
         answers = []
         for outcome in outcomes:
             if isinstance(outcome, BaseException):

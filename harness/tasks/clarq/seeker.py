@@ -12,7 +12,7 @@ from harness.tasks.clarq.quest import Briefing, Wording
 # Sends messages to the model under test, and returns its reply without any thinking.
 Ask = Callable[[Sequence[Message]], Awaitable[str]]
 
-_OWN_LABEL = re.compile(r"\A[Yy]ou[:：] ?")
+_SPEAKER_LABEL = re.compile(r"\A[Yy]ou[:：] ?")
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,7 @@ class Seeker(Prompt):
     async def speak(self, briefing: Briefing, history: Sequence[Message], ask: Ask) -> str:
         """The next turn. In `history` the provider has the role `user`, and the seeker `assistant`."""
         said = await ask(self.messages(briefing, history))
-        return said if self._chats() else _OWN_LABEL.sub("", said)
+        return said if self._chats() else _SPEAKER_LABEL.sub("", said)
 
     def messages(self, briefing: Briefing, history: Sequence[Message]) -> list[Message]:
         wording = Wording(self.wording, briefing.language)

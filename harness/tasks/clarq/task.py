@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import PositiveInt
+
 from harness import paths
 from harness.entry import Entry
 from harness.errors import UserError, require
@@ -52,11 +54,11 @@ class ClarQ(Task):
     split: Literal["test", "dev", "all"] | None = None
     multi_info: bool = False
     provider_mode: Mode = "auto"
-    attempts: int = 3
-    max_turns: int | None = None
+    attempts: PositiveInt = 3
+    max_turns: PositiveInt | None = None
     farewell: FarewellRule = "any_case"
     keep_cut_turns: bool = False
-    at_once: int | None = None
+    at_once: PositiveInt | None = None
     slot: Literal["l2l", "h2l", "h2h"] = "l2l"
     results: str | None = None
     wording: dict[str, Any]
@@ -68,8 +70,6 @@ class ClarQ(Task):
     person: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("attempts", "max_turns", "at_once"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"task.{name} must be at least 1.")
         require(
             not (self.recorded and self.data in (None, "sample")),
             "model=recorded scores transcripts from a file. Name it with data=FILE.",
@@ -160,10 +160,8 @@ class ClarQ(Task):
             if "success_rate" in (metrics := entry.run.metrics)
         ]
         header = ["seeker", "mode", "language", "success", "query discrepancy", "query length"]
-        title, note = (
-            "ClarQ-LLM: dialogues by seeker, mode and language",
-            "Scores compare only under the same provider.",
-        )
+        title = "ClarQ-LLM: dialogues by seeker, mode and language"
+        note = "Scores compare only under the same provider."
         return [TaskTable("clarq", Table(title, header, sorted(rows), note, text_columns=3))]
 
     def conclude(self, run: Run) -> None:

@@ -86,7 +86,7 @@ class Store:
             self._db.close()
 
     def enrol(self, name: str, key: str) -> Reviewer | None:
-        """None if the name is another's. The same key again changes nothing, so a lost reply can be asked for anew."""
+        """Adds a reviewer, or returns None if the name is taken. Repeating the call with its key changes nothing."""
         folded = unicodedata.normalize("NFKC", name).casefold()
         with self._changing() as db:
             db.execute(
@@ -109,22 +109,22 @@ class Store:
         return self._update("UPDATE reviewers SET counted = ? WHERE id = ?", counted, reviewer)
 
     def assign(self, reviewer: int, choose: Callable[[set[str], Demand], Sequence[str]]) -> None:
-        """`choose` gets the items that the reviewer has, and names further ones. Nobody else is served meanwhile."""
+        """Gives a reviewer the items that `choose` names, in one transaction. It gets those that they have."""
         with self._changing() as db:
-            own = dict(db.execute("SELECT item, batch FROM questions WHERE reviewer = ?", (reviewer,)))
+            batches = dict(db.execute("SELECT item, batch FROM questions WHERE reviewer = ?", (reviewer,)))
             demand = db.execute(
                 "SELECT item, count(answer), count(*) FROM questions JOIN reviewers ON reviewer = reviewers.id "
                 "WHERE counted GROUP BY item"
             )
-            chosen = choose(set(own), {item: (answers, given) for item, answers, given in demand})
-            batch = max(own.values(), default=0) + 1
+            chosen = choose(set(batches), {item: (answers, given) for item, answers, given in demand})
+            batch = max(batches.values(), default=0) + 1
             db.executemany(
                 "INSERT INTO questions (reviewer, item, batch) VALUES (?, ?, ?)",
                 [(reviewer, item, batch) for item in chosen],
             )
 
     def save(self, reviewer: int, item: str, answer: Answer | None, at: int) -> bool:
-        """None takes an answer back. False if the reviewer was not given this item, or has answered it after `at`."""
+        """Saves an answer, or withdraws it if None. Returns False for an unassigned item or one answered later."""
         return self._update(
             "UPDATE questions SET answer = ?1, answered = ?2 "
             "WHERE reviewer = ?3 AND item = ?4 AND coalesce(answered, '') <= ?2",
@@ -135,7 +135,7 @@ class Store:
         )
 
     def given(self, reviewer: int | None = None) -> list[Given]:
-        """In the order in which they were given, to one reviewer or to all."""
+        """The items given to one reviewer or to all, in the order of assignment."""
         rows = self._rows(
             "SELECT reviewer, item, batch, answer, answered FROM questions "
             "WHERE reviewer = coalesce(?, reviewer) ORDER BY id",

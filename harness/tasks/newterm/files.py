@@ -42,7 +42,7 @@ Files = dict[str, Path]  # by subtask
 
 
 def read_card(folder: Path) -> dict[str, Any] | None:
-    """None for a benchmark that was made in another way."""
+    """Reads a built benchmark's card. Returns None if the folder has none."""
     if not (path := folder / CARD).is_file():
         return None
     try:
@@ -65,7 +65,7 @@ class ExportRecord:
 
 
 def fingerprint(path: Path) -> str:
-    """Of the text, so that it survives a change of line ends on the way to a colleague."""
+    """Hashes a file's text and not its bytes, so that other line ends give the same hash."""
     return text_fingerprint(read_text(path, notes=[]))
 
 
@@ -95,17 +95,17 @@ def check_export(folder: Path) -> None:
     """Refuses clean files that no longer stand for the benchmark beside them."""
     if not clean_files(folder) or not (record := read_record(folder)):
         return
-    mend = "Export again with recipe=review_export, or evaluate all items with task.unfiltered=true."
-    require(record.complete, f"The export of the clean files in {paths.shown(folder)} was cut short.\n{mend}")
+    fix = "Export again with recipe=review_export, or evaluate all items with task.unfiltered=true."
+    require(record.complete, f"The export of the clean files in {paths.shown(folder)} was cut short.\n{fix}")
     present = {path.name.lower(): path for path in folder.iterdir()}
     for name in CLEAN_NAMES:
         was_reviewed = name in present or name.partition("_")[0] not in record.about.get("unreviewed_tasks", ())
         if was_reviewed and (source := present.get(name.replace("_clean", ""))):
             require(
                 fingerprint(source) == record.sources.get(source.name),
-                f"{paths.shown(source)} has changed since the clean files were exported.\n{mend}",
+                f"{paths.shown(source)} has changed since the clean files were exported.\n{fix}",
             )
-            require(name in present, f"{paths.shown(source)} has lost its clean file, unlike the other tasks.\n{mend}")
+            require(name in present, f"{paths.shown(source)} has lost its clean file, unlike the other tasks.\n{fix}")
 
 
 def check_counts(folder: Path) -> None:
@@ -193,7 +193,7 @@ def benchmark_files(path: Path, subtasks: Sequence[str], unfiltered: bool) -> Fi
 
 
 def unfiltered_files(folder: Path) -> Files:
-    """Of whichever tasks the folder has."""
+    """The unfiltered file of each subtask that the folder has."""
     present = {path.name.lower(): path for path in folder.iterdir()}
     return {task: present[f"{task}.jsonl"] for task in SUBTASKS if f"{task}.jsonl" in present}
 
@@ -216,7 +216,7 @@ def result_files(path: Path, subtasks: Sequence[str]) -> dict[str, Files]:
 
 
 def model_and_setting(run_name: str) -> tuple[str, str]:
-    """Suffixes are taken from the end, so that a model's name may hold underscores."""
+    """Splits a recorded run's name into its model, which may hold underscores, and its prompt."""
     stem = run_name.removesuffix("_LoRA")
     suffix = next(suffix for suffix in SETTINGS if stem.endswith(suffix))
     return stem.removesuffix(suffix) + run_name[len(stem) :], SETTINGS[suffix]

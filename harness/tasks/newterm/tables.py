@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from harness.entry import WITHOUT_MEANING, Entry, grouped, named
+from harness.entry import WITHOUT_MEANING, Entry, named
 from harness.report import Table, TaskTable, percent
+from harness.tasks.items import group_by
 
 _SUBTASKS = ("coma", "cost", "csj")
 _TYPES = {"new_words": "new word", "new_phrases": "new phrase", "new_senses": "old word"}
@@ -69,8 +70,8 @@ def _by_type(entries: Sequence[Entry]) -> TaskTable:
 def _overlaps(entries: Sequence[Entry]) -> Iterator[TaskTable]:
     """One table for each benchmark that several models answered without the meanings."""
     unaided = [entry for entry in entries if entry.run.axes.get("prompt") in WITHOUT_MEANING.values()]
-    groups = grouped(unaided, lambda entry: (entry.run.data, entry.run.axes.get("task")))
-    groups = [group for group in groups if len({entry.run.axes.get("model") for entry in group}) > 1]
+    by_data = group_by(unaided, lambda entry: (entry.run.data, entry.run.axes.get("task")))
+    groups = [group for group in by_data.values() if len({entry.run.axes.get("model") for entry in group}) > 1]
     for number, group in enumerate(groups, 1):
         if table := _overlap(group[:_MOST_MODELS]):
             yield TaskTable("newterm_overlap" if number == 1 else f"newterm_overlap_{number}", table)

@@ -10,12 +10,12 @@ from harness.data import published
 from harness.data.glossary import TERMS_FILE, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
-from harness.errors import PROBLEMS_SHOWN, UserError, require
+from harness.errors import require
 from harness.parts import Task
 from harness.records import Dataset, Form, Item, Measure, Reply, Sense, Status
 from harness.serial import digest, file_sha256
 from harness.tasks.arranging import arranged
-from harness.tasks.items import numbered_repeats, subset, term_key, with_placebos
+from harness.tasks.items import note_skipped, numbered_repeats, refuse_broken_rows, subset, term_key, with_placebos
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import read_card
 from harness.tasks.newterm.reviews import Entry, check_reviews, entry_of
@@ -188,12 +188,9 @@ class NewTerm(Task):
                 problems.append(f"{paths.shown(path)}, line {line}: {problem}.")
             else:
                 rows.append(row)
-        if problems and not (rows and (self.skip_broken or published.is_published(sha256))):
-            mend = f"Broken rows: {len(problems)}. Mend them, or leave them out with task.skip_broken=true."
-            raise UserError("\n".join([*problems[:PROBLEMS_SHOWN], mend]))
+        refuse_broken_rows(problems, rows and (self.skip_broken or published.is_published(sha256)))
         require(rows, f"{path} holds no rows.")
-        dataset.notes += [f"Skipped {problem}" for problem in problems]
-        dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
+        note_skipped(problems, dataset)
         return rows
 
     def entries(self, path: Path, subtask: str) -> list[Entry]:

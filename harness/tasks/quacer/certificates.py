@@ -12,6 +12,7 @@ from harness.report import Report, Table, TaskTable, percent
 from harness.serial import digest, write_json
 from harness.stats.binomial import clopper_pearson, confidence_sequence, rules_out
 from harness.stats.intervals import ALPHA
+from harness.tasks.items import group_by
 from harness.tasks.quacer.items import BY_HOPS, BY_PIVOT
 
 Side = Literal["above", "below", "undecided"]
@@ -54,7 +55,7 @@ class Plan:
 
 
 def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph: Mapping[str, Any]) -> None:
-    """`pivots` and `graph` hold what a certificate says of each."""
+    """Writes a certificate for each pivot, with the descriptions in `pivots` and `graph`, and adds its bounds."""
     run.breakdowns[BY_HOPS] = dict(sorted(run.breakdowns[BY_HOPS].items()))
     run.group_names = {BY_PIVOT: {id: pivot["name"] for id, pivot in pivots.items() if pivot["name"] != id}}
     issued = []
@@ -104,7 +105,7 @@ def certify(run: Run, plan: Plan, pivots: Mapping[str, Mapping[str, Any]], graph
 
 
 def _pool_after_gate(run: Run) -> None:
-    """Pivots stopped on their results, so pooled rows are biased. Instead pivots weigh the same, and share alpha."""
+    """Replaces pooled scores, which early stopping biases, with means over pivots that share alpha."""
     groups = {f"{run.breakdowns[BY_HOPS][hops]}/": rows for hops, rows in _grouped(run.rows, BY_HOPS).items()}
     for prefix, rows in {"": run.rows, **groups}.items():
         _drop(run, prefix, _ENDS)
@@ -116,26 +117,26 @@ def _pool_after_gate(run: Run) -> None:
                 f"{prefix}accuracy": fmean(hits / n for hits, n in tallies),
                 f"{prefix}accuracy_low": fmean(lows),
                 f"{prefix}accuracy_high": fmean(highs),
-                f"{prefix}score": fmean(fmean(row.score or 0 for row in own) for own in judged),
+                f"{prefix}score": fmean(fmean(row.score or 0 for row in draws) for draws in judged),
             }
 
 
 def _describe(run: Run, plan: Plan, issued: Sequence[Mapping[str, Any]]) -> None:
-    percent = f"{100 * (plan.joint_confidence or 1 - plan.alpha):g}%"
+    confidence = f"{100 * (plan.joint_confidence or 1 - plan.alpha):g}%"
     if plan.joint_confidence:
-        level = f"They hold all at once with {percent} confidence."
+        level = f"They hold all at once with {confidence} confidence."
     else:
-        level = f"Each holds by itself with {percent} confidence."
+        level = f"Each holds by itself with {confidence} confidence."
         level += " For all at once, set task.joint=true." * (len(issued) > 1)
     run.notes.append(f"The intervals by pivot are certificates, kept in {FOLDER}/. Method: {plan.method}. {level}")
     if plan.alpha != ALPHA:
-        run.interval_levels = {BY_PIVOT: percent + " joint" * bool(plan.joint_confidence)}
+        run.interval_levels = {BY_PIVOT: confidence + " joint" * bool(plan.joint_confidence)}
     header = ["Pivot", "Name", "Right", "n", "Lower bound, %", "Upper bound, %"]
     rows = [
         [
             *(each["pivot"][key] for key in ("id", "name")),
             *(each["counts"][key] for key in ("correct", "n")),
-            *(f"{100 * each[key]:.1f}" for key in ("accuracy_low", "accuracy_high")),
+            *(percent(each[key]) for key in ("accuracy_low", "accuracy_high")),
         ]
         for each in issued
     ]
@@ -168,7 +169,7 @@ def _counts(rows: Sequence[Row]) -> dict[str, Any]:
         **right(rows),
         **{name: statuses[status] for status, name in STATUS_COUNTS.items()},
         "flags": Counter(flag for row in rows for flag in row.flags),
-        "by_hops": {hops: right(own) for hops, own in sorted(_grouped(rows, BY_HOPS).items())},
+        "by_hops": {hops: right(draws) for hops, draws in sorted(_grouped(rows, BY_HOPS).items())},
     }
 
 
@@ -177,10 +178,7 @@ def _tally(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def _grouped(rows: Iterable[Row], breakdown: str) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.groups[breakdown]].append(row)
-    return groups
+    return group_by(rows, lambda row: row.groups[breakdown])
 
 
 def _drop(run: Run, prefix: str, ends: Sequence[str]) -> None:

@@ -42,7 +42,7 @@ class Context:
 
 
 def context_of(question: Question, corpus: Corpus, characters: int, shuffler: Random | None) -> Context:
-    """The required evidence is kept even if it alone has more than `characters`."""
+    """Ranks a question's passages, up to `characters` in all. The required evidence is always kept."""
     entities = [question.path[0].head, *(edge.tail for edge in (*question.path, *question.options))]
     entities = list(dict.fromkeys(entities))
     places = list(range(len(entities) + 1))  # the last block is the distractor's evidence
@@ -64,20 +64,20 @@ def context_of(question: Question, corpus: Corpus, characters: int, shuffler: Ra
         return list(filter(None, map(corpus.evidence, edges)))
 
     hops, options = evidence(question.path), evidence(question.options)
-    for sentence in _in_turns([hop.required for hop in hops]):
+    for sentence in _interleaved([hop.required for hop in hops]):
         place(sentence, as_evidence=True)
     for branch in evidence((question.distractor,) if question.distractor else ()):
         for sentence in branch.required:
             place(sentence, block=-1, as_evidence=True)
     required = len(placed)
-    links = frozenset(place(sentence, as_evidence=True) for sentence in _in_turns([hop.matches for hop in hops]))
+    links = frozenset(place(sentence, as_evidence=True) for sentence in _interleaved([hop.matches for hop in hops]))
     for group in (
         [option.required for option in options],
         [hop.support for hop in hops],
         [option.matches + option.support for option in options],
         [corpus.text(id) for id in entities],
     ):
-        for sentence in _in_turns(group):
+        for sentence in _interleaved(group):
             place(sentence)
 
     kept: list[Passage] = []
@@ -88,8 +88,8 @@ def context_of(question: Question, corpus: Corpus, characters: int, shuffler: Ra
     return Context(tuple(kept), required, links)
 
 
-def _in_turns(lists: list[tuple[Sentence, ...]]) -> list[Sentence]:
-    """One from each list in turn, so that a short context favours no hop and no option."""
+def _interleaved(lists: list[tuple[Sentence, ...]]) -> list[Sentence]:
+    """Takes one from each list in turn, so that a short context favours no hop and no option."""
     return [sentence for turn in zip_longest(*lists) for sentence in turn if sentence]
 
 

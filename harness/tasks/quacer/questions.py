@@ -55,15 +55,19 @@ class Corpus:
         relation = self.graph.relations.get(edge.relation)
         if not (relation and head.name and tail.name) or edge.head == edge.tail:
             return None
-        own = self.text(edge.head)
-        if not (matches := _naming(own, tail, head, relation)) and own:
+        head_text = self.text(edge.head)
+        if not (matches := _naming(head_text, tail, head, relation)) and head_text:
             matches = _naming(self.text(edge.tail), head, tail, relation)
         if not matches:
             # Processed files may lack the texts or the aliases. Which of their sentences matters is then unknown.
-            given = _numbered(edge.head, self.graph.given_evidence(edge), start=len(own))
+            given = _numbered(edge.head, self.graph.given_evidence(edge), start=len(head_text))
             return Evidence(given, given, ()) if given else None
-        support = [*self.text(matches[0].owner)[:1], own[0], *(s for s in own if mentions(s.folded, relation.keys))]
-        padding = [s for match in matches for s in self.text(match.owner)[: match.position][-2:]] + list(own[-2:])
+        support = [
+            *self.text(matches[0].owner)[:1],
+            head_text[0],
+            *(s for s in head_text if mentions(s.folded, relation.keys)),
+        ]
+        padding = [s for match in matches for s in self.text(match.owner)[: match.position][-2:]] + list(head_text[-2:])
         chosen = dict.fromkeys([*matches, *support])
         padded = tuple(chosen | dict.fromkeys(padding))[: min(max(len(chosen), _PADDED_TO), MAX_EVIDENCE)]
         return Evidence(padded[:1], padded[: len(matches)], padded[len(matches) :])
@@ -77,7 +81,7 @@ def _naming(sentences: Sequence[Sentence], other: Named, owner: Named, relation:
     """The sentences that name `other`, those first that are likeliest to state the relation."""
     longer = [key for key in owner.keys if key not in other.keys and mentions(key, other.keys)]
 
-    def doubt(sentence: Sentence) -> tuple[bool, ...]:
+    def rank(sentence: Sentence) -> tuple[bool, ...]:
         rest = sentence.folded
         for key in sorted(longer):  # "York" in "York Minster" says little
             rest = rest.replace(key, "|")
@@ -87,7 +91,7 @@ def _naming(sentences: Sequence[Sentence], other: Named, owner: Named, relation:
             not mentions(sentence.folded, owner.keys),
         )
 
-    return sorted((sentence for sentence in sentences if mentions(sentence.folded, other.keys)), key=doubt)
+    return sorted((sentence for sentence in sentences if mentions(sentence.folded, other.keys)), key=rank)
 
 
 @dataclass(frozen=True, kw_only=True)

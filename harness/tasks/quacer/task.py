@@ -5,7 +5,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from harness import paths
 from harness.errors import require
@@ -25,17 +27,6 @@ from harness.templating import render
 
 SAMPLE = paths.DATA / "samples" / "quacer"
 SHORTENED = "evidence_shortened"
-_LIMITS = {
-    "auto_pivots": (1, 1000),
-    "min_nodes": (0, 10**5),
-    "max_hops": (1, 8),
-    "options": (2, 9),
-    "context_chars": (0, 10**7),
-    "queries": (1, 10**6),
-    "width": (0.005, 1),
-    "gate_window": (1, 1024),
-}
-
 _NAMESAKES_SHOWN = 8
 _SCREENING_ATTEMPTS = 50
 
@@ -44,21 +35,23 @@ _SCREENING_ATTEMPTS = 50
 class QuaCer(Task):
     """The settings are explained in conf/task/quacer.yaml."""
 
+    comparison_tables = staticmethod(paper_tables)
+
     pivots: list[str | int] | str | None
-    auto_pivots: int
-    min_nodes: int
-    max_hops: int
+    auto_pivots: Annotated[int, Field(ge=1, le=1000)]
+    min_nodes: Annotated[int, Field(ge=0, le=10**5)]
+    max_hops: Annotated[int, Field(ge=1, le=8)]
     setting: Setting
-    options: int
+    options: Annotated[int, Field(ge=2, le=9)]
     free_text: bool
-    context_chars: int
+    context_chars: Annotated[int, Field(ge=0, le=10**7)]
     skip_relations: list[str]
     state_relations: list[str] | Literal["all"]
-    queries: int
-    width: float | None
-    gate: float | None
-    gate_window: int
-    confidence: float
+    queries: Annotated[int, Field(ge=1, le=10**6)]
+    width: Annotated[float, Field(ge=0.005, le=1)] | None
+    gate: Annotated[float, Field(gt=0, lt=1)] | None
+    gate_window: Annotated[int, Field(ge=1, le=1024)]
+    confidence: Annotated[float, Field(gt=0, lt=1)]
     joint: bool
     download_from: dict[str, str]
     wording: dict[str, Any] = field(default_factory=dict)
@@ -68,12 +61,6 @@ class QuaCer(Task):
     recorded: bool = False
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _LIMITS.items():
-            value = getattr(self, name)
-            require(value is None or least <= value <= most, f"task.{name} must be from {least:,} to {most:,}.")
-        for name in ("confidence", "gate"):
-            value = getattr(self, name)
-            require(value is None or 0 < value < 1, f"task.{name} must lie between 0 and 1, as 0.9 does.")
         require(self.pivots not in ([], ""), "task.pivots is empty. Name some, or leave it out to have them chosen.")
         require(
             self.width is None or (self.gate is None and self.limit is None),
@@ -150,8 +137,6 @@ class QuaCer(Task):
                     # Skipping a draw without a verdict could bias the rest, so the pivot ends there.
                     if row.correct is None or self._plan.is_finished(pivot, hits, n):
                         break
-
-    comparison_tables = staticmethod(paper_tables)
 
     def conclude(self, run: Run) -> None:
         source = self._source
@@ -261,7 +246,7 @@ def named_pivots(graph: Graph, wanted: Sequence[str]) -> list[str]:
 
 
 def automatic_pivots(corpus: Corpus, count: int, max_hops: int, options: int, min_nodes: int) -> list[str]:
-    """The same for every seed and setting. Pivots that serve all settings and the longest questions come first."""
+    """Chooses pivots, whatever the seed and setting. Those that serve all settings and most hops come first."""
     chosen: list[str] = []
     for distracting, hops in [(distracting, hops) for distracting in (True, False) for hops in range(max_hops, 0, -1)]:
         serving = (

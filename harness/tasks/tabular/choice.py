@@ -19,7 +19,7 @@ _MARKED_LETTER = re.compile(r"(?is)(?:option |choice )?[(\[]?([a-z])(?:[.):\]]\s
 
 _STEMS = ("", "option", "choice", "answer", "ending")
 _WRONG_OPTION = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)?|distractor)\d*")
-_OWN_COLUMN = "gold_is_an_option_column"
+_GOLD_COLUMN = "gold_is_an_option_column"
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,11 @@ class Choice(TabularTask):
 
     def arranged(self, items: list[Item], examples: bool) -> list[Item]:
         # Where the right option has a column of its own, the file's order would make every gold the same letter.
-        gives_away = not (self.recorded or self.rotations) and any(item.fields.get(_OWN_COLUMN) for item in items)
+        gives_away = not (self.recorded or self.rotations) and any(item.fields.get(_GOLD_COLUMN) for item in items)
         shuffle = gives_away if self.shuffle is None else self.shuffle
         return list(arranged(items, shuffle=shuffle, rotations=self.rotations and not examples, seed=self.seed))
 
-    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+    def with_answers(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
         table, sources, column = columns.table, self._option_columns(columns), columns.required("answer")
 
         def posed(record: Record, item: Item) -> tuple[Item, Posed]:
@@ -117,10 +117,10 @@ class Choice(TabularTask):
             names = names if table.has_header else ()  # a column's number is no option's
             gold = record.fields.get(column)
             only = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
-            item = replace(item, fields={**item.fields, _OWN_COLUMN: column in sources})
+            item = replace(item, fields={**item.fields, _GOLD_COLUMN: column in sources})
             return item, Posed(options, names, as_text(only, column).strip())
 
-        asked = self._unlettered(self.each(table, rows, posed, dataset), dataset)
+        asked = self._without_letters(self.read_each(table, rows, posed, dataset), dataset)
         reading: str = "text" if self.gold == "auto" and column in sources else self.gold
         if reading == "auto":
             reading = reading_of([row for _, (_, row) in asked], f"{table.name}: the column '{column}'")
@@ -140,7 +140,7 @@ class Choice(TabularTask):
                 reply = reply if numbered is None else replace(reply, text=labels[numbered])
             return replace(item, options=row.options, labels=labels, gold=labels[position], recorded=reply)
 
-        items = [item for _, item in self.each(table, asked, solved, dataset)]
+        items = [item for _, item in self.read_each(table, asked, solved, dataset)]
         if self.gold == "auto" and reading.startswith("index"):
             dataset.notes.append(f"'{column}' was read as {IN_WORDS[reading]} (task.gold={reading}).")
         if twins := sum(len(set(item.options)) < len(item.options) for item in items):
@@ -154,16 +154,18 @@ class Choice(TabularTask):
             )
         return items
 
-    def _unlettered(self, asked: list[Asked], dataset: Dataset) -> list[Asked]:
-        """Letters typed into the options would be shown twice, and would move with a shuffle."""
-        bare = {place: own for place, (_, (_, row)) in enumerate(asked) if (own := without_letters(row.options))}
+    def _without_letters(self, asked: list[Asked], dataset: Dataset) -> list[Asked]:
+        """Strips letters that were typed into the options, which would be shown twice and move with a shuffle."""
+        bare = {
+            place: options for place, (_, (_, row)) in enumerate(asked) if (options := without_letters(row.options))
+        }
         if not bare or self.strip_letters is False:
             return asked
         first = {place: asked[place][1][1].options[0] for place in bare}
         if self.strip_letters == "auto" and 2 * len(bare) < len(asked):
             # Where most rows have no letters, these are initials, as in "A. baumannii" and "B. cereus".
             kept = {place for place, option in first.items() if re.match(r"A\. ?[^\W\d]", option)}
-            bare = {place: own for place, own in bare.items() if place not in kept}
+            bare = {place: options for place, options in bare.items() if place not in kept}
             dataset.notes += [
                 f"In {len(kept)} of the questions, the options open with what may be their letters, as "
                 f"{first[place][:60]!r}. They were kept whole; task.strip_letters=true drops the letters."

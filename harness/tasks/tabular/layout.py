@@ -15,7 +15,7 @@ _HEADINGS = {"q", "query", "prompt", "input", "problem", "stem"}
 
 
 def lacks_header(grid: Grid, names: Collection[str], with_options: bool) -> bool:
-    """Only if the first row is plainly a question like the rest: it asks something, or it ends in a key as they do."""
+    """Whether the first row is plainly data: it asks a question, or ends in an answer key as the others do."""
     first = [cell.strip() for cell in grid[0][1]]
     if column_key(first[0]) in {*map(column_key, names), *_HEADINGS} or len({len(row) for _, row in grid}) > 1:
         return False
@@ -31,7 +31,7 @@ def lacks_header(grid: Grid, names: Collection[str], with_options: bool) -> bool
 
 
 def by_position(table: Table, mapped: Mapping[str, Any], with_options: bool) -> dict[str, Any]:
-    """Of the columns that the user did not name, the first is the question and the last the answer."""
+    """Assigns the columns that the user did not name: the first is the question, and the last the answer."""
     given = {role: names for role, names in mapped.items() if names is not None}
     taken = {str(name) for names in given.values() for name in (names if isinstance(names, list) else [names])}
     free = [column for column in table.columns if column not in taken]
@@ -42,8 +42,8 @@ def by_position(table: Table, mapped: Mapping[str, Any], with_options: bool) -> 
     if with_options and free and "choices" not in given:
         guessed["choices"] = free if len(free) > 1 else free[0]
     settings = " ".join(
-        f"task.columns.{role}={'[' + ','.join(own) + ']' if isinstance(own, list) else own}"
-        for role, own in guessed.items()
+        f"task.columns.{role}={'[' + ','.join(columns) + ']' if isinstance(columns, list) else columns}"
+        for role, columns in guessed.items()
     )
     table.notes.append(
         f"{table.name} was read as having no header, with its columns numbered from 1"
@@ -54,7 +54,7 @@ def by_position(table: Table, mapped: Mapping[str, Any], with_options: bool) -> 
 
 
 def as_chat(value: Any, column: str) -> list[Message] | None:
-    """The messages that a cell holds, if that is what it holds."""
+    """Reads a cell as a list of chat messages. Returns None if it holds something else."""
     entries = as_list(value)
     if not entries or not all(isinstance(entry, dict) and "role" in entry for entry in entries):
         return None

@@ -31,7 +31,7 @@ def options_in(
 
 
 def without_letters(options: Sequence[str]) -> tuple[str, ...] | None:
-    """None unless each option opens with its own letter. AQuA sometimes has it twice."""
+    """Strips each option's letter, which AQuA may have twice. Returns None unless all open with theirs."""
     found = [
         re.fullmatch(rf"(?is)[(（\[]?{letter}{_MARK}(?:{letter}\)\s*)?(.+)", option)
         for letter, option in zip(ascii_lowercase, options, strict=False)

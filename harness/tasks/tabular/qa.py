@@ -12,6 +12,7 @@ from harness.data.replies import final_answer
 from harness.data.tables import Record, column_key
 from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Status, Verdict
+from harness.tasks.items import note_skipped
 from harness.tasks.tabular.judge_table import paper_tables
 from harness.tasks.tabular.task import TabularTask
 
@@ -45,7 +46,7 @@ class QA(TabularTask):
             dataset.items = [replace(item, gold=SquadGolds(item.gold)) for item in dataset.items]
         return dataset
 
-    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+    def with_answers(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
         table, column = columns.table, columns.required("answer")
 
         named = columns.mapped.get("answer") is not None
@@ -65,8 +66,8 @@ class QA(TabularTask):
             further = [alias for name in aliases for alias in as_answers(record.fields.get(name), name, self.separator)]
             return replace(item, gold=golds + [alias for alias in further if alias not in golds])
 
-        rows = self.each(table, rows, answered, dataset)
-        self.skipped([f"{table.where(record)}: no gold answer." for record, item in rows if not item.gold], dataset)
+        rows = self.read_each(table, rows, answered, dataset)
+        note_skipped([f"{table.where(record)}: no gold answer." for record, item in rows if not item.gold], dataset)
         cells = [(cell, item.gold) for record, item in rows if isinstance(cell := record.fields.get(column), str)]
         if split := sum(len(golds) > 1 for _, golds in cells):
             dataset.notes.append(f"{split} cells of '{column}' were read as several accepted answers.")

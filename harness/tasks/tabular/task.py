@@ -14,11 +14,11 @@ from harness.data.columns import NAMES, BadCell, Columns, as_text, expected_name
 from harness.data.grids import Grid
 from harness.data.published import located
 from harness.data.tables import Record, Table, read_table
-from harness.errors import PROBLEMS_SHOWN, UserError, require
+from harness.errors import UserError, require
 from harness.parts import Task
 from harness.records import CHAT, Dataset, Form, Item, Reply, Status
 from harness.serial import digest, file_sha256
-from harness.tasks.items import numbered_repeats, subset, term_key, with_any_placebos
+from harness.tasks.items import note_skipped, numbered_repeats, refuse_broken_rows, subset, term_key, with_any_placebos
 from harness.tasks.tabular.layout import as_chat, by_position, lacks_header
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class TabularTask(Task):
     recorded: bool = False
 
     @abstractmethod
-    def completed(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
+    def with_answers(self, columns: Columns, rows: list[tuple[Record, Item]], dataset: Dataset) -> list[Item]:
         """The items with their gold answers and options."""
 
     def default_file(self) -> Path:
@@ -79,31 +79,22 @@ class TabularTask(Task):
         dataset.items = self.arranged(chosen, examples=False)
         return dataset
 
-    def each(
+    def read_each(
         self, table: Table, rows: Iterable[tuple[Record, T]], read: Callable[[Record, T], Any], dataset: Dataset
     ) -> list[tuple[Record, Any]]:
-        """What `read` makes of each row. Rows that it rejects stop the run, unless they are to be skipped."""
+        """Applies `read` to each row. A row that it rejects stops the run, unless task.skip_broken is set."""
         good, problems = [], []
         for record, value in rows:
             try:
                 good.append((record, read(record, value)))
             except BadCell as problem:
                 problems.append(f"{table.where(record)}: {problem}.")
-        if problems and not (good and self.skip_broken):
-            mend = f"Broken rows: {len(problems)}. Mend them, or leave them out with task.skip_broken=true."
-            raise UserError("\n".join([*problems[:PROBLEMS_SHOWN], mend]))
-        self.skipped(problems, dataset)
+        refuse_broken_rows(problems, good and self.skip_broken)
+        note_skipped(problems, dataset)
         return good
 
-    @staticmethod
-    def skipped(problems: list[str], dataset: Dataset) -> None:
-        dataset.counts["skipped_rows"] = dataset.counts.get("skipped_rows", 0) + len(problems)
-        dataset.notes += [f"Skipped {problem}" for problem in problems[:PROBLEMS_SHOWN]]
-        if len(problems) > PROBLEMS_SHOWN:
-            dataset.notes.append(f"Skipped {len(problems) - PROBLEMS_SHOWN} more rows.")
-
     def _examples(self, data: str | None, dataset: Dataset) -> list[Item]:
-        """A task's own split of examples is passed over where a local copy has none."""
+        """Reads the worked examples. A local copy of a task's dataset may lack their split, and then has none."""
         if not (self.examples or self.examples_split):
             return []
         if self.examples or not (self.dataset and self.data):
@@ -163,7 +154,7 @@ class TabularTask(Task):
         ]
         groups = [columns.named(name, "task.breakdowns") for name in wanted]
 
-        def begun(record: Record, _: None) -> Item:
+        def base_item(record: Record, _: None) -> Item:
             values = {role: record.fields.get(column) for role, column in roles.items()}
             chat = as_chat(values["question"], roles["question"])
             cells = {
@@ -193,8 +184,8 @@ class TabularTask(Task):
                 recorded=_recorded(record, prediction, table) if prediction else None,
             )
 
-        rows = self.each(table, ((record, None) for record in table.records), begun, dataset)
-        items = self.completed(columns, rows, dataset)
+        rows = self.read_each(table, ((record, None) for record in table.records), base_item, dataset)
+        items = self.with_answers(columns, rows, dataset)
         dataset.notes[first_note:first_note] = dict.fromkeys(table.notes)
         for name in groups:
             count = len({item.groups[name] for item in items})
@@ -202,12 +193,12 @@ class TabularTask(Task):
         return [replace(item, id=item.id or key, cluster=item.cluster or key) for item in items for key in [_key(item)]]
 
     def _with_shots(self, items: list[Item], source: Sequence[Item]) -> list[Item]:
-        """One seeded list serves all, so that prompts open alike. No item sees itself or its cluster in it."""
+        """Gives all items the same seeded examples, so that prompts share a prefix, but none from their cluster."""
         distinct = {_key(item): item for item in source}
         keys = sorted(distinct, key=lambda key: digest(self.seed, "shots", key))[: 2 * MAX_SHOTS]
         pool = self.arranged([distinct[key] for key in keys], examples=True)
         marks = {*keys, *(shot.cluster for shot in pool)}
-        own = {
+        filtered = {
             item.id: [
                 shot for key, shot in zip(keys, pool, strict=True) if key != mine and shot.cluster != item.cluster
             ]
@@ -215,13 +206,15 @@ class TabularTask(Task):
             if (mine := _key(item)) in marks or item.cluster in marks
         }
         # Every item gets as many, so that a prompt which fits one fits all.
-        count = min([MAX_SHOTS, len(pool), *map(len, own.values())])
+        count = min([MAX_SHOTS, len(pool), *map(len, filtered.values())])
         shared = tuple(pool[:count])
-        return [replace(item, shots=tuple(own[item.id][:count]) if item.id in own else shared) for item in items]
+        return [
+            replace(item, shots=tuple(filtered[item.id][:count]) if item.id in filtered else shared) for item in items
+        ]
 
 
 def _key(item: Item) -> str:
-    """The same for two copies of a question, whatever their case, spacing and order of options."""
+    """A hash that two copies of a question share, whatever their case, spacing and order of options."""
     asked = " ".join(item.question.casefold().split()).rstrip("? ")
     chat = [item.fields[CHAT]] if item.fields.get(CHAT) else []
     return digest(asked, item.fields["context"], item.fields.get("term"), sorted(item.options), *chat, length=12)

@@ -154,7 +154,7 @@ def test_smollm_plays_both_sides(cli, tmp_path, mode):
     ("argument", "message"),
     [
         ("task.language=fr", "task.language must be one of en, zh"),
-        ("task.attempts=0", "task.attempts must be at least 1"),
+        ("task.attempts=0", "task.attempts must be above 0"),
         ("prompt=BASE", "prompt=BASE does not fit"),
         ("judge=careful", "judge=careful does not fit"),
         ("penalty=guessing", "penalty=guessing does not fit"),

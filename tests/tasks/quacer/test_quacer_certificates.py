@@ -187,8 +187,8 @@ def test_every_answer_mode_works_with_worked_examples(cli, answer):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["task.gate=80"], "between 0 and 1"),
-        (["task.queries=0"], "task.queries must be from 1"),
+        (["task.gate=80"], "task.gate must be above 0 and below 1"),
+        (["task.queries=0"], "task.queries must be at least 1"),
         (["task.width=0.1", "task.gate=0.5"], "cannot be combined"),
         (["task.setting=distractor", "task.max_hops=1"], "task.max_hops=2"),
         (["task.state_relations=[P0]"], "no relation with the id P0"),

@@ -107,7 +107,7 @@ def _relations(rows: Iterable[tuple[str, str, str]]) -> dict[str, Named]:
     grouped = defaultdict(list)
     for id, name, aliases in rows:
         grouped[id].append((name, aliases))
-    relations = [relation for id, own in grouped.items() if (relation := _named(id, own)).name]
+    relations = [relation for id, names in grouped.items() if (relation := _named(id, names)).name]
     owners = defaultdict(set)
     for relation in relations:
         for key in relation.keys:

@@ -26,7 +26,7 @@ _COLUMNS = {
     "relations": (("relation", "id"), ("name", "label"), ("aliases", "alias")),
 }
 
-_THINNED = (
+_MISSING_EDGES = (
     "Processed files keep one relation for each pair of entities, and only edges with evidence, so a second answer "
     f"can go unseen. Put {raw.NAMES['triples']} beside them to test uniqueness on all triples."
 )
@@ -137,7 +137,7 @@ def source_in(folder: Path) -> Source:
     name = paths.shown(folder)
     require(folder.exists(), f"data={name}: there is no such folder. Try data=sample.")
     require(folder.is_dir(), f"data={name} is a file. A graph is several files: name their folder.")
-    raw_files, json_files, own = raw.find(folder), processed.find(folder), _find_tables(folder)
+    raw_files, json_files, table_files = raw.find(folder), processed.find(folder), _find_tables(folder)
     if len(raw_files) == len(raw.NAMES):
         return Source(folder, "raw", raw_files, raw.read)
     if "edges" in json_files:
@@ -148,10 +148,10 @@ def source_in(folder: Path) -> Source:
         )
         beside = {role: path for role, path in raw_files.items() if role != "texts"}
         return Source(
-            folder, "processed", json_files | beside, processed.read, () if "triples" in beside else (_THINNED,)
+            folder, "processed", json_files | beside, processed.read, () if "triples" in beside else (_MISSING_EDGES,)
         )
-    if "triples" in own:
-        return Source(folder, "tables", own, _read_tables)
+    if "triples" in table_files:
+        return Source(folder, "tables", table_files, _read_tables)
     if raw_files:
         missing = ", ".join(file for role, file in raw.NAMES.items() if role not in raw_files)
         raise UserError(f"{name} holds only a part of Wikidata5m. It lacks {missing} (plain or .gz).")
