@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from tabulate import tabulate
 
 from harness.adapt.distill.texts import paraphrases
-from harness.adapt.lesson import lesson_of
+from harness.adapt.inputs import remedy_input
 from harness.adapt.lora.remedy import BUNDLED
 from harness.adapt.lora.sentences import Sentence, drop_unusable, read_sentences
 from harness.results import folder
@@ -45,7 +45,7 @@ def main() -> None:
     config = compose(["recipe=distill", "data=sample"])
     settings = config["distill"]
     with TemporaryDirectory() as place, folder.running(config, Path(place)) as run:
-        lesson = lesson_of(Context(run))
+        lesson = remedy_input(Context(run))
         kinds = {
             "paraphrases": [Sentence(*pair) for pair in REWORDED.items()],
             "other sentences": read_sentences(BUNDLED, lesson.glossary, []),

@@ -1,7 +1,7 @@
-"""What a study of remedies comes to, in sentences."""
+"""The conclusions of a study of remedies, in sentences."""
 
 from harness.adapt.choice import Choice
-from harness.adapt.comparison import BASE, GOLD, Arm, RemedyComparison
+from harness.adapt.comparison import BASE, GOLD, RemedyComparison, Variant
 from harness.money import shown as money
 from harness.results.figures import RATE, counted, extent, number, with_interval
 from harness.results.findings import by_probability, why_unclear
@@ -11,31 +11,37 @@ _IF_NOT_ABOVE = {"NAMED": ", so naming the term may be what helps", "GLOSSARY": 
 
 
 def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
-    if compared.doubts:
-        return ["Until that is mended, neither the gap nor any remedy can be judged."]
-    if not any(arm.is_remedy for arm in compared.arms):
+    if compared.warnings:
+        return ["Until that is fixed, neither the gap nor any remedy can be judged."]
+    if not any(variant.is_remedy for variant in compared.variants):
         return _gap(compared)
-    remedies = [arm for arm in compared.arms if arm.is_remedy and compared.gain(arm.name)]
-    harm = [f"{arm.name} does harm: {_points(compared, arm.name)}." for arm in remedies if compared.harms(arm.name)]
-    apart = [_in_groups(compared, arm) for arm in remedies if arm.groups > 1 and compared.helps(arm.name)]
-    net = [line for arm in remedies if compared.helps(arm.name) for line in _net(compared, arm)]
-    rest = [*net, *apart, *harm, *compared.doubts_about_remedies]
+    remedies = [variant for variant in compared.variants if variant.is_remedy and compared.gain(variant.name)]
+    harm = [
+        f"{variant.name} does harm: {_points(compared, variant.name)}."
+        for variant in remedies
+        if compared.harms(variant.name)
+    ]
+    apart = [
+        _in_groups(compared, variant) for variant in remedies if variant.groups > 1 and compared.helps(variant.name)
+    ]
+    net = [line for variant in remedies if compared.helps(variant.name) for line in _net(compared, variant)]
+    rest = [*net, *apart, *harm, *compared.warnings_about_remedies]
     if choice:
         return [*_advice(compared, choice), *_gap(compared), *rest]
-    names = ", ".join(arm.name for arm in remedies)
+    names = ", ".join(variant.name for variant in remedies)
     none = [f"{names} does not clearly help." if len(remedies) == 1 else f"No remedy clearly helps ({names})."]
     if not remedies or apart:
         none = ["No remedy that can be deployed clearly helps." if apart else "No remedy could be measured."]
     elif len(remedies) == 1 and harm:
         none = [rest.pop(0)]
-    for found in filter(None, (compared.difference(arm.name) for arm in remedies)):
+    for found in filter(None, (compared.difference(variant.name) for variant in remedies)):
         none += by_probability(compared.comparison, found)
         none += [] if compared.has_gold or len(remedies) > 1 or harm else why_unclear(found)
     return [*none, *_gap(compared), *rest] if compared.helps(GOLD) else [*_gap(compared), *none, *rest]
 
 
 def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
-    best = choice.arm
+    best = choice.variant
     seen = f"{_points(compared, best.name)}{_share_in_words(compared.share(best))}"
     sentences = [f"{best.name} helps: {seen}."]
     if choice.rivals:
@@ -46,9 +52,9 @@ def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
             f"allowing for the luck of being picked from {len(choice.rivals) + 1} remedies.",
             f"On these questions it gained {seen}.",
         ]
-    if tied := [arm.name for arm in choice.level if compared.helps(arm.name)]:
+    if tied := [variant.name for variant in choice.level if compared.helps(variant.name)]:
         sentences.append(f"It cannot be told apart from {', '.join(tied)}, and is the safer or cheaper choice.")
-    if unproven := [arm.name for arm in choice.level if not compared.helps(arm.name)]:
+    if unproven := [variant.name for variant in choice.level if not compared.helps(variant.name)]:
         sentences.append(
             f"It cannot be told apart from {', '.join(unproven)}, but only it is clearly above BASE."
             if not tied
@@ -66,39 +72,41 @@ def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:
     ]
 
 
-def measured(compared: RemedyComparison, arm: Arm) -> list[str]:
-    """For someone who has only the remedy's files."""
+def measured(compared: RemedyComparison, variant: Variant) -> list[str]:
+    """The sentences for the README in a remedy's deploy folder."""
     base = compared.run_of(BASE)
-    if compared.doubts or not compared.gain(arm.name):
-        return [*compared.doubts, "Its gain could not be measured."]
+    if compared.warnings or not compared.gain(variant.name):
+        return [*compared.warnings, "Its gain could not be measured."]
     return [
         f"With {base.axes.get('model')} on {base.data} ({extent(base)}), it changed the accuracy by "
-        f"{_points(compared, arm.name)}{_share_in_words(compared.share(arm))}.",
-        "That is more than noise." if compared.helps(arm.name) or compared.harms(arm.name) else "That may be noise.",
-        *_net(compared, arm),
-        *_costs(compared, arm),
+        f"{_points(compared, variant.name)}{_share_in_words(compared.share(variant))}.",
+        "That is more than noise."
+        if compared.helps(variant.name) or compared.harms(variant.name)
+        else "That may be noise.",
+        *_net(compared, variant),
+        *_costs(compared, variant),
     ]
 
 
-def _net(compared: RemedyComparison, arm: Arm) -> list[str]:
-    if not (arm.untaught and (net := compared.net_gain(arm))):
+def _net(compared: RemedyComparison, variant: Variant) -> list[str]:
+    if not (variant.untaught and (net := compared.net_gain(variant))):
         return []
-    other = arm.untaught.gain
+    other = variant.untaught.gain
     sentence = (
-        f"On {counted(arm.untaught.terms, 'term')} that it was not taught, {arm.name} changes the accuracy by "
+        f"On {counted(variant.untaught.terms, 'term')} that it was not taught, {variant.name} changes the accuracy by "
         f"{with_interval(other, RATE, signed=True)} points{', so it harms other terms' * ((other.high or 0) < 0)}. "
         f"Its net gain is {with_interval(net, RATE, signed=True)}"
     )
     if (net.low or 0) > 0:
-        return [f"{sentence}{_share_in_words(compared.net_share(arm))}."]
+        return [f"{sentence}{_share_in_words(compared.net_share(variant))}."]
     return [f"{sentence}, so it is not shown to teach the terms, rather than the form of the questions."]
 
 
-def _in_groups(compared: RemedyComparison, arm: Arm) -> str:
-    mend = f" To try one model with all the edits, set {arm.name.lower()}.group_size=null."
+def _in_groups(compared: RemedyComparison, variant: Variant) -> str:
+    fix = f" To try one model with all the edits, set {variant.name.lower()}.group_size=null."
     return (
-        f"{arm.name} gains {_points(compared, arm.name)}, but with {arm.groups} models, each for its own terms, "
-        "so it is no remedy that can be deployed." + mend * (arm.name in ("ROME", "MEMIT"))
+        f"{variant.name} gains {_points(compared, variant.name)}, but with {variant.groups} models, "
+        "each for its own terms, so it is no remedy that can be deployed." + fix * (variant.name in ("ROME", "MEMIT"))
     )
 
 
@@ -129,15 +137,15 @@ def _share_in_words(share: Estimate | None) -> str:
     return f", which closes {share.value:.0%} of the gap to GOLD (95% interval {share.low:.0%} to {share.high:.0%})"
 
 
-def _costs(compared: RemedyComparison, arm: Arm) -> list[str]:
-    costs = [f"{duration(arm.seconds)} to set up"]
-    if tokens := compared.extra_tokens(arm):
-        cost = compared.extra_cost(arm)
+def _costs(compared: RemedyComparison, variant: Variant) -> list[str]:
+    costs = [f"{duration(variant.seconds)} to set up"]
+    if tokens := compared.extra_tokens(variant):
+        cost = compared.extra_cost(variant)
         costs.append(f"{tokens:,.0f} more tokens a question" + (f" ({money(cost)} for 1,000)" if cost else ""))
     changes = []
-    if text := arm.forgotten.text:
+    if text := variant.forgotten.text:
         changes.append(f"the loss on unrelated text by {text.value:+.1%}")
-    if questions := arm.forgotten.questions:
+    if questions := variant.forgotten.questions:
         changes.append(f"the accuracy on unrelated questions by {number(questions.value, RATE, True)} points")
     return [f"It costs {' and '.join(costs)}.", *[f"It changes {', and '.join(changes)}."] * bool(changes)]
 

@@ -5,47 +5,56 @@ from itertools import product
 
 import numpy as np
 
-from harness.adapt.comparison import Arm, RemedyComparison
+from harness.adapt.comparison import RemedyComparison, Variant
 from harness.stats.intervals import Estimate
 from harness.stats.selection import Contest
 
 
 @dataclass(frozen=True)
 class Choice:
-    arm: Arm
-    gain: Estimate  # allows for the choice, if there was one
-    rivals: list[Arm]  # all the others that could be deployed
-    level: list[Arm]  # those that it is not clearly above
+    variant: Variant
+    gain: Estimate  # corrected for having been picked as the best
+    rivals: list[Variant]  # all the others that could be deployed
+    level: list[Variant]  # the rivals that it is not clearly above
 
 
 def choice_of(compared: RemedyComparison) -> Choice | None:
-    def burden(arm: Arm) -> tuple[bool, bool, float, float]:
-        return arm.forgotten.is_clear, arm.changes_weights, compared.extra_tokens(arm) or 0, round(arm.seconds or 0, -1)
+    def burden(variant: Variant) -> tuple[bool, bool, float, float]:
+        return (
+            variant.forgotten.is_clear,
+            variant.changes_weights,
+            compared.extra_tokens(variant) or 0,
+            round(variant.seconds or 0, -1),
+        )
 
     gains = {
-        arm: gain for arm in compared.arms if arm.is_remedy and arm.groups == 1 and (gain := compared.gain(arm.name))
+        variant: gain
+        for variant in compared.variants
+        if variant.is_remedy and variant.groups == 1 and (gain := compared.gain(variant.name))
     }
-    arms = sorted(gains, key=burden)
-    helps = [compared.helps(arm.name) for arm in arms]
+    variants = sorted(gains, key=burden)
+    helps = [compared.helps(variant.name) for variant in variants]
     if not any(helps):
         return None
-    if len(arms) == 1:
-        return Choice(arms[0], gains[arms[0]], [], [])
-    contest = Contest(np.array([gains[arm].value for arm in arms]), _covariance(compared, arms), helps)
+    if len(variants) == 1:
+        return Choice(variants[0], gains[variants[0]], [], [])
+    contest = Contest(np.array([gains[variant].value for variant in variants]), _covariance(compared, variants), helps)
     index = contest.chosen or 0
-    others = {place: arm for place, arm in enumerate(arms) if place != index}
-    level = [arm for place, arm in others.items() if not contest.is_above(index, place)]
-    corrected, measured = contest.corrected(index), gains[arms[index]]
+    others = {place: variant for place, variant in enumerate(variants) if place != index}
+    level = [variant for place, variant in others.items() if not contest.is_above(index, place)]
+    corrected, measured = contest.corrected(index), gains[variants[index]]
     # The correction takes the gains to be normal, so it may only widen the exact interval.
-    ends = [end for own in (corrected, measured) for end in (own.low, own.high) if end is not None]
-    return Choice(arms[index], Estimate(corrected.value, max(0, min(ends)), max(ends)), list(others.values()), level)
+    ends = [end for estimate in (corrected, measured) for end in (estimate.low, estimate.high) if end is not None]
+    return Choice(
+        variants[index], Estimate(corrected.value, max(0, min(ends)), max(ends)), list(others.values()), level
+    )
 
 
-def _covariance(compared: RemedyComparison, arms: list[Arm]) -> np.ndarray:
-    """Of the gains, on the questions that all of them scored."""
-    spread = compared.spreads(*(arm.name for arm in arms))
-    units, covariance = np.eye(len(arms)), np.zeros((len(arms), len(arms)))
-    for one, other in product(range(len(arms)), repeat=2):
+def _covariance(compared: RemedyComparison, variants: list[Variant]) -> np.ndarray:
+    """The covariance of the variants' gains, on the questions that all of them scored."""
+    spread = compared.spreads(*(variant.name for variant in variants))
+    units, covariance = np.eye(len(variants)), np.zeros((len(variants), len(variants)))
+    for one, other in product(range(len(variants)), repeat=2):
         summed, apart = (spread(units[one] + sign * units[other]) for sign in (1, -1))
         if summed and apart:
             # Rows that all agree show no variance, so one cluster that changes as a whole is imagined.

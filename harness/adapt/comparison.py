@@ -29,7 +29,9 @@ class Untaught:
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
+class Variant:
+    """One evaluation in a study: a reference prompt, a remedy, or a remedy's control."""
+
     name: str
     run: Run
     seconds: float | None = None  # to adapt; None for a reference or a control
@@ -48,17 +50,17 @@ class Arm:
 
 @dataclass
 class RemedyComparison:
-    arms: Sequence[Arm]
+    variants: Sequence[Variant]
     _entries: dict[str, Entry] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._entries = {arm.name: Entry(arm.run, {"remedy": arm.name}) for arm in self.arms}
+        self._entries = {variant.name: Entry(variant.run, {"remedy": variant.name}) for variant in self.variants}
 
     @cached_property
     def comparison(self) -> Comparison:
-        """Everything against BASE; and a prompt that names the term against the control that names it too."""
-        pairs = [(BASE, arm.name) for arm in self.arms[1:]] + [(PLACEBO, GOLD)] * self.has_gold
-        pairs += [(control, arm.name) for arm in self.arms for control in arm.controls]
+        """Compares every variant with BASE, GOLD with PLACEBO, and each remedy with its controls."""
+        pairs = [(BASE, variant.name) for variant in self.variants[1:]] + [(PLACEBO, GOLD)] * self.has_gold
+        pairs += [(control, variant.name) for variant in self.variants for control in variant.controls]
         entries = self._entries
         foremost = (entries[BASE], entries[GOLD]) if self.has_gold else None
         return compare(list(entries.values()), [(entries[a], entries[b]) for a, b in pairs], foremost)
@@ -68,23 +70,25 @@ class RemedyComparison:
         return GOLD in self._entries
 
     @cached_property
-    def doubts(self) -> list[str]:
-        """Why nothing can be concluded. Every verdict rests on BASE and GOLD."""
+    def warnings(self) -> list[str]:
+        """Faults in the scores of BASE or GOLD. Every verdict rests on those two, so any fault rules it out."""
         base = self._entries[BASE]
-        against = [own for own in self.comparison.main if own.a is base and own.contrast.difference > 0]
+        against = [found for found in self.comparison.main if found.a is base and found.contrast.difference > 0]
         references = [self._entries[name] for name in (BASE, GOLD) if name in self._entries]
         return score_warnings(references, [*filter(None, [self.difference(GOLD)]), *against])
 
     @property
-    def doubts_about_remedies(self) -> list[str]:
-        arms = [arm.name for arm in self.arms if arm.is_remedy]
-        return score_warnings([self._entries[name] for name in arms], list(filter(None, map(self.difference, arms))))
+    def warnings_about_remedies(self) -> list[str]:
+        variants = [variant.name for variant in self.variants if variant.is_remedy]
+        return score_warnings(
+            [self._entries[name] for name in variants], list(filter(None, map(self.difference, variants)))
+        )
 
     def run_of(self, name: str) -> Run:
         return self._entries[name].run
 
-    def label(self, arm: Arm) -> str:
-        return self._entries[arm.name].label
+    def label(self, variant: Variant) -> str:
+        return self._entries[variant.name].label
 
     def gain(self, name: str) -> Estimate | None:
         return found.contrast.estimate if (found := self.difference(name)) else None
@@ -97,29 +101,29 @@ class RemedyComparison:
 
     @property
     def gap_is_slight(self) -> bool:
-        """Shown to be so, rather than merely not shown to be large."""
+        """Whether the interval rules out a gap of SLIGHT_GAP or more."""
         gap = self.difference(GOLD)
         return bool(gap and (high := gap.limits[1]) is not None and high < SLIGHT_GAP and not gap.clear)
 
-    def net_gain(self, arm: Arm) -> Estimate | None:
-        """Less what it gains on terms that it was not taught. A loss on those earns it nothing."""
-        gain = self.gain(arm.name)
-        return lesser(gain, apart(gain, arm.untaught.gain)) if gain and arm.untaught else None
+    def net_gain(self, variant: Variant) -> Estimate | None:
+        """The remedy's gain, less its gain on untaught terms. A loss on those does not raise it."""
+        gain = self.gain(variant.name)
+        return lesser(gain, apart(gain, variant.untaught.gain)) if gain and variant.untaught else None
 
-    def share(self, arm: Arm) -> Estimate | None:
-        share, gain = self._share(arm, None), self.gain(arm.name)
+    def share(self, variant: Variant) -> Estimate | None:
+        share, gain = self._share(variant, None), self.gain(variant.name)
         return no_surer_than(share, gain) if share and gain else None
 
-    def net_share(self, arm: Arm) -> Estimate | None:
-        if not arm.untaught:
+    def net_share(self, variant: Variant) -> Estimate | None:
+        if not variant.untaught:
             return None
-        whole, net, gain = self.share(arm), self._share(arm, arm.untaught.spread), self.net_gain(arm)
+        whole, net, gain = self.share(variant), self._share(variant, variant.untaught.spread), self.net_gain(variant)
         return no_surer_than(lesser(whole, net), gain) if whole and net and gain else None
 
-    def _share(self, arm: Arm, less: Spread | None) -> Estimate | None:
-        if arm.name in (BASE, GOLD) or not (self.has_gold and self.gain(arm.name)):
+    def _share(self, variant: Variant, less: Spread | None) -> Estimate | None:
+        if variant.name in (BASE, GOLD) or not (self.has_gold and self.gain(variant.name)):
             return None
-        top, bottom, total = map(self.spreads(arm.name, GOLD), ((1, 0), (0, 1), (1, 1)))
+        top, bottom, total = map(self.spreads(variant.name, GOLD), ((1, 0), (0, 1), (1, 1)))
         if not (top and bottom and total):
             return None
         if less:
@@ -128,7 +132,7 @@ class RemedyComparison:
         return fieller(top, bottom, total)
 
     def spreads(self, *names: str) -> Callable[[Iterable[float]], Spread | None]:
-        """For any weighted sum of these arms' gains, on the items that all of them scored."""
+        """Returns a function from weights to the spread of the variants' weighted gains, on the items all scored."""
         base = self.run_of(BASE)
         gains = [
             (first, [bool(row.correct) - bool(first.correct) for row in others])
@@ -137,23 +141,23 @@ class RemedyComparison:
         ]
 
         def spread(weights: Iterable[float]) -> Spread | None:
-            sums = [(row, sum(w * gain for w, gain in zip(weights, own, strict=True))) for row, own in gains]
+            sums = [(row, sum(w * gain for w, gain in zip(weights, of_row, strict=True))) for row, of_row in gains]
             return spread_of(sums, base.measures[0], partial(unit_of, fixed_terms=base.fixed_terms))
 
         return spread
 
-    def extra_tokens(self, arm: Arm) -> float | None:
-        """In the prompt, for each question."""
+    def extra_tokens(self, variant: Variant) -> float | None:
+        """The mean number of prompt tokens that the variant adds to a question."""
         extra = [
-            own.input_tokens - base.input_tokens
-            for base, own in self._shared(BASE, arm.name)
-            if own.input_tokens is not None and base.input_tokens is not None
+            row.input_tokens - base.input_tokens
+            for base, row in self._shared(BASE, variant.name)
+            if row.input_tokens is not None and base.input_tokens is not None
         ]
         return fmean(extra) if extra else None
 
-    def extra_cost(self, arm: Arm) -> float | None:
-        """For 1,000 questions, if the model has prices."""
-        runs = self.run_of(BASE), arm.run
+    def extra_cost(self, variant: Variant) -> float | None:
+        """What the variant adds to the cost of 1,000 questions, if the model has prices."""
+        runs = self.run_of(BASE), variant.run
         if not all(run.metrics.get("n") and "model/cost" in run.metrics for run in runs):
             return None
         before, after = (run.metrics["model/cost"] / run.metrics["n"] for run in runs)

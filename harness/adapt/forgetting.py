@@ -19,7 +19,7 @@ from harness.serial import write_jsonl
 from harness.stats.intervals import Estimate, spread, unbounded_estimate
 
 GENERAL = paths.DATA / "samples" / "general"
-OPENING_WORDS = 3  # of a passage are given, and the rest is scored
+OPENING_WORDS = 3  # the model gets so many words of a passage, and the rest is scored
 MOST_PASSAGES, MOST_WORDS = 2000, 200
 _FROM_THE_COMMAND = ("model", "seed", "resume", "budget", "gate")
 
@@ -53,12 +53,12 @@ class Forgetting:
             for opening, rest in self._passages
         ]
         if self.questions:
-            own = self.run.config
-            self._quiz = compose([f"task={self.task}"]) | {key: own[key] for key in _FROM_THE_COMMAND}
+            config = self.run.config
+            self._quiz = compose([f"task={self.task}"]) | {key: config[key] for key in _FROM_THE_COMMAND}
             self._quiz = with_room_to_reply(self._quiz) | {"data": self._data(self.questions), "limit": self.limit}
             if "gold" in self._quiz["task"]:  # it has options, and so can be answered as the benchmark is
-                self._quiz["prompt"]["answer"] = own["prompt"]["answer"]
-            self._quiz["axes"]["model"] = own["axes"]["model"]
+                self._quiz["prompt"]["answer"] = config["prompt"]["answer"]
+            self._quiz["axes"]["model"] = config["axes"]["model"]
             Context(self.run, self.ctx, self._quiz).load()  # a broken file is found before the training, not after
 
     def after(self, name: str, treatment: Treatment) -> Forgotten:
@@ -66,10 +66,12 @@ class Forgetting:
         return Forgotten(self._on_text(both) if self.text else None, self._on_quiz(both) if self.questions else None)
 
     def plan(self, step: Context, name: str, treatment: Treatment) -> None:
-        for line, own in (("BASE", Treatment()), (name, treatment)):
-            estimate_requests(step.run, self._plain(line, own), "model", self._requests)
+        for line, applied in (("BASE", Treatment()), (name, treatment)):
+            estimate_requests(step.run, self._plain(line, applied), "model", self._requests)
             if self.questions:
-                step.child(f"unrelated_{line}", {"dry_run": True}, estimate_in, base=own.applied_to(self._quiz, line))
+                step.child(
+                    f"unrelated_{line}", {"dry_run": True}, estimate_in, base=applied.applied_to(self._quiz, line)
+                )
 
     def _data(self, questions: str) -> str | None:
         if questions == "published":
@@ -111,7 +113,7 @@ def located(setting: str, bundled: str) -> Path:
 
 
 def read_passages(path: Path, setting: str = "forgetting.text") -> list[tuple[str, str]]:
-    """One to a line, as its opening and its rest."""
+    """Reads one passage from each line, split into its opening words and the rest."""
     lines = [words for line in read_text(path).splitlines() if len(words := line.split()) > OPENING_WORDS]
     require(lines, f"{setting}: {path} has no line of more than {OPENING_WORDS} words.")
     require(len(lines) <= MOST_PASSAGES, f"{setting}: {path} has more than {MOST_PASSAGES:,} passages.")

@@ -8,9 +8,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from harness.adapt.comparison import BASE, Arm, RemedyComparison, Untaught
-from harness.adapt.lesson import term_finder
-from harness.adapt.lines import adapted
+from harness.adapt.applying import apply_remedy
+from harness.adapt.comparison import BASE, RemedyComparison, Untaught, Variant
+from harness.adapt.inputs import term_finder
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
 from harness.errors import require
 from harness.records import Run, State
@@ -20,7 +20,7 @@ from harness.runs.evaluation import estimate_in, evaluate
 from harness.serial import digest
 from harness.tasks.items import term_key
 
-_ONE_IN = 3  # of the asked terms is held back from a second training
+_ONE_IN = 3  # a second training holds back one in so many of the asked terms
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class HeldBack:
                 f"{remedy.name} was applied a second time without {len(control.terms)} of the terms, to see what it "
                 "gains on untaught ones. held_back=0 skips that."
             )
-        arms = [Arm(run.axes["remedy"], run) for run in folder.children(group)]
-        compared = RemedyComparison(sorted(arms, key=lambda arm: arm.name != BASE))
+        variants = [Variant(run.axes["remedy"], run) for run in folder.children(group)]
+        compared = RemedyComparison(sorted(variants, key=lambda variant: variant.name != BASE))
         gain, spread = compared.gain(remedy.name), compared.spreads(remedy.name)([1])
         return Untaught(len(control.terms), gain, spread) if gain and spread else None
 
@@ -69,7 +69,7 @@ class HeldBack:
         ctx.run.is_control = True
         if control.is_taught:
             rest = [sense for sense in self._lesson.senses if term_key(sense.term) not in control.terms]
-            outcome = adapted(remedy, replace(self._lesson, ctx=ctx, senses=rest))
+            outcome = apply_remedy(remedy, replace(self._lesson, ctx=ctx, senses=rest))
         for name, treatment in ((BASE, Treatment()), (remedy.name, outcome.treatments[0])):
             asked = self._ask(ctx, name, treatment, control)
             require(asked.state is State.COMPLETE, asked.problem)
@@ -88,11 +88,11 @@ class HeldBack:
         group = outcome.treatments[0].terms if len(outcome.treatments) > 1 else None
         taught = set(map(term_key, group or (sense.term for sense in self._lesson.senses)))
         about, asked = self._terms_by_item, {item.id for item in self._ctx.dataset.items}
-        own = set().union(*(terms for id, terms in about.items() if id in asked))
+        asked_terms = set().union(*(terms for id, terms in about.items() if id in asked))
         others = set().union(*about.values()) - taught
-        fewest = min(self._most, len(own) // _ONE_IN)
+        fewest = min(self._most, len(asked_terms) // _ONE_IN)
         enough = len(others) >= max(fewest, 1)
-        terms = self._first(others, min(self._most, len(own))) if enough else self._first(own, fewest)
+        terms = self._first(others, min(self._most, len(asked_terms))) if enough else self._first(asked_terms, fewest)
         items = {id for id, held in about.items() if held and held <= terms and (enough or id in asked)}
         return _Control(terms, items, not enough) if items else None
 
@@ -101,6 +101,6 @@ class HeldBack:
 
     @cached_property
     def _terms_by_item(self) -> dict[str, set[str]]:
-        """Of the whole benchmark, whatever the run selects."""
+        """The terms of every item in the benchmark, including the items that the run leaves out."""
         terms_of = term_finder(self._ctx.dataset.items, self._lesson.glossary)
         return {item.id: terms_of(item) for item in self._ctx.changed(self._widened).dataset.items}

@@ -59,8 +59,8 @@ class GlossaryLookup(Remedy):
         found = [prompt.found(item) for item in items]
         hits, sought = list(map(bool, found)), "a term"
         if lesson.names_terms:
-            own = (term_key(item.fields["term"]) for item in items)
-            hits = [term in {term_key(t) for t, _ in entries} for term, entries in zip(own, found, strict=True)]
+            asked_terms = (term_key(item.fields["term"]) for item in items)
+            hits = [term in {term_key(t) for t, _ in entries} for term, entries in zip(asked_terms, found, strict=True)]
             sought = "the question's own term"
         seconds = monotonic() - started
         lesson.run.metrics |= {"lookup/found": fmean(hits), "lookup/meanings": fmean(map(len, found))}
@@ -108,7 +108,7 @@ def _prompt(lesson: RemedyInput, treatment: Treatment) -> GlossaryPrompt:
 
 
 def _deployed(lesson: RemedyInput, folder: Path) -> Path:
-    """The evaluation reads this very glossary, and runs this very code."""
+    """Writes the deploy folder, and returns its glossary file, which the evaluation also reads."""
     shutil.copyfile(terms.__file__, folder / "lookup.py")
     write_whole(folder / "meaning.jinja", utf8(_wording(lesson)))
     rows = ({"term": sense.term, "meaning": sense.meaning} for sense in lesson.glossary)

@@ -11,7 +11,7 @@ from harness.parts import Model
 from harness.records import Config, Run, Sense
 from harness.runs.context import Context
 
-_MAKERS = ("teacher", "guesser")  # they have no part in an evaluation
+_MAKERS = ("teacher", "guesser")  # these models write material, and have no part in an evaluation
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RemedyInput:
 
     @property
     def run(self) -> Run:
-        """Takes the remedy's files, and its metrics and notes."""
+        """The run to which the remedy adds its files, metrics and notes."""
         return self.ctx.run
 
     @property
@@ -70,7 +70,7 @@ class Treatment:
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     treatments: Sequence[Treatment]  # several, for groups of terms: their rows are merged into one run
-    seconds: float  # that adapting took when it was really done, however much was reused now
+    seconds: float  # how long adapting first took, even if its work was reused now
     controls: dict[str, Treatment] = field(default_factory=dict)  # further runs to compare, by name
     usage: str = ""  # Markdown: how to use what it left in its `deploy_folder`
     card: Config = field(default_factory=dict)  # that README's front matter, which makes it a model card
@@ -84,12 +84,12 @@ def local_model(ctx: Context) -> LocalModel:
 
 
 def untrained(ctx: Context, remedy: str) -> Treatment:
-    """Stands in a dry run for weights that do not exist yet: the same prompts, with no stored reply."""
+    """A dry run's stand-in for weights that do not exist yet. It has the same prompts, and no stored reply."""
     return Treatment(model={"chat_options": ctx.settings.model.get("chat_options", {}) | {"planned": remedy}})
 
 
 def deploy_folder(run: Run, remedy: str) -> Path:
-    """For what is needed to use a remedy outside the harness."""
+    """The folder for the files that are needed to use a remedy outside the harness."""
     folder = run.output("deploy") / remedy.lower()
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -1,4 +1,8 @@
-"""recipe=lookup, lora, remedies and so on: adapt, evaluate before and after, and compare item by item."""
+"""The recipe behind every remedy: apply each one, evaluate the model with it, and compare item by item.
+
+The remedies are measured against three reference prompts. BASE gives the question alone, PLACEBO adds a wrong
+meaning, and GOLD adds the right one. Each evaluation is a `Variant`, and a line in the report's table.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from harness.adapt.comparison import BASE, GOLD, PLACEBO, Arm, RemedyComparison
+from harness.adapt.applying import apply_remedy, evaluate_treatments, reference_treatment
+from harness.adapt.comparison import BASE, GOLD, PLACEBO, RemedyComparison, Variant
 from harness.adapt.forgetting import Forgetting
 from harness.adapt.held_back import HeldBack
-from harness.adapt.lesson import NEEDS_TERMS, lesson_of
-from harness.adapt.lines import adapted, evaluated, told
+from harness.adapt.inputs import NEEDS_TERMS, remedy_input
 from harness.adapt.presentation import present_study
 from harness.adapt.remedy import Remedy, RemedyInput, Treatment
 from harness.errors import UserError, require
@@ -23,7 +27,7 @@ from harness.runs.context import Context
 from harness.runs.evaluation import estimate_in
 from harness.settings import instantiate
 
-LEAST_SCORED = 0.95  # of a reference run's rows
+LEAST_SCORED = 0.95  # the share of a reference run's rows that must have a score
 
 
 def study(run: Run, ctx: Context, remedies: list[str]) -> None:
@@ -36,7 +40,7 @@ def study(run: Run, ctx: Context, remedies: list[str]) -> None:
 
 class Study:
     def __init__(self, ctx: Context, names: Sequence[str]) -> None:
-        """Checks all that can be checked without the items. `names` are config groups."""
+        """Builds the remedies with these config keys, and makes every check that needs no items."""
         run, parts = ctx.run, ctx.parts
         require(not parts.recorded and Form.DIALOGUE not in parts.task.forms(), NEEDS_TERMS)
         require(
@@ -44,49 +48,55 @@ class Study:
             "This recipe runs BASE, PLACEBO and GOLD itself. Leave out prompt=, or use prompt=FEW_SHOT.",
         )
         require(run.settings.prompt["meaning"] == "none", "This recipe sets prompt.meaning itself. Leave it out.")
-        self._remedies, obstacles = _usable(ctx, names)
+        self._remedies, obstacles = _usable_remedies(ctx, names)
         run.notes += obstacles
         self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run, "ctx": ctx})
 
     def conduct(self, ctx: Context) -> RemedyComparison:
-        """The arms come as BASE, PLACEBO, each remedy after its controls, and GOLD."""
-        lesson = self._checked(ctx)
-        references = [_reference(ctx, name) for name in _references(lesson)]
+        """Runs the study. The variants are ordered as BASE, PLACEBO, each remedy after its controls, and GOLD."""
+        lesson = self._checked_input(ctx)
+        references = [_evaluate_reference(ctx, name) for name in _reference_names(lesson)]
         _require_one_version(references, ctx)
-        arms, held_back = references[:2], HeldBack(lesson)
+        variants, held_back = references[:2], HeldBack(lesson)
         for remedy in self._remedies:
             with _going_on_without(ctx.run, remedy.name):
-                arms += self._tried(remedy, lesson, held_back)
-        arms += references[2:]
-        _require_one_version(arms, ctx)
-        return RemedyComparison(arms)
+                variants += self._try_remedy(remedy, lesson, held_back)
+        variants += references[2:]
+        _require_one_version(variants, ctx)
+        return RemedyComparison(variants)
 
     def plan(self, ctx: Context, items_are_real: bool = True) -> None:
-        """A dry run of each step. The last reference also shows a prompt, and the smallest gap that can be found."""
-        lesson = self._checked(ctx)
-        *others, last = _references(lesson)
+        """Estimates each step for a dry run. With real items it also shows a prompt and the smallest detectable gap."""
+        lesson = self._checked_input(ctx)
+        *others, last = _reference_names(lesson)
         for name in others:
-            _estimated(ctx, name, told(ctx, name))
+            _estimate(ctx, name, reference_treatment(ctx, name))
         if items_are_real:
-            _require_planned(evaluated(ctx, last, [told(ctx, last)]))
+            _require_planned(evaluate_treatments(ctx, last, [reference_treatment(ctx, last)]))
         else:
-            _estimated(ctx, last, told(ctx, last))
+            _estimate(ctx, last, reference_treatment(ctx, last))
         for remedy in self._remedies:
             changes = Treatment().applied_to(ctx.config, remedy.name) | {"teacher": ctx.settings.teacher}
             _require_planned(ctx.child(remedy.name, changes, partial(self._plan_remedy, remedy, lesson)))
 
-    def _checked(self, ctx: Context) -> RemedyInput:
-        lesson = lesson_of(ctx)
+    def _checked_input(self, ctx: Context) -> RemedyInput:
+        lesson = remedy_input(ctx)
         require(self._remedies or lesson.names_terms, "These questions name no term, so name a remedy to try.")
         for remedy in self._remedies:
             remedy.check(lesson)
         return lesson
 
-    def _tried(self, remedy: Remedy, lesson: RemedyInput, held_back: HeldBack) -> list[Arm]:
-        ctx, outcome = lesson.ctx, adapted(remedy, lesson)
-        controls = [Arm(name, evaluated(ctx, name, [control])) for name, control in outcome.controls.items()]
-        treated, first = evaluated(ctx, remedy.name, outcome.treatments, remedy.description), outcome.treatments[0]
-        arm = Arm(
+    def _try_remedy(self, remedy: Remedy, lesson: RemedyInput, held_back: HeldBack) -> list[Variant]:
+        """Evaluates the remedy and its controls, and measures the side effects of any change to the model."""
+        ctx, outcome = lesson.ctx, apply_remedy(remedy, lesson)
+        controls = [
+            Variant(name, evaluate_treatments(ctx, name, [control])) for name, control in outcome.controls.items()
+        ]
+        treated, first = (
+            evaluate_treatments(ctx, remedy.name, outcome.treatments, remedy.description),
+            outcome.treatments[0],
+        )
+        variant = Variant(
             remedy.name,
             treated,
             outcome.seconds,
@@ -98,13 +108,13 @@ class Study:
         )
         if first.model:
             with _going_on_without(ctx.run, f"Measuring what {remedy.name} forgets"):
-                arm = replace(arm, forgotten=self._forgetting.after(remedy.name, first))
-            if arm.groups > 1:
-                ctx.run.notes.append(f"{remedy.name}: forgetting is that of the first of {arm.groups} groups.")
+                variant = replace(variant, forgotten=self._forgetting.after(remedy.name, first))
+            if variant.groups > 1:
+                ctx.run.notes.append(f"{remedy.name}: forgetting is that of the first of {variant.groups} groups.")
         if first.is_trained:
             with _going_on_without(ctx.run, f"Trying {remedy.name} on terms that it was not taught"):
-                arm = replace(arm, untaught=held_back.after(remedy, outcome))
-        return [*controls, arm]
+                variant = replace(variant, untaught=held_back.after(remedy, outcome))
+        return [*controls, variant]
 
     def _plan_remedy(self, remedy: Remedy, lesson: RemedyInput, step: Context) -> None:
         if (outcome := remedy.rehearse(replace(lesson, ctx=step))) is None:
@@ -112,18 +122,18 @@ class Study:
             return
         first = outcome.treatments[0]
         for name, treatment in (outcome.controls | {remedy.name: first}).items():
-            _estimated(step, name, treatment)
+            _estimate(step, name, treatment)
         if first.model:
             self._forgetting.plan(step, remedy.name, first)
             HeldBack(lesson).plan(step, remedy.name, outcome)
 
 
-def _references(lesson: RemedyInput) -> tuple[str, ...]:
-    """GOLD has to be told which meaning a question needs."""
+def _reference_names(lesson: RemedyInput) -> tuple[str, ...]:
+    """PLACEBO and GOLD are possible only if each question names its term."""
     return (BASE, PLACEBO, GOLD) if lesson.names_terms else (BASE,)
 
 
-def _estimated(ctx: Context, name: str, treatment: Treatment) -> None:
+def _estimate(ctx: Context, name: str, treatment: Treatment) -> None:
     _require_planned(ctx.child(name, treatment.applied_to(ctx.config, name), estimate_in))
 
 
@@ -133,24 +143,24 @@ def _require_planned(step: Run) -> None:
 
 @contextmanager
 def _going_on_without(run: Run, step: str) -> Iterator[None]:
-    """The hours that the other steps took are not lost with this one."""
+    """Marks the run as incomplete if this step fails, so that the other steps' results are still reported."""
     try:
         yield
     except UserError as error:
         run.fall_short(f"{step} failed: {error}")
 
 
-def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]]:
-    """Those that the model can take, and why it cannot take the others."""
+def _usable_remedies(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]]:
+    """Returns the remedies that suit the model, and a note on each that does not."""
     usable: list[Remedy] = []
     config, obstacles = ctx.config, []
     for name in dict.fromkeys(names):
         require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
-        remedy: Remedy = build_part(config, name, Remedy, {"seed": config["seed"], "ctx": ctx})
+        remedy: Remedy = build_part(config, name, Remedy, {"seed": ctx.settings.seed, "ctx": ctx})
         taken = {BASE, PLACEBO, GOLD, *(other.name.upper() for other in usable)}
         require(
-            re.fullmatch(r"\w[\w .-]*", own := str(getattr(remedy, "name", ""))) and own.upper() not in taken,
-            f'{type(remedy).__name__}.name is {own!r}. Give it a plain name of its own, as in name = "Primer".',
+            re.fullmatch(r"\w[\w .-]*", title := str(getattr(remedy, "name", ""))) and title.upper() not in taken,
+            f'{type(remedy).__name__}.name is {title!r}. Give it a plain name of its own, as in name = "Primer".',
         )
         if obstacle := remedy.obstacle(ctx.parts.models["model"].model):
             obstacles.append(f"{remedy.name} is left out. {obstacle}")
@@ -160,15 +170,15 @@ def _usable(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], list[str]
     return usable, obstacles
 
 
-def _require_one_version(arms: Sequence[Arm], ctx: Context) -> None:
-    """A remedy may swap the model on purpose."""
-    problem = mixed_in((arm.run.models for arm in arms if not arm.changes_weights), ctx.config)
+def _require_one_version(variants: Sequence[Variant], ctx: Context) -> None:
+    """Refuses replies from different versions of the model, except where a remedy changed it on purpose."""
+    problem = mixed_in((variant.run.models for variant in variants if not variant.changes_weights), ctx.config)
     require(not problem, problem)
 
 
-def _reference(ctx: Context, name: str) -> Arm:
-    arm = Arm(name, evaluated(ctx, name, [told(ctx, name)]))
-    # Without these nothing can be judged, so no time is spent on adapting.
-    scored = arm.run.metrics.get("n", 0)
-    require(scored and scored >= LEAST_SCORED * len(arm.run.rows), f"{name} is not complete: {arm.run.problem}")
-    return arm
+def _evaluate_reference(ctx: Context, name: str) -> Variant:
+    variant = Variant(name, evaluate_treatments(ctx, name, [reference_treatment(ctx, name)]))
+    # No remedy can be judged without the references, so the study stops before it spends time on one.
+    scored = variant.run.metrics.get("n", 0)
+    require(scored and scored >= LEAST_SCORED * len(variant.run.rows), f"{name} is not complete: {variant.run.problem}")
+    return variant

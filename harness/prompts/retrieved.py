@@ -125,13 +125,13 @@ class RetrievedPrompt(TemplatedPrompt):
         if self.layout == "meanings":
             return plain if self.meaning_at == "question" else replace(plain, shared_messages=0)
         *opening, question = plain.messages
-        content = f"{self._told(item)}\n\n{question['content']}".removeprefix("\n\n")
+        content = f"{self._passages_text(item)}\n\n{question['content']}".removeprefix("\n\n")
         return replace(plain, messages=(*opening, Message(role="user", content=content)))
 
     def _meaning(self, item: Item) -> str:
-        return self._told(item) if self.layout == "meanings" else super()._meaning(item)
+        return self._passages_text(item) if self.layout == "meanings" else super()._meaning(item)
 
-    def _told(self, item: Item) -> str:
+    def _passages_text(self, item: Item) -> str:
         section, variables = self.wording[item.kind], self._variables(item)
         variables |= {"passages": self._kept[item.id], "instruction": render(section.get("system", ""), **variables)}
         return render(passages_template(section, self.layout), **variables)

@@ -99,14 +99,18 @@ class TemplatedPrompt(Prompt):
 
     def _system(self, item: Item) -> list[Message]:
         section, variables = self.wording[item.kind], self._with_placebo(item)
-        own = item.fields.get(CHAT, [])[: len(item.fields.get(CHAT, [])) - len(_turns(item))]
-        sources = [] if own or _is_sent_as_it_is(item) else [section.get("system", "")]
+        from_data = item.fields.get(CHAT, [])[: len(item.fields.get(CHAT, [])) - len(_turns(item))]
+        sources = [] if from_data or _is_sent_as_it_is(item) else [section.get("system", "")]
         if self.abstain:
             sources.append(section.get("abstain", 'If you are unsure, reply "{{ abstention }}".'))
         meaning = self._meaning(item) if self.meaning_at == "system" else ""
-        said = [meaning, *(message["content"] for message in own), *(render(source, **variables) for source in sources)]
+        said = [
+            meaning,
+            *(message["content"] for message in from_data),
+            *(render(source, **variables) for source in sources),
+        ]
         text = " ".join(filter(None, said))
-        return [Message(role=own[0]["role"] if own else "system", content=text)] if text else []
+        return [Message(role=from_data[0]["role"] if from_data else "system", content=text)] if text else []
 
     def _meaning(self, item: Item) -> str:
         if self.meaning == "none":

@@ -83,7 +83,7 @@ def test_no_gain_is_not_called_help(cli):
         (["task.terms=0"], "task.terms"),
         (["recipe.remedies=[lora]"], "no remedy named lora"),
         (["forgetting.text=missing.txt"], "missing.txt"),
-        (["held_back=-1"], "held_back is a number"),
+        (["held_back=-1"], "held_back cannot be negative"),
     ],
 )
 def test_mistakes_are_refused_before_any_call(cli, arguments, message):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from harness.adapt.comparison import Arm, RemedyComparison
+from harness.adapt.comparison import RemedyComparison, Variant
 from harness.records import RIGHT_PROBABILITY, Measure, Row, Run, State, Status
 from harness.results.metrics import add_metrics
 
@@ -96,5 +96,7 @@ def run_of(right, *, fixed_terms=False, status=None, answer=None, probability=No
 
 def study_of(base, gold, remedies=(), placebo=None):
     """The remedies cost more the later they come."""
-    arms = [Arm(f"R{place}", run, seconds=place) for place, run in enumerate(remedies)]
-    return RemedyComparison([Arm("BASE", base), Arm("PLACEBO", placebo or base), *arms, Arm("GOLD", gold)])
+    variants = [Variant(f"R{place}", run, seconds=place) for place, run in enumerate(remedies)]
+    return RemedyComparison(
+        [Variant("BASE", base), Variant("PLACEBO", placebo or base), *variants, Variant("GOLD", gold)]
+    )

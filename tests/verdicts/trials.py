@@ -167,9 +167,9 @@ def remedies(rng, gains, questions=200):
     compared = study_of(run_of(base), run_of(np.ones(questions, bool)), [moved(gain) for gain in gains])
     if not (choice := choice_of(compared)):
         return {"recommends one": (False, False)}
-    helping = [arm for arm in compared.arms if arm.is_remedy and compared.helps(arm.name)]
-    top = max(helping, key=lambda arm: arm.run.metrics["accuracy"])
-    both = [(compared.gain(top.name), gains[top.seconds]), (choice.gain, gains[choice.arm.seconds])]
+    helping = [variant for variant in compared.variants if variant.is_remedy and compared.helps(variant.name)]
+    top = max(helping, key=lambda variant: variant.run.metrics["accuracy"])
+    both = [(compared.gain(top.name), gains[top.seconds]), (choice.gain, gains[choice.variant.seconds])]
     is_best = [gains.count(truth) == 1 and truth == max(gains) for _, truth in both]
     return {
         "recommends one": (True, True),

@@ -69,13 +69,13 @@ def examples(
         sentences[sentence.term].append(sentence)
     for sense in senses:
         term, draw = sense.term, seeded(seed, "distill", sense.term, sense.meaning)
-        own = [sentence for sentence in sentences[term] if sentence.meaning in ("", sense.meaning)]
+        usable = [sentence for sentence in sentences[term] if sentence.meaning in ("", sense.meaning)]
         for kind, count in counts.items():
             section = wording["rows"][kind]
             needs = set(section.get("needs", ()))
-            if "sentence" in needs and not own:
+            if "sentence" in needs and not usable:
                 continue
-            chosen = _dealt(own if "sentence" in needs else [Sentence(term, "", sense.meaning)], count, draw)
+            chosen = _dealt(usable if "sentence" in needs else [Sentence(term, "", sense.meaning)], count, draw)
             for number, (prompt, sentence) in enumerate(
                 zip(_dealt(section["prompts"], count, draw), chosen, strict=True)
             ):
@@ -115,12 +115,14 @@ def paraphrases(lesson: RemedyInput, texts: Sequence[Sentence], embedder: str, m
     for term in dict.fromkeys(text.term for text in texts):
         about = (q for q in lesson.questions if term_key(q.term) == term_key(term) or find_term(term, q.text))
         asked[term] = [_masked(term, question.text) for question in about]
-    own = [_masked(text.term, text.text) if asked[text.term] else "" for text in texts]
-    distinct = list(dict.fromkeys([*own, *(question for questions in asked.values() for question in questions)]))
+    masked_texts = [_masked(text.term, text.text) if asked[text.term] else "" for text in texts]
+    distinct = list(
+        dict.fromkeys([*masked_texts, *(question for questions in asked.values() for question in questions)])
+    )
     vectors = dict(zip(distinct, lesson.ctx.embed(embedder, distinct), strict=True))
     return [
         any(vectors[masked] @ vectors[question] >= most for question in asked[text.term])
-        for text, masked in zip(texts, own, strict=True)
+        for text, masked in zip(texts, masked_texts, strict=True)
     ]
 
 

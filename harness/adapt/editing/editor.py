@@ -60,7 +60,7 @@ class Editor:
         self.seconds += sampled["seconds"]
 
     def lines(self, fact: Fact) -> list[Line]:
-        """The bare question first."""
+        """The fact in each of its contexts, with the bare question first."""
         return [self.network.line(fact, prefix) for prefix in ("", *self.prefixes)]
 
     def edit(self, facts: Sequence[Fact], on_each: Callable[[], object] = lambda: None) -> Group:
@@ -137,8 +137,8 @@ class Editor:
         added: Factors = {}
         for done, layer in enumerate(layers):
             with in_force(self.network.module, joined(earlier, added)):
-                keys = self.network.at_subject([line for own in lines for line in own], layer).key
-                reached = self.network.at_subject([own[0] for own in lines], layers[-1]).block
+                keys = self.network.at_subject([line for contexts in lines for line in contexts], layer).key
+                reached = self.network.at_subject([contexts[0] for contexts in lines], layers[-1]).block
             by_fact = keys.unflatten(0, (len(facts), -1))
             mixed = (by_fact[:, 0] + by_fact[:, 1:].mean(1)) / 2 if self.prefixes else by_fact[:, 0]
             spread = memit_keys(mixed.T, self.moments[layer].solve, self._plan.preservation)
@@ -173,7 +173,7 @@ def write_index(path: Path, plan: Plan, editor: Editor, saved: Saved) -> None:
 
 
 def retention(editor: Editor, examiner: Examiner, facts: Sequence[Fact], window: int, step: int) -> list[Retained]:
-    """With ever more of these edits in force. Those that a group has already made are not made again."""
+    """Measures definitions with ever more of these edits in force. Edits that a group has made are reused."""
     points = []
     for count in [*range(step, len(facts), step), len(facts)]:
         first, latest = facts[:count][:window], facts[:count][-window:]

@@ -99,8 +99,8 @@ def add_similarity(run: Run, name: str, unedited: Sequence[Definition], edited: 
         rows.append(_row(label, len(asked), figures))
         types = sorted({each.type for each in asked})
         for kind in types if len(types) > 1 else ():
-            own = [each for each in asked if each.type == kind]
-            rows.append(_row(f"{label}: {kind or 'no type'}", len(own), _figures(own, before)))
+            of_kind = [each for each in asked if each.type == kind]
+            rows.append(_row(f"{label}: {kind or 'no type'}", len(of_kind), _figures(of_kind, before)))
     empty = [sum(not each.definition for each in answers) for answers in (unedited, edited)]
     run.metrics |= {f"{name.lower()}/empty_unedited": empty[0], f"{name.lower()}/empty": empty[1]}
     note = "The cosine between a reply's first line and the meaning. Recited: it opens with all of it."
@@ -120,8 +120,8 @@ def add_retention(run: Run, name: str, window: int, points: Sequence[Retained]) 
     }
     counts = [point.edits for point in points]
     series = {
-        f"{name.lower()}/retention_{end}": [[count, mean.value] for count, mean in zip(counts, own, strict=True)]
-        for end, own in means.items()
+        f"{name.lower()}/retention_{end}": [[count, mean.value] for count, mean in zip(counts, curve, strict=True)]
+        for end, curve in means.items()
     }
     run.metrics |= {metric: values[-1][1] for metric, values in series.items()}
     title = f"{name}: retention of the first and latest {min(window, counts[-1])} edits"

@@ -112,10 +112,10 @@ def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target:
     # Found through the template, since a search would also find "at" in "What".
     before = render(question, term=_MARK).partition(_MARK)[0]
     facts = []
-    for term, own in by_term.items():
+    for term, term_senses in by_term.items():
         written = encodable(term).strip()
-        meanings = list(dict.fromkeys(" ".join(encodable(sense.meaning).split()) for sense in own))
-        types = {sense.type for sense in own}
+        meanings = list(dict.fromkeys(" ".join(encodable(sense.meaning).split()) for sense in term_senses))
+        types = {sense.type for sense in term_senses}
         fact = Fact(
             term=term,
             subject=written,
@@ -140,4 +140,7 @@ def in_groups(facts: Sequence[Fact], size: int | None) -> list[list[Fact]]:
     for fact in facts:
         by_key.setdefault(term_key(fact.term), []).append(fact)
     terms, size = list(by_key.values()), size or len(by_key)
-    return [[fact for own in terms[start : start + size] for fact in own] for start in range(0, len(terms), size)]
+    return [
+        [fact for term_facts in terms[start : start + size] for fact in term_facts]
+        for start in range(0, len(terms), size)
+    ]

@@ -136,7 +136,9 @@ def _gathered(network: Network, layers: list[int], passages: Sequence[str], limi
     with progress("key statistics", tokens) as bar:
         for batch, by_layer in network.in_passes(rows, layers):
             for layer, states in by_layer.items():
-                keys = torch.cat([own[: len(row)] for own, row in zip(states.key, batch, strict=True)]).float()
+                keys = torch.cat(
+                    [row_keys[: len(row)] for row_keys, row in zip(states.key, batch, strict=True)]
+                ).float()
                 sums[layer] = sums[layer].addmm_(keys.T, keys) if layer in sums else keys.T @ keys
             bar.update(sum(map(len, batch)))
     require(

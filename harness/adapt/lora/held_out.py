@@ -43,15 +43,15 @@ def losses(ctx: Context, model: LocalModel, changes: Config, rows: Sequence[Trai
 def report_losses(run: Run, measured: Sequence[Measured]) -> None:
     lines, changes = [], []
     for group in ("taught", "untaught"):
-        own = [entry for entry in measured if entry.taught == (group == "taught")]
-        if not own:
+        entries = [entry for entry in measured if entry.taught == (group == "taught")]
+        if not entries:
             continue
-        terms = [entry.term for entry in own]
-        before, after = [entry.before for entry in own], [entry.after for entry in own]
-        values = {"before": before, "after": after, "change": [entry.after - entry.before for entry in own]}
-        spreads = {name: spread(column, terms, [("", "")] * len(own)) for name, column in values.items()}
+        terms = [entry.term for entry in entries]
+        before, after = [entry.before for entry in entries], [entry.after for entry in entries]
+        values = {"before": before, "after": after, "change": [entry.after - entry.before for entry in entries]}
+        spreads = {name: spread(column, terms, [("", "")] * len(entries)) for name, column in values.items()}
         cells = [_recorded(run, f"{group}_{name}", unbounded_estimate(sample)) for name, sample in spreads.items()]
-        lines.append([group, str(len(set(terms))), str(len(own)), *cells])
+        lines.append([group, str(len(set(terms))), str(len(entries)), *cells])
         changes.append(spreads["change"])
     if len(changes) == 2:
         lines.append(["taught - untaught", "", "", "", "", _recorded(run, "difference", difference(*changes))])

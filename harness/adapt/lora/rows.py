@@ -52,17 +52,19 @@ def _uses(settings: Settings, senses: Sequence[Sense], sentences: Sequence[Sente
         meanings[sense.term].append(sense.meaning)
     for sentence in sentences:
         examples[sentence.term].append(sentence)
-    for term, own in meanings.items():
+    for term, its_meanings in meanings.items():
         draw = seeded(settings.seed, "uses", term)
         # A wrong use is wrong in every sense, so the answer gives them all.
-        about = {"term": term, "meaning": "; ".join(own)}
-        for meaning in own:
-            rivals = (sense for sense in draw.choices(senses, k=_RIVAL_DRAWS) if sense.meaning not in own)
+        about = {"term": term, "meaning": "; ".join(its_meanings)}
+        for meaning in its_meanings:
+            rivals = (sense for sense in draw.choices(senses, k=_RIVAL_DRAWS) if sense.meaning not in its_meanings)
             if rival := next(rivals, None):
                 yield _row(settings, "use_for_meaning", **about, offered=meaning, right=True)
                 yield _row(settings, "use_for_meaning", **about, offered=rival.meaning, right=False)
-        for right in draw.sample(examples[term], min(len(examples[term]), settings.uses_per_sense * len(own))):
-            foreign = (s for s in draw.choices(sentences, k=_RIVAL_DRAWS) if set(own).isdisjoint(meanings[s.term]))
+        for right in draw.sample(examples[term], min(len(examples[term]), settings.uses_per_sense * len(its_meanings))):
+            foreign = (
+                s for s in draw.choices(sentences, k=_RIVAL_DRAWS) if set(its_meanings).isdisjoint(meanings[s.term])
+            )
             if wrong := next(foreign, None):
                 yield _row(settings, "use", **about, sentence=right.text, right=True)
                 yield _row(settings, "use", **about, sentence=swapped(wrong, term), right=False)

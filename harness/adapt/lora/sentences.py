@@ -233,10 +233,10 @@ def divide(sentences: Sequence[Sentence], taught: Collection[str], held_out: int
         if not sentence.fate:
             by_sense[sentence.term, sentence.meaning].append(sentence)
     fates = {}
-    for (term, _), own in by_sense.items():
+    for (term, _), of_sense in by_sense.items():
         measured, rest = (HELD_OUT, TRAINED) if term in taught else (UNTAUGHT, SPARE)
-        for position, sentence in enumerate(sorted(own, key=lambda sentence: digest(seed, sentence.text))):
-            fates[id(sentence)] = measured if position < min(held_out, len(own) // 2) else rest
+        for position, sentence in enumerate(sorted(of_sense, key=lambda sentence: digest(seed, sentence.text))):
+            fates[id(sentence)] = measured if position < min(held_out, len(of_sense) // 2) else rest
     return [replace(sentence, fate=sentence.fate or fates[id(sentence)]) for sentence in sentences]
 
 

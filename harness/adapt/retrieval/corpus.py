@@ -113,7 +113,7 @@ def _chunked(document: Passage, chunk_tokens: int) -> list[Passage]:
 
 
 def _distinct(passages: Iterable[Passage]) -> list[Passage]:
-    """Copies would crowd other passages out of the top."""
+    """Drops repeated passages, which would crowd others out of the top."""
     first: dict[str, Passage] = {}
     for passage in passages:
         first.setdefault(passage.titled, passage)

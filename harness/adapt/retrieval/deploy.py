@@ -26,7 +26,7 @@ If the wording names the question's term, give that as `term=`.
 
 
 def deploy(folder: Path, corpus: Corpus, template: str, settings: Config) -> str:
-    """Returns how to use it."""
+    """Writes the files, and returns the instructions for their README."""
     shutil.copyfile(search.__file__, folder / "search.py")
     write_json(folder / "settings.json", settings)
     write_json(

@@ -36,17 +36,17 @@ def report_quality(run: Run, corpus: Corpus, searches: Mapping[str, Found], scor
         valued = [(question, _values(corpus, question, passages, scorer)) for question, passages in found]
         kinds = list(dict.fromkeys(question.kind for question, _ in found))
         for kind in ["", *kinds]:
-            own = [(question, values) for question, values in valued if kind in ("", question.kind)]
-            estimates = {name: figure for name in _HEADINGS if (figure := _estimate(own, name))}
-            empty = sum(values["empty"] for _, values in own)
+            of_kind = [(question, values) for question, values in valued if kind in ("", question.kind)]
+            estimates = {name: figure for name in _HEADINGS if (figure := _estimate(of_kind, name))}
+            empty = sum(values["empty"] for _, values in of_kind)
             prefix = "/".join(filter(None, ["rag", search, kind]))
-            run.metrics |= {f"{prefix}/n": len(own), f"{prefix}/without_passages": empty}
+            run.metrics |= {f"{prefix}/n": len(of_kind), f"{prefix}/without_passages": empty}
             for name, estimate in estimates.items():
                 run.metrics |= estimate_metrics(f"{prefix}/{name}", estimate)
             if kind or len(kinds) > 1:
-                lines.append(([search, kind.upper() or "all", str(len(own)), str(empty)], estimates))
+                lines.append(([search, kind.upper() or "all", str(len(of_kind)), str(empty)], estimates))
     names = [name for name in _HEADINGS if any(name in estimates for _, estimates in lines)]
-    rows = [[*cells, *(with_interval(own.get(name), _measure(name)) for name in names)] for cells, own in lines]
+    rows = [[*cells, *(with_interval(figures.get(name), _measure(name)) for name in names)] for cells, figures in lines]
     header = ["search by", "task", "items", "no passage", *(_HEADINGS[name] for name in names)]
     note = _note(run, corpus, next(iter(searches.values())), scorer)
     best = f"the top {top} passages" if top > 1 else "the best passage"
@@ -67,10 +67,10 @@ def _values(corpus: Corpus, question: Question, passages: Sequence[Passage], sco
 
 
 def _estimate(valued: Sequence[tuple[Question, Mapping[str, float]]], name: str) -> Estimate | None:
-    if not (own := [(term_key(q.term) or q.text, values[name]) for q, values in valued if name in values]):
+    if not (measured := [(term_key(q.term) or q.text, values[name]) for q, values in valued if name in values]):
         return None
-    terms, values = zip(*own, strict=True)
-    sample = spread(values, terms, [("", None)] * len(own))
+    terms, values = zip(*measured, strict=True)
+    sample = spread(values, terms, [("", None)] * len(measured))
     return unbounded_estimate(sample) if name in _UNBOUNDED else bounded_estimate(sample, 0, 1)
 
 

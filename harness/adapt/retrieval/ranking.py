@@ -90,7 +90,7 @@ class Reranker:
         return locate(self.name, None, "config.json", "rag.reranker")
 
     def check(self) -> None:
-        """Any other model would load too, under a scoring head of random weights."""
+        """Refuses a model that is no cross-encoder, since it would load with a scoring head of random weights."""
         from transformers.utils import cached_file
 
         path = cached_file(self.checkpoint.location, "config.json", revision=self.checkpoint.commit)
@@ -102,7 +102,7 @@ class Reranker:
         )
 
     def scores(self, question: str, texts: Sequence[str], cached: Cache) -> NDArray[np.float32]:
-        """From 0 to 1."""
+        """Relevance scores from 0 to 1."""
         inputs = (FORMAT_VERSION, ("reranker", self.name, self.checkpoint.version))
         return cached("rag", inputs, partial(self._predict, question, texts), _ArrayFile((question, texts)))[0]
 
@@ -156,7 +156,7 @@ class Ranker:
         return found[: self.top]
 
     def _pool(self, question: Question, track: Track) -> Numbers | None:
-        """None is the whole corpus."""
+        """The passages that this search found, or None for the whole corpus."""
         if self.corpus.found_by is not None:
             return np.array(self.corpus.found_by[query_key(query_of(question, track))], np.intp)
         if track == "question":

@@ -113,11 +113,13 @@ def with_passages(messages: Sequence[Mapping[str, str]], query: str = "", term: 
     retriever, chat = _deployed(), list(map(dict, messages))
     system = chat[0]["content"] if chat[0]["role"] == "system" else ""
     template = SandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(retriever.template)
-    told = template.render(passages=retriever.find(query or chat[-1]["content"]), term=term, instruction=system).strip()
-    if told and retriever.settings["at"] == "question":
-        chat[-1]["content"] = f"{told}\n\n{chat[-1]['content']}"
-    elif told:
-        chat[: bool(system)] = [{"role": "system", "content": f"{told} {system}".strip()}]
+    context = template.render(
+        passages=retriever.find(query or chat[-1]["content"]), term=term, instruction=system
+    ).strip()
+    if context and retriever.settings["at"] == "question":
+        chat[-1]["content"] = f"{context}\n\n{chat[-1]['content']}"
+    elif context:
+        chat[: bool(system)] = [{"role": "system", "content": f"{context} {system}".strip()}]
     return chat
 
 

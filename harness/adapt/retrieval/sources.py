@@ -59,14 +59,14 @@ def read_source(source: SourceName, path: str | list[str] | None, lesson: Remedy
         wanted = set(map(query_key, queries_of(lesson)))
         searches = [search for search in read_searches(places, notes) if search.query in wanted]
         corpus = of_searches(searches, chunk_tokens)
-        notes += _told(searches)
+        notes += _search_notes(searches)
     return Reading(corpus, notes, monotonic() - start)
 
 
 def search_web(web: Web, lesson: RemedyInput, chunk_tokens: int) -> Reading:
     searches = web.searches(queries_of(lesson))
     write_searches(output_folder(lesson.run) / SEARCHES_FILE, searches)
-    notes = _told(searches, " See rag.web.refresh=failed, and the limits under rag.web.")
+    notes = _search_notes(searches, " See rag.web.refresh=failed, and the limits under rag.web.")
     return Reading(of_searches(searches, chunk_tokens), notes, search_seconds={s.query: s.seconds for s in searches})
 
 
@@ -84,7 +84,7 @@ def _glossaries(places: Sequence[Path], lesson: RemedyInput) -> Corpus:
     return of_glossaries(named or [("glossary", lesson.glossary)])
 
 
-def _told(searches: Sequence[Search], mend: str = "") -> list[str]:
+def _search_notes(searches: Sequence[Search], fix: str = "") -> list[str]:
     notes = []
     if days := sorted({search.date[:10] for search in searches if search.date}):
         notes.append(f"RAG's {len(searches)} searches date from {' to '.join(dict.fromkeys([days[0], days[-1]]))}.")
@@ -92,6 +92,6 @@ def _told(searches: Sequence[Search], mend: str = "") -> list[str]:
     if failures := Counter(hit.failure for hit in hits if hit.failure):
         notes.append(
             f"{failures.total()} of {len(hits)} pages could not be fetched, and their snippets stand in. "
-            f"The most common cause: {failures.most_common(1)[0][0]}.{mend}"
+            f"The most common cause: {failures.most_common(1)[0][0]}.{fix}"
         )
     return notes

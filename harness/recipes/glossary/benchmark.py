@@ -49,7 +49,7 @@ def build(ctx: Context) -> Run:
 
 
 def _point_to_earlier(run: Run) -> None:
-    """Said before anything is paid for, if a kept benchmark has most of these senses and none has just these."""
+    """Suggests build.extend before anything is paid for, if a kept benchmark has most of these senses."""
     settings, kept_terms = settings_of(run.config), list((paths.home() / _KEPT).glob(f"[!.]*/{TERMS_FILE}"))
     if settings.extend or not kept_terms:
         return
@@ -57,8 +57,8 @@ def _point_to_earlier(run: Run) -> None:
     alike = []
     for path in kept_terms:
         with suppress(UserError, KeyError, OSError):  # a damaged benchmark is not worth pointing to
-            own = {sense_key(row["term"], row["meaning"]) for _, row in read_records(path)}
-            alike.append((len(own & senses) / len(own | senses), path.stat().st_mtime, path.parent))
+            earlier = {sense_key(row["term"], row["meaning"]) for _, row in read_records(path)}
+            alike.append((len(earlier & senses) / len(earlier | senses), path.stat().st_mtime, path.parent))
     if alike and 0.5 < max(alike)[0] < 1:
         setting = shlex.quote(f"build.extend={paths.shown(max(alike)[2])}")
         run.notes.append(f"An earlier benchmark has most of these terms. To keep its items and reviews, add {setting}")
@@ -66,13 +66,13 @@ def _point_to_earlier(run: Run) -> None:
 
 
 def _senses(run: Run, settings: Settings) -> list[Sense]:
-    """Read in silence, since the build tells what was skipped or guessed."""
+    """Reads the glossary without printing its notes, which the build prints."""
     with redirect_stderr(io.StringIO()):
         return read_senses(copy(run), settings)
 
 
 def kept(built: Run) -> str:
-    """A copy that is named by its content, so that the same command finds it again, and its reviews with it."""
+    """Copies the benchmark to a folder named by its content, where the same command finds it and its reviews."""
     source = built.folder / files.BUILT
     content = digest([file_sha256(path) for path in sorted(source.glob("*.jsonl"))], length=8)
     place = paths.home() / _KEPT / folder.folder_name(Path(str(built.settings.data)).stem, content)

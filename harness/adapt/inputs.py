@@ -20,10 +20,10 @@ NEEDS_TERMS = (
 )
 
 
-def lesson_of(ctx: Context) -> RemedyInput:
+def remedy_input(ctx: Context) -> RemedyInput:
     run, items = ctx.run, describe(ctx).items
     require(run.measures[0].name == "accuracy", "Remedies are compared by accuracy, which is not this task's headline.")
-    run.measures = []  # it has no rows of its own
+    run.measures = []  # a study's run has no rows
     del run.axes["prompt"]
     named = names_terms(items)
     about = [(item.fields["term"], item.fields["meaning"]) if named else ("", "") for item in items]
@@ -33,7 +33,7 @@ def lesson_of(ctx: Context) -> RemedyInput:
     else:
         require(named, NEEDS_TERMS)
         glossary = list(ctx.parts.task.glossary() or ())
-        # A benchmark's own file alone counts: its items may still hold terms that were since deleted or changed.
+        # A benchmark's glossary is taken as it is, since its items may hold terms that were later deleted or changed.
         if not (glossary and "subtasks" in ctx.settings.task):
             listed = {(sense.term, sense.meaning) for sense in glossary}
             glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]

@@ -1,4 +1,4 @@
-"""One line of a study's table: having a remedy adapt, and evaluating what it returns."""
+"""Applying one remedy, and evaluating the settings that it returns."""
 
 import json
 from collections.abc import Sequence
@@ -17,15 +17,19 @@ from harness.runs.shards import merge
 from harness.tasks.items import term_key
 
 
-def told(ctx: Context, name: str) -> Treatment:
-    """BASE, PLACEBO or GOLD."""
-    own = ctx.settings.prompt["name"]
-    prompt = {} if name == BASE else {"meaning": name.lower(), "name": name if own == BASE else f"{own}_{name}"}
+def reference_treatment(ctx: Context, name: str) -> Treatment:
+    """The prompt settings for BASE, PLACEBO or GOLD."""
+    prompt_name = ctx.settings.prompt["name"]
+    prompt = (
+        {}
+        if name == BASE
+        else {"meaning": name.lower(), "name": name if prompt_name == BASE else f"{prompt_name}_{name}"}
+    )
     return Treatment(prompt=prompt)
 
 
-def adapted(remedy: Remedy, lesson: RemedyInput) -> Outcome:
-    """What a user's remedy returns is checked here."""
+def apply_remedy(remedy: Remedy, lesson: RemedyInput) -> Outcome:
+    """Calls `remedy.adapt`, and checks what it returns, since it may be a user's class."""
     started, where = monotonic(), f"{type(remedy).__name__}.adapt"
     outcome: Any = remedy.adapt(lesson)
     if isinstance(outcome, Treatment):
@@ -33,35 +37,35 @@ def adapted(remedy: Remedy, lesson: RemedyInput) -> Outcome:
     require(isinstance(outcome, Outcome), f"{where}: it returned {outcome!r:.60}. Return a Treatment or an Outcome.")
     treatments = [outcome.treatments] if isinstance(outcome.treatments, Treatment) else outcome.treatments
     require(
-        isinstance(treatments, list | tuple) and treatments and all(isinstance(own, Treatment) for own in treatments),
+        isinstance(treatments, list | tuple) and treatments and all(isinstance(each, Treatment) for each in treatments),
         f"{where}: Outcome.treatments is {treatments!r:.60}. Give a list of one or more Treatments.",
     )
     require(isinstance(outcome.seconds, int | float), f"{where}: Outcome.seconds is no number. Give the time it took.")
-    for own in (*treatments, *outcome.controls.values()):
+    for each in (*treatments, *outcome.controls.values()):
         for name in ("model", "prompt"):
             try:
-                json.dumps({**getattr(own, name)})
+                json.dumps({**getattr(each, name)})
             except TypeError as error:
                 raise UserError(
                     f"{where}: Treatment.{name} must be a dict of settings, as in YAML ({error})."
                 ) from None
-    grouped = all(isinstance(own.terms, list | tuple | set) for own in treatments)
+    grouped = all(isinstance(each.terms, list | tuple | set) for each in treatments)
     require(grouped or len(treatments) == 1, f"{where}: each of several Treatments needs its list of `terms`.")
     return replace(outcome, treatments=treatments)
 
 
-def evaluated(ctx: Context, name: str, treatments: Sequence[Treatment], description: str = "") -> Run:
+def evaluate_treatments(ctx: Context, name: str, treatments: Sequence[Treatment], description: str = "") -> Run:
     whole = len(treatments) == 1
 
-    def run_arm(arm: Context) -> None:
+    def evaluate_variant(variant: Context) -> None:
         if description:
-            arm.run.vocabulary = {name: description}
+            variant.run.vocabulary = {name: description}
         if whole:
-            evaluate(arm)
+            evaluate(variant)
         else:
-            _in_groups(name, treatments, arm)
+            _in_groups(name, treatments, variant)
 
-    return ctx.child(name, (treatments[0] if whole else Treatment()).applied_to(ctx.config, name), run_arm)
+    return ctx.child(name, (treatments[0] if whole else Treatment()).applied_to(ctx.config, name), evaluate_variant)
 
 
 def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None:
@@ -69,11 +73,11 @@ def _in_groups(name: str, treatments: Sequence[Treatment], ctx: Context) -> None
     shards = []
     for number, treatment in enumerate(treatments):
         changes = treatment.applied_to(ctx.config, name) | {"shard": number, "shards": len(treatments)}
-        recipe = partial(_about, set(map(term_key, treatment.terms or ())))
+        recipe = partial(_evaluate_terms, set(map(term_key, treatment.terms or ())))
         shards.append(shard := ctx.child(f"group{number}", changes, recipe, position=number))
         require(shard.state is not State.FAILED, f"Group {number} failed: {shard.problem}")
     merge(shards, ctx)
 
 
-def _about(terms: set[str], shard: Context) -> None:
+def _evaluate_terms(terms: set[str], shard: Context) -> None:
     evaluate(shard, selection=lambda _, item: term_key(item.fields["term"]) in terms)
