@@ -52,7 +52,7 @@ class Model(ABC):
     weight_settings: ClassVar[frozenset[str]] = frozenset({"name"})
     # Distributions whose versions the run's record should hold, beyond the usual ones.
     libraries: ClassVar[tuple[str, ...]] = ()
-    # For a model that has prices, or retries: it surrounds each of its attempts with `meter.attempt`.
+    # A model that has prices or retries sets this, and wraps each attempt at a call in `meter.attempt`.
     meter: Meter | None = None
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Model(ABC):
         return frozenset({"generate"})
 
     def fingerprint(self) -> dict[str, Any]:
-        """What can change a reply and is not a setting. By default the class's own source file."""
+        """Whatever can change a reply and is not a setting. By default, the hash of the class's source file."""
         return {"source": source} if (source := source_sha256(type(self))) else {}
 
     def fingerprints_weights(self) -> bool:
@@ -82,7 +82,10 @@ class Model(ABC):
         """Release connections when the run ends."""
 
     def batches(self, stored: Any, role: str) -> Batches | None:
-        """For a model with a `meter` that wants all requests in advance. `stored` is it behind the reply store."""
+        """Return a batch API, if the model has a `meter` and wants all requests in advance.
+
+        `stored` is this model behind the reply store.
+        """
         return None
 
     @classmethod  # noqa: B027
@@ -141,7 +144,7 @@ class Task(ABC):
 
     @abstractmethod
     def forms(self) -> frozenset[Form]:
-        """The forms of this task's items."""
+        """Which kinds of item the task has: choice, true/false, open answer or dialogue."""
 
     @abstractmethod
     def load(self) -> Dataset:
@@ -172,13 +175,13 @@ class Task(ABC):
         return prompt.episode(item, request, await model.reply(request))
 
     async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
-        """The run's rows. A task that stops early overrides this, and ceases to consume them."""
+        """Yield the run's rows. A task that stops early overrides this, and stops reading from `play`."""
         async with aclosing(play(items, None)) as rows:
             async for row in rows:
                 yield row
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
-        """One row's term in each measure. A measure that does not apply to the row is left out."""
+        """One row's value for each measure. A measure that does not apply to the row is left out."""
         return {} if verdict.correct is None else {self.measures[0].name: float(verdict.correct)}
 
     def conclude(self, run: Run) -> None:  # noqa: B027
@@ -191,7 +194,7 @@ class Task(ABC):
 
 
 def release_models(keep: Sequence[Model] = (), kind: type[Model] = Model) -> None:
-    """Has every class of model that is in use free its memory."""
+    """Free the memory of every class of model, except what the models in `keep` need."""
     if isinstance(vars(kind).get("release"), classmethod):
         kind.release(keep)
     for subclass in kind.__subclasses__():
@@ -205,7 +208,7 @@ async def ask_until(
     again: Callable[[Request, Reply], Request],
     attempts: int,
 ) -> tuple[T | None, list[Reply]]:
-    """The first reply that can be read, as read, and all the replies. A failed call ends the asking.
+    """Ask until `read` accepts a reply or a call fails. Returns what `read` made of it, and all the replies.
 
     `again` words the next attempt, which gets the next draw number so that the store tells it apart.
     """

@@ -39,17 +39,17 @@ class Form(StrEnum):
 
 class Status(StrEnum):
     OK = "ok"
-    # The model's own doing: scored as not correct.
+    # The model is at fault, so these are scored as not correct.
     ABSTAINED = "abstained"
     UNPARSED = "unparsed"
     REFUSED = "refused"
     CUT_OFF = "cut_off"
-    # Not the model's doing: left out of the score.
+    # The model is not at fault, so these are left out of the score.
     ERROR = "error"
     JUDGE_FAILURE = "judge_failure"
 
 
-UNREADABLE = (Status.UNPARSED, Status.CUT_OFF, Status.REFUSED)  # not correct, and yet no sign of what the model knows
+UNREADABLE = (Status.UNPARSED, Status.CUT_OFF, Status.REFUSED)  # wrong, but no sign of what the model knows
 # The metric that counts each status.
 STATUS_COUNTS = {
     Status.ERROR: "errors",
@@ -105,12 +105,12 @@ class Dataset:
     description: str
     files: dict[str, str] = field(default_factory=dict)  # name → SHA-256
     notes: list[str] = field(default_factory=list)
-    counts: dict[str, int] = field(default_factory=dict)  # join the metrics
-    axes: dict[str, str] = field(default_factory=dict)  # what the data says of the run, as its edition
+    counts: dict[str, int] = field(default_factory=dict)  # are added to the run's metrics
+    axes: dict[str, str] = field(default_factory=dict)  # labels that the data gives the run, such as its edition
 
     @property
     def examined(self) -> Sequence[Item]:
-        """The items to check before a run. Those made on demand are all of a kind, so the first stands for them."""
+        """The items to check before a run. Of items that are generated on demand, only the first is checked."""
         return self.items if isinstance(self.items, list) else [self.items[0]]
 
 
@@ -122,8 +122,8 @@ class Request:
     draw: int = 0  # tells repeats and further attempts apart
     # Hints, which cannot change the reply and so stay out of the store's key.
     item_id: str = field(default="", compare=False)
-    shared_messages: int = field(default=0, compare=False)  # how many open other requests too
-    # Also outside the key. A model that can is held to this JSON schema, and the asker checks the reply either way.
+    shared_messages: int = field(default=0, compare=False)  # how many leading messages other requests share
+    # A JSON schema for the reply, also outside the key. Not every model enforces it, so the caller checks the reply.
     schema: Mapping[str, Any] | None = field(default=None, compare=False)
 
 
@@ -175,7 +175,7 @@ class Row:
     status: Status
     correct: bool | None
     score: float | None
-    values: Mapping[str, float]  # this row's term in each of the task's measures
+    values: Mapping[str, float]  # this row's value for each of the task's measures
     cluster: str
     part: str
     groups: Mapping[str, str]
@@ -258,7 +258,7 @@ class _Extra(Generic[T]):
 
 @dataclass(kw_only=True)
 class Run:
-    """A run folder in memory. All but folder, config, metrics and rows is kept in run.json."""
+    """A run's folder in memory. Every field but folder, config, metrics and rows is saved in run.json."""
 
     folder: Path
     config: Config
@@ -283,14 +283,14 @@ class Run:
     metrics: dict[str, float] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)  # without messages, which stay on disk
 
-    # What a task says of its scores.
+    # A task sets these to describe its scores.
     group_names = _Extra[Mapping[str, Mapping[str, str]]]("group_names", dict)  # breakdown → group → a fuller name
     interval_levels = _Extra[Mapping[str, str]]("interval_levels", dict)  # by breakdown, where it is not 95%
-    stopped_early = _Extra[bool]("stopped_early", bool)  # on its own results, which rules out a paired test
-    fixed_terms = _Extra[bool]("fixed_terms", bool)  # its terms are all that matter, and no sample of others
+    stopped_early = _Extra[bool]("stopped_early", bool)  # it stopped on its own results, so no paired test is valid
+    fixed_terms = _Extra[bool]("fixed_terms", bool)  # its terms are the whole glossary, and not a sample
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
     vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
-    # What a command says of its run.
+    # The command sets these.
     row_count = _Extra[int]("rows", int)  # in samples.jsonl, so that a file that has lost some is noticed
     swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
     cell = _Extra[Mapping[str, str]]("cell", dict)  # their values for this run, as they were typed
@@ -339,13 +339,14 @@ class Run:
         """Where to write a further file or folder, which then counts as part of the run."""
         if name not in self.outputs:
             self.outputs.append(name)
-            if (self.folder / name).exists():  # not this run's, so set aside rather than overwritten
-                aside = self.folder / EARLIER / f"before_{self.id[:6]}" / name
-                aside.parent.mkdir(parents=True, exist_ok=True)
-                (self.folder / name).replace(aside)
+            if (self.folder / name).exists():  # the file is not from this run, so it is backed up
+                backup = self.folder / EARLIER / f"before_{self.id[:6]}" / name
+                backup.parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / name).replace(backup)
         return self.folder / name
 
     def fall_short(self, problem: str) -> None:
+        """Mark the run as incomplete, for this reason."""
         self.state = State.INCOMPLETE
         self.problem = f"{self.problem}\n{problem}".strip()
 

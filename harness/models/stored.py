@@ -124,10 +124,10 @@ class StoredModel(Model):
         """Ask again, unless the model cannot have changed behind its name."""
         self.resume = self.resume and self.pinned
 
-    def caution(self) -> str:
+    def version_note(self) -> str:
         """The note to add to a run if its replies name several versions of the model, or an outdated one."""
         newest = self.store.get(self.store.newest) if "store" in vars(self) else None
-        return self.versions.caution(self.role, version_of(newest))
+        return self.versions.note(self.role, version_of(newest))
 
     def keep(self, key: str, reply: Reply) -> None:
         self.usage.calls += 1

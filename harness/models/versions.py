@@ -48,7 +48,7 @@ class Versions:
             self._replies[version_of(reply)] += 1
         return not self.strict or len(self.named) < 2
 
-    def caution(self, role: str, latest: str) -> str:
+    def note(self, role: str, latest: str) -> str:
         """`latest` is the version of the model's newest stored reply."""
         named = ", ".join(self.named)
         if len(self.named) > 1:

@@ -242,7 +242,7 @@ def _parsed(config: bytes) -> Config:
 
 
 def _make_room(folder: Path) -> Path | None:
-    """An earlier run in this folder is set aside, never overwritten. Other folders must be free of our names."""
+    """Move an earlier run in this folder to a backup, and return that. Refuse to overwrite any other file."""
     ours = [folder / name for name in USUAL_FILES]
     if not (taken := [path for path in ours if path.exists()]):
         return None
@@ -253,14 +253,14 @@ def _make_room(folder: Path) -> Path | None:
         if not _has_our_config(folder):
             raise UserError(f"{folder} holds a {taken[0].name} that is not from a run. Choose another out=.") from error
         record, name = {}, f"damaged_{uuid.uuid4().hex[:6]}"
-    aside = folder / EARLIER / name
-    aside.mkdir(parents=True, exist_ok=True)
+    backup = folder / EARLIER / name
+    backup.mkdir(parents=True, exist_ok=True)
     # The record goes last, so that a kill in between leaves a folder that is still known as a run's.
     made = [folder / Path(name).name for name in record.get("outputs", [])]
     for path in dict.fromkeys([folder / FAILURE_NOTE, *made, *reversed(taken)]):
         if path.exists():
-            path.replace(aside / path.name)
-    return aside
+            path.replace(backup / path.name)
+    return backup
 
 
 def _has_our_config(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""What a recipe or a remedy works with: its run, the parts, model calls, runs inside its own, and a cache.
+"""The context gives a recipe or a remedy its run, settings and parts, and makes its model calls and child runs.
 
 A recipe's YAML gives its `name`, a `_target_` function, and that function's settings. The function may also ask for
 `run` and `ctx`. The YAML may list the `axes` that describe such a run, and say `dry_run: true` if it can do one.
@@ -83,7 +83,7 @@ class Context:
         return self._task_key in self._loaded
 
     def changed(self, changes: Changes) -> "Context":
-        """The same run under other settings."""
+        """A context for the same run with other settings."""
         config = _changed(self.config, changes)
         return self if config == self.config else Context(self.run, self, config)
 
@@ -207,7 +207,7 @@ def run_inside(
     position: int = 0,
     parent: Context | None = None,
 ) -> Path:
-    """A failure is recorded in the run's own folder, and does not stop the group."""
+    """Make a run inside the group's folder. A failure is recorded in that run, and does not stop the group."""
     settings = {key: value for key, value in config.items() if key != "out"}
     place = group.folder / "_".join(filter(None, [name, digest(settings, length=6)]))
     require(place.parent == group.folder, f"{name!r} names a run's folder, and cannot hold a slash.")
@@ -224,7 +224,7 @@ def run_inside(
 
 
 def _changed(config: Config, changes: Changes) -> Config:
-    """A part's own settings are checked when it is built."""
+    """The config with these changes. Only its top level is checked here; a part is checked when it is built."""
     labels = {}
     for key, value in changes.items():
         group, dotted, rest = key.partition(".")

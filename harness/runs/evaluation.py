@@ -32,8 +32,8 @@ FLAG_NOTES = {
 }
 
 
-def is_dealt_to(shard: Run, item: Item) -> bool:
-    """A cluster stays together, since its prompts have the most in common."""
+def is_in_shard(shard: Run, item: Item) -> bool:
+    """A cluster's items go to the same shard, since their prompts have the most in common."""
     return int(digest(item.cluster or item.id, length=8), 16) % shard.settings.shards == shard.settings.shard
 
 
@@ -42,8 +42,11 @@ def estimate_in(ctx: Context) -> None:
     note_plan(ctx.run, estimate_calls(ctx.parts, describe(ctx)))
 
 
-def evaluate(ctx: Context, preparation: Preparation | None = None, selection: Selection = is_dealt_to) -> None:
-    """`preparation` is awaited before the first call. `selection` says which items are a shard's."""
+def evaluate(ctx: Context, preparation: Preparation | None = None, selection: Selection = is_in_shard) -> None:
+    """Load the items, ask the model, score the replies and write the report.
+
+    `preparation` is awaited before the first call. `selection` says which items belong to a shard.
+    """
     run, parts = ctx.run, ctx.parts
     require(
         not run.is_shard or (parts.task.divisible() and not parts.recorded),
@@ -59,7 +62,7 @@ def evaluate(ctx: Context, preparation: Preparation | None = None, selection: Se
     if run.is_shard:
         run.recipe = "shard"
         dataset.items = [item for item in dataset.items if selection(run, item)]
-    release_models(keep=[stored.model for stored in parts.models.values()])  # of a sweep's earlier runs
+    release_models(keep=[stored.model for stored in parts.models.values()])  # a sweep's earlier cell may hold others
     ctx.call(lambda _: _play(run, parts, dataset, preparation), parts.models, keep_partial=True)
     if not run.is_shard:  # a shard has no scores of its own
         conclude(run, parts, dataset)
@@ -81,14 +84,15 @@ def describe(ctx: Context) -> Dataset:
 
 
 def has_fixed_terms(ctx: Context) -> bool:
-    """A user's own terms are all that they ask about. A published benchmark's stand for terms in general."""
+    """Whether a result is about just these terms, as for a team's glossary, and not about terms in general."""
     dataset, claim = ctx.dataset, ctx.settings.claim
     published = ctx.settings.data in (None, "sample") or any(map(is_published, dataset.files.values()))
-    own = not published and not ctx.parts.recorded if claim == "auto" else claim == "these_terms"
-    return own and any(map(is_clustered_by_term, dataset.examined))
+    fixed = not (published or ctx.parts.recorded) if claim == "auto" else claim == "these_terms"
+    return fixed and any(map(is_clustered_by_term, dataset.examined))
 
 
 def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
+    """Measure a run whose rows are all there, and then present it."""
     if parts.prompt.answer != "generate" and any(row.right_probability for row in run.rows):
         run.measures.insert(-1, RIGHT_PROBABILITY)
     add_metrics(run)
@@ -101,6 +105,7 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
 
 
 def finish_group(group: Run) -> None:
+    """Compare and present the runs inside a sweep's folder, once all have ended."""
     for run in folder.children(group, rows=False):
         group.fall_short_unless_complete(run.folder.name, run)
     if group.settings.dry_run:

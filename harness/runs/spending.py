@@ -60,8 +60,8 @@ def accounted(invocation: Invocation, run: Run, models: Mapping[str, StoredModel
                     run.metrics[f"{role}/{name}"] = run.metrics.get(f"{role}/{name}", 0) + value
             if stored.meters_itself:
                 _report(run, role, stored)
-            if (caution := stored.caution()) and caution not in run.notes:
-                run.notes.append(caution)
+            if (warning := stored.version_note()) and warning not in run.notes:
+                run.notes.append(warning)
         if cap := budget.broken_by(budget.spent):
             run.notes.append(f"The run went beyond {cap}: a model counted more tokens than it was sent and allowed.")
         used_replies.add(run, models.values())

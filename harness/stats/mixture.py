@@ -61,7 +61,7 @@ def fit(terms: Sequence[Sequence[Asked]]) -> Mixture:
 
 
 def _cells(terms: Sequence[Sequence[Asked]]) -> list[tuple[float, ...]]:
-    """For each term, how many independent questions were wrong twice, mended, spoilt, and right twice."""
+    """For each term, how many independent questions were wrong twice, fixed, spoilt, and right twice."""
     answers = [[np.array(question, dtype=int) for question in term] for term in terms]
     alike = _correlation(answers)
     cells = []
