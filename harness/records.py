@@ -97,6 +97,8 @@ class Sense:
     meaning: str
     type: str = ""
     count: int | None = None  # how often the term is used; None is unknown
+    # As in "service level (SL)", where a benchmark's items have the term without its abbreviation.
+    with_abbreviation: str = field(default="", compare=False, repr=False)
 
 
 @dataclass(kw_only=True)

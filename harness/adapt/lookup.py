@@ -59,8 +59,13 @@ class GlossaryLookup(Remedy):
         found = [prompt.found(item) for item in items]
         hits, sought = list(map(bool, found)), "a term"
         if lesson.names_terms:
+<<<<<<< HEAD
             asked_terms = (term_key(item.fields["term"]) for item in items)
             hits = [term in {term_key(t) for t, _ in entries} for term, entries in zip(asked_terms, found, strict=True)]
+=======
+            own = (term_key(item.fields["term"]) for item in items)
+            hits = [term in _keys(entries) for term, entries in zip(own, found, strict=True)]
+>>>>>>> e0f3c91 (Keep a term's abbreviation in a built benchmark, for lookup)
             sought = "the question's own term"
         seconds = monotonic() - started
         lesson.run.metrics |= {"lookup/found": fmean(hits), "lookup/meanings": fmean(map(len, found))}
@@ -97,6 +102,11 @@ class GlossaryLookup(Remedy):
         return not obstacle
 
 
+def _keys(entries: Sequence[terms.Entry]) -> set[str]:
+    """A question names its term with or without the abbreviation."""
+    return {term_key(name) for term, _ in entries for name in (term, terms.without_qualifier(term))}
+
+
 def _wording(lesson: RemedyInput) -> str:
     return lesson.ctx.settings.wording[lesson.questions[0].kind]["meaning"]
 
@@ -111,6 +121,6 @@ def _deployed(lesson: RemedyInput, folder: Path) -> Path:
     """Writes the deploy folder, and returns its glossary file, which the evaluation also reads."""
     shutil.copyfile(terms.__file__, folder / "lookup.py")
     write_whole(folder / "meaning.jinja", utf8(_wording(lesson)))
-    rows = ({"term": sense.term, "meaning": sense.meaning} for sense in lesson.glossary)
+    rows = ({"term": sense.with_abbreviation or sense.term, "meaning": sense.meaning} for sense in lesson.glossary)
     write_jsonl(file := folder / "glossary.jsonl", rows)
     return file

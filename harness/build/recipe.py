@@ -128,13 +128,17 @@ def _models(run: Run, config: Config, settings: Settings) -> Models:
 def _files(senses: Sequence[Sense], related: Related, built: Audited, card: cards.Card) -> Mapping[str, bytes]:
     rows = {
         **{f"{task.upper()}.jsonl": task_rows for task, task_rows in built.rows.items()},
-        TERMS_FILE: list(map(sense_row, senses)),
+        TERMS_FILE: list(map(_glossary_row, senses)),
         RELATED: [sense_row(sense) | {"phrases": list(words)} for sense, words in related.items()],
     }
     return {name: b"".join(map(json_line, lines)) for name, lines in rows.items()} | {
         "README.md": utf8(cards.markdown(card)),
         CARD: utf8(json.dumps(card, ensure_ascii=False, indent=2) + "\n"),
     }
+
+
+def _glossary_row(sense: Sense) -> cards.Row:
+    return sense_row(sense) | ({"with_abbreviation": sense.with_abbreviation} if sense.with_abbreviation else {})
 
 
 def take_back_earlier(run: Run) -> None:

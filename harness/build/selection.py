@@ -14,7 +14,7 @@ from harness.build.frequency import counts_of
 from harness.build.settings import Category
 from harness.data.replies import tidy
 from harness.data.spreadsheet import write_csv
-from harness.data.terms import without_qualifier
+from harness.data.terms import has_abbreviation, without_qualifier
 from harness.records import Sense
 from harness.serial import digest
 
@@ -88,6 +88,8 @@ def _usable(senses: Sequence[Sense], writer: ItemWriter) -> list[Sense]:
     usable: dict[tuple[str, str], Sense] = {}
     for given in senses:
         sense = replace(given, term=without_qualifier(tidy(given.term)), meaning=tidy(given.meaning))
+        if has_abbreviation(given.term):
+            sense = replace(sense, with_abbreviation=tidy(given.term))
         if not all(regex.search(r"[\p{L}\p{N}]", text) for text in (sense.term.partition(" | ")[0], sense.meaning)):
             ledger.drop(SELECTION, "terms", "has no letter or digit in its term or meaning", given.term, given.meaning)
         elif writer.settings.wanted and regex.search(r"\s\(|^\(", sense.term):

@@ -197,6 +197,11 @@ def without_qualifier(term: str) -> str:
     return _QUALIFIER.sub("", term.strip())
 
 
+def has_abbreviation(term: str) -> bool:
+    """Whether the final brackets hold a second name, as in `service level (SL)`, and not a qualifier."""
+    return _names(term) != _names(without_qualifier(term))
+
+
 def spellings(term: str) -> list[str]:
     """`blonde | blond` has two, and `to ghost (slang)` is spelt `ghost`."""
     return [variant.removeprefix("to ") for variant in map(without_qualifier, term.split(" | ")) if variant]

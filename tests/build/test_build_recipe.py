@@ -5,6 +5,8 @@ import pytest
 
 from harness import errors
 from harness.build.settings import settings_of
+from harness.data.glossary import read_glossary
+from harness.data.terms import Lookup
 from harness.errors import UserError
 from harness.records import Reply, Status
 from harness.runs.config import compose
@@ -83,6 +85,23 @@ def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp
         assert {row["term"] for row in rows} == set(terms)
         assert all(row["term"].lower() in str([row["question"], row.get("choices")]).lower() for row in rows)
     assert built.card["audit"]["passed"]
+
+
+def test_an_abbreviation_is_kept_for_lookup_and_changes_no_prompt_or_item(cli, build, tmp_path):
+    def built_from(*terms, **options):
+        (path := tmp_path / "terms.txt").write_text("".join(f"{term}\tthing {n}\n" for n, term in enumerate(terms)))
+        return build(f"data={path}", "build.tasks=[csj]", **options)
+
+    plain = built_from("service level", "pool")
+    plain.script.requests.clear()
+    built = built_from("service level (SL)", "pool (finance)", generator=plain.script)
+    assert not plain.script.requests and built.rows("CSJ") == plain.rows("CSJ")
+    assert [row.get("with_abbreviation") for row in built.rows("new_terms")] == ["service level (SL)", None]
+    done = cli("recipe=lookup", "task=csj", f"data={built.folder}", *Script(lambda request: "YES").arguments())
+    (deployed,) = done.folder.rglob("glossary.jsonl")
+    lookup = Lookup((sense.term, sense.meaning) for sense in read_glossary(deployed))
+    assert lookup.find("Our SL is in finance.") == [("service level (SL)", "thing 0")]
+    assert done.metrics["lookup/found"] == 1
 
 
 def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):

@@ -103,7 +103,7 @@ def test_every_target_and_documented_name_takes_the_calls_that_it_took(release):
         assert positional[1][: len(positional[0])] == positional[0], name
         assert {each.strip("*=") for each in then} <= {each.strip("*=") for each in now}, name
         required = [{each.strip("*") for each in own if not each.endswith("=")} for own in (then, now)]
-        assert required[1] <= required[0], name
+        assert required[1] - {"ctx"} <= required[0], name  # the harness itself passes ctx
 
 
 @pytest.mark.parametrize("kind", ["stores", "request_keys"])
@@ -170,7 +170,8 @@ def test_a_replay_writes_the_same_files(release):
             )
             assert earlier.keys() == later.keys()
             assert all(list(row.items()) == list(later[term].items())[: len(row)] for term, row in earlier.items())
-        released = [row for row in api.load(now.folder).comparison if row["metric"] != "right_probability"]
+        metrics = {row["metric"] for row in api.load(then.folder).comparison}  # a later version may compare more
+        released = [row for row in api.load(now.folder).comparison if row["metric"] in metrics]
         for earlier, later in zip(api.load(then.folder).comparison, released, strict=True):
             figures = {n: v for n, v in earlier.items() if not (n.endswith("_folder") or is_corrected(n, now))}
             assert {name: later[name] for name in figures} == pytest.approx(figures)

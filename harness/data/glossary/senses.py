@@ -15,6 +15,7 @@ from harness.data.glossary.yaml_file import YamlReader
 from harness.data.grids import OPENING_ROWS
 from harness.data.spreadsheet import unguarded
 from harness.data.tables import SUFFIXES, Record, Table, column_key, read_table, read_text
+from harness.data.terms import without_qualifier
 from harness.errors import PROBLEMS_SHOWN, UserError, require
 from harness.records import Sense
 from harness.report import warning
@@ -208,7 +209,9 @@ def _sense(row: Mapping[str, Any], columns: Mapping[str, str]) -> Sense:
             raise BadCell(f"'{columns[role]}' is empty")
         if len(cells[role]) > longest:
             raise BadCell(f"'{columns[role]}' is longer than the limit of {longest:,} characters")
-    return Sense(cells["term"], cells["meaning"], cells.get("type", ""), _count(cells.get("count", "")))
+    full = str(row.get("with_abbreviation") or "")
+    full = full if without_qualifier(full) == cells["term"] else ""  # the term may have been edited since the build
+    return Sense(cells["term"], cells["meaning"], cells.get("type", ""), _count(cells.get("count", "")), full)
 
 
 def _count(cell: str) -> int | None:
