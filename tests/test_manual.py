@@ -76,7 +76,7 @@ def test_the_page_of_settings_is_what_the_yaml_gives():
 
 
 def test_a_setting_can_be_typed_as_the_page_shows_it():
-    shown = re.search(r"(?s)`recipe=rag`.*?```sh\n(.*?)```", text_of(settings_page.PAGE))[1]
+    shown = re.search(r"(?s)\[`recipe=rag`\].*?```sh\n(.*?)```", text_of(settings_page.PAGE))[1]
     typed = [word for line in shown.splitlines() for word in shlex.split(line, comments=True)]
     assert len(typed) > 15
     assert Command(["recipe=rag", *typed], False, None).config == Command(["recipe=rag"], False, None).config
