@@ -59,13 +59,8 @@ class GlossaryLookup(Remedy):
         found = [prompt.found(item) for item in items]
         hits, sought = list(map(bool, found)), "a term"
         if lesson.names_terms:
-<<<<<<< HEAD
             asked_terms = (term_key(item.fields["term"]) for item in items)
-            hits = [term in {term_key(t) for t, _ in entries} for term, entries in zip(asked_terms, found, strict=True)]
-=======
-            own = (term_key(item.fields["term"]) for item in items)
-            hits = [term in _keys(entries) for term, entries in zip(own, found, strict=True)]
->>>>>>> e0f3c91 (Keep a term's abbreviation in a built benchmark, for lookup)
+            hits = [term in _keys(entries) for term, entries in zip(asked_terms, found, strict=True)]
             sought = "the question's own term"
         seconds = monotonic() - started
         lesson.run.metrics |= {"lookup/found": fmean(hits), "lookup/meanings": fmean(map(len, found))}
