@@ -1,6 +1,6 @@
 # For a team's glossary: every term is kept, and gets several items in each task.
 defaults:
-  - /wording@prompts: build_joined
+  - /wording@prompts: ${harness.build_wording:${build}}  # build for build=published, else build_joined
   - _self_
 
 _target_: harness.build.settings.Settings

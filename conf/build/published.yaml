@@ -2,7 +2,6 @@
 defaults:
   - default
   - _self_
-  - override /wording@prompts: build
 
 items_per_term: 1
 categories: [new words not deduced, new phrases not deduced, frequently word not deduced]

@@ -64,9 +64,15 @@ def _preset(experiment: str | None, without_torch: str = "default") -> str:
     return "default" if all(map(find_spec, EXTRAS["adapt"])) else without_torch
 
 
+def _build_wording(preset: str) -> str:
+    """build=published cannot choose its wording itself, because Hydra refuses an override in what `_preset` chose."""
+    return "build" if preset == "published" else "build_joined"
+
+
 @cache
 def _register_bundled() -> None:
     OmegaConf.register_new_resolver("harness.preset", _preset, replace=True)
+    OmegaConf.register_new_resolver("harness.build_wording", _build_wording, replace=True)
     for path in (paths.CONF / "remedy").glob("*.yaml"):
         _register_remedy(path)
     _register(_RECIPES, "recipe")

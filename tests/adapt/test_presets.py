@@ -25,6 +25,12 @@ def test_the_published_experiment_chooses_the_presets_of_the_groups_that_the_rec
     assert config.keys() & GROUPS == set(groups)
 
 
+def test_a_published_build_has_the_papers_wording():
+    published, default = (compose(["recipe=build", *more])["build"] for more in (["experiment=published"], []))
+    assert published["prompts"] == compose(["recipe=build", "wording@build.prompts=build"])["build"]["prompts"]
+    assert published["prompts"] != default["prompts"]
+
+
 def test_a_typed_preset_wins_over_the_published_experiment():
     assert compose(["experiment=published", "recipe=rag", "rag=bm25"])["rag"]["embeddings"] is None
 
