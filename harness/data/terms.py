@@ -186,6 +186,28 @@ def find_term(term: str, sentence: str) -> tuple[int, int] | None:
     return None
 
 
+def mentions(term: str, text: str) -> bool:
+    return replaced(term, text, "") != text
+
+
+def replaced(term: str, text: str, by: str) -> str:
+    """The text with `by` in place of each name and form of the term."""
+    folded = text.translate(_UNACCENTED).lower()
+    for name, openings in _openings(term):
+        if any(opening in folded for opening in openings):  # which spares compiling a pattern for most texts
+            text = _loose_pattern(name).sub(lambda _: by, text)
+            text = pattern.sub(lambda _: by, text) if (pattern := _pattern(term, True)) else text
+    return text
+
+
+@lru_cache(maxsize=2**14)
+def _openings(term: str) -> list[tuple[str, list[str]]]:
+    """Each name, the longest first, with how the forms of its first word begin."""
+    names = sorted({*_names(term), *spellings(term)}, key=lambda name: (-len(name), name))
+    words = ((name, next(filter(None, _fixed_words(name)), "").translate(_UNACCENTED).lower()) for name in names)
+    return [(name, [word[: max(1, min(4, len(word) - 2))], *_IRREGULAR.get(word, ())]) for name, word in words if word]
+
+
 def count_term(term: str, text: str) -> int:
     """Its uses as it is written."""
     pattern = _pattern(term, False)

@@ -8,12 +8,14 @@ from typing import Any, Literal
 from pydantic import NonNegativeInt
 
 from harness.data.schemas import schema_problem
+from harness.data.terms import replaced
 from harness.errors import require
 from harness.parts import Prompt
 from harness.records import CHAT, AnswerMode, Episode, Form, Item, Message, Reply, Request, Status
 from harness.templating import render
 
 ABSTENTION = "I don't know"
+MASK = "zorvit"  # a made-up word that suggests no meaning
 
 
 @dataclass(kw_only=True)
@@ -28,6 +30,7 @@ class TemplatedPrompt(Prompt):
     answer: AnswerMode = "generate"
     abstain: bool = False
     per_character: bool = True
+    masked: bool = False
 
     def __post_init__(self) -> None:
         require(
@@ -40,6 +43,7 @@ class TemplatedPrompt(Prompt):
             self._check_wording(item)
 
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
+        item = _masked(item) if self.masked else item
         opening = self._system(item)
         for shot in self._shots(item):
             opening += [*_turns(shot), self._question(shot), Message(role="assistant", content=self._ideal_reply(shot))]
@@ -177,6 +181,15 @@ class TemplatedPrompt(Prompt):
         if self._scores_option_text(shot):
             return shot.options[shot.labels.index(shot.gold)]
         return shot.fields.get("reply", shot.gold) if self.answer == "generate" else shot.gold
+
+
+def _masked(item: Item) -> Item:
+    term = require(item.fields.get("term"), "prompt=MASKED replaces a question's term, and this task names none.")
+    question, context, *options = (
+        replaced(str(term), text, MASK) for text in (item.question, item.fields.get("context") or "", *item.options)
+    )
+    fields = {**item.fields, "term": MASK} | ({"context": context} if context else {})
+    return replace(item, question=question, options=tuple(options), fields=fields)
 
 
 def _is_sent_as_it_is(item: Item) -> bool:

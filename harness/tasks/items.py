@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from harness.errors import PROBLEMS_SHOWN, require
+from harness.errors import require
 from harness.records import Dataset, Item, Row
 from harness.serial import digest, seeded
 
@@ -56,6 +57,15 @@ def numbered_repeats(items: Iterable[Item]) -> tuple[list[Item], int]:
 
 def term_key(term: str) -> str:
     return term.strip().casefold()
+
+
+def chosen_terms(present: set[str], wanted: int | list[str] | None, seed: int) -> set[str]:
+    """The keys of the terms that `task.terms` asks for: a list of them, a seeded choice of so many, or all."""
+    if not isinstance(wanted, list):
+        return set(sorted(present, key=lambda term: digest(seed, term))[:wanted])
+    for term in wanted:
+        require(term_key(term) in present, f"task.terms: no item is about '{term}'.")
+    return set(map(term_key, wanted))
 
 
 def with_placebos(items: Sequence[Item], seed: int) -> list[Item]:

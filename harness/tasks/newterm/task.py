@@ -15,7 +15,15 @@ from harness.parts import Task
 from harness.records import Dataset, Form, Item, Measure, Reply, Sense, Status
 from harness.serial import digest, file_sha256
 from harness.tasks.arranging import arranged
-from harness.tasks.items import note_skipped, numbered_repeats, refuse_broken_rows, subset, term_key, with_placebos
+from harness.tasks.items import (
+    chosen_terms,
+    note_skipped,
+    numbered_repeats,
+    refuse_broken_rows,
+    subset,
+    term_key,
+    with_placebos,
+)
 from harness.tasks.newterm import files
 from harness.tasks.newterm.files import read_card
 from harness.tasks.newterm.reviews import Entry, check_reviews, entry_of
@@ -118,7 +126,9 @@ class NewTerm(Task):
     def load(self) -> Dataset:
         found, dataset = self._recorded_run() if self.recorded else self._benchmark()
         checked = {subtask: self.checked_rows(path, subtask, dataset) for subtask, path in found.items()}
-        terms = self._chosen_terms({term_key(row["term"]) for rows in checked.values() for row in rows})
+        terms = chosen_terms(
+            {term_key(row["term"]) for rows in checked.values() for row in rows}, self.terms, self.seed
+        )
         items: list[Item] = []
         for subtask in self.subtasks:
             if subtask in found:
@@ -141,13 +151,6 @@ class NewTerm(Task):
             return read_glossary(published.fetch(name)) if name in published.sources() else []
         path = self._path() / TERMS_FILE
         return read_glossary(path) if path.is_file() else []
-
-    def _chosen_terms(self, present: set[str]) -> set[str]:
-        if not isinstance(self.terms, list):
-            return set(sorted(present, key=lambda term: digest(self.seed, term))[: self.terms])
-        for term in self.terms:
-            require(term_key(term) in present, f"task.terms: no item is about '{term}'.")
-        return set(map(term_key, self.terms))
 
     def _path(self) -> Path:
         return files.benchmark_folder(self.data or "")
