@@ -58,6 +58,10 @@ CASES = {
         ("four that gain 6 points", trials.remedies, (0.06,) * 4),
         ("one gains 20 points, and three 3", trials.remedies, (0.03, 0.03, 0.03, 0.2)),
     ],
+    "meanings": [
+        (f"known terms recognised {known:.0%} of the time, lucky picks {guess:.0%}", trials.meanings, known, guess)
+        for known, guess in ((0.9, 0.25), (0.9, 0.05), (0.7, 0.25))
+    ],
     "gate": [(f"a drop of {drop:.0%}, where 5% is allowed", trials.gate, drop) for drop in (0.0, 0.05, 0.15)],
     "sequential": [(f"a gain of {gain:.0%}", trials.sequential, gain) for gain in (0.0, 0.05, 0.15)],
 }

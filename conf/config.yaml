@@ -22,6 +22,7 @@ seed: 0  # of subsets, shuffles, placebos and sampling
 epochs: 1  # draws of each item; more than 1 adds the majority vote and pass@k, and needs a model.temperature above 0
 glossary: null  # for the remedies: a table of terms and meanings; null: the benchmark's own
 held_back: 100  # a remedy that changes weights is also tried on up to this many untaught terms; 0: on none
+controls: [PLACEBO]  # what a study asks beside BASE and GOLD: PLACEBO gives a wrong meaning, and MASKED hides the term
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
 out: null  # null: a new folder under HARNESS_HOME/runs. An earlier run in this folder is moved to earlier/
 resume: true  # false asks again for the replies that earlier commands stored, and the new ones take their place

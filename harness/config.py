@@ -43,6 +43,7 @@ class Settings:
     epochs: Annotated[int, Ge(1), Le(1000)] = 1
     glossary: str | None = None
     held_back: Annotated[int, Ge(0)] = 0
+    controls: list[Literal["PLACEBO", "MASKED"]] = field(default_factory=lambda: ["PLACEBO"])
     claim: Literal["auto", "these_terms", "similar_terms"] = "auto"
     out: str | None
     resume: bool

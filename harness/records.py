@@ -290,6 +290,7 @@ class Run:
     interval_levels = _Extra[Mapping[str, str]]("interval_levels", dict)  # by breakdown, where it is not 95%
     stopped_early = _Extra[bool]("stopped_early", bool)  # it stopped on its own results, so no paired test is valid
     fixed_terms = _Extra[bool]("fixed_terms", bool)  # its terms are the whole glossary, and not a sample
+    one_label_expected = _Extra[bool]("one_label_expected", bool)  # as from a model that cannot know the answers
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
     vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
     # The command sets these.

@@ -1,10 +1,12 @@
 # @package _global_
-# python -m harness recipe=glossary data=our_terms.xlsx model=llama3 model@teacher=claude-sonnet-5-6
-# Builds and audits a benchmark, finds the terms that the model does not know, and tries the remedies.
+# python -m harness recipe=glossary data=our_terms.xlsx model=llama3
+# Finds the terms that the model does not know. With model@teacher it also builds questions on use, and tries remedies.
 defaults:  # an install without the adapt extra gets the presets that need no torch
   - /build: ${harness.preset:${experiment},hosted}
   - /rag: ${harness.preset:${experiment},bm25}
   - /forgetting: default
+
+controls: [PLACEBO, MASKED]
 
 recipe:
   name: glossary

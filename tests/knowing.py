@@ -1,7 +1,9 @@
 """Scripted models for the bundled sample, which know some of its terms."""
 
 import json
+import re
 
+from harness.prompts.templated import MASK
 from harness.tasks.newterm.files import SAMPLE
 
 
@@ -14,6 +16,12 @@ def knowing(known, rows):
     """A reply to a prompt in template 0: right if the term is known or its meaning is there, else wrong."""
 
     def reply(prompt):
+        if MASK in prompt:
+            return "No idea."
+        if asked := re.search(r'What does "(.+)" mean\?\nA\. ', prompt):  # task=meanings
+            meaning = next((row["meaning"] for row in rows if row["term"] == asked[1]), "?")
+            found = re.search(rf"(?m)^([A-D])\. {re.escape(meaning)}$", prompt)
+            return found[1] if found and (asked[1] in known or "Definition of" in prompt) else "E"
         row = next(row for row in rows if row["question"].rstrip(".") in prompt)
         right = row["term"] in known or row["meaning"] in prompt
         if "choices" in row:

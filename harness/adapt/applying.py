@@ -7,7 +7,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from harness.adapt.comparison import BASE
+from harness.adapt.comparison import BASE, MASKED
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment
 from harness.errors import UserError, require
 from harness.records import Run, State
@@ -18,14 +18,12 @@ from harness.tasks.items import term_key
 
 
 def reference_treatment(ctx: Context, name: str) -> Treatment:
-    """The prompt settings for BASE, PLACEBO or GOLD."""
-    prompt_name = ctx.settings.prompt["name"]
-    prompt = (
-        {}
-        if name == BASE
-        else {"meaning": name.lower(), "name": name if prompt_name == BASE else f"{prompt_name}_{name}"}
-    )
-    return Treatment(prompt=prompt)
+    """The prompt settings for BASE, PLACEBO, MASKED or GOLD."""
+    if name == BASE:
+        return Treatment()
+    typed = ctx.settings.prompt["name"]
+    change: dict[str, Any] = {"masked": True} if name == MASKED else {"meaning": name.lower()}
+    return Treatment(prompt=change | {"name": name if typed == BASE else f"{typed}_{name}"})
 
 
 def apply_remedy(remedy: Remedy, lesson: RemedyInput) -> Outcome:

@@ -15,7 +15,7 @@ from harness.stats.intervals import Estimate, Spread, spread_of
 from harness.stats.paired import apart, fieller, lesser, no_surer_than
 from harness.tasks.items import unit_of
 
-BASE, PLACEBO, GOLD = "BASE", "PLACEBO", "GOLD"
+BASE, PLACEBO, MASKED, GOLD = "BASE", "PLACEBO", "MASKED", "GOLD"
 SLIGHT_GAP = 0.1
 
 
@@ -59,7 +59,8 @@ class RemedyComparison:
     @cached_property
     def comparison(self) -> Comparison:
         """Compares every variant with BASE, GOLD with PLACEBO, and each remedy with its controls."""
-        pairs = [(BASE, variant.name) for variant in self.variants[1:]] + [(PLACEBO, GOLD)] * self.has_gold
+        pairs = [(BASE, variant.name) for variant in self.variants[1:]]
+        pairs += [(PLACEBO, GOLD)] * (PLACEBO in self._entries)
         pairs += [(control, variant.name) for variant in self.variants for control in variant.controls]
         entries = self._entries
         foremost = (entries[BASE], entries[GOLD]) if self.has_gold else None
@@ -68,6 +69,10 @@ class RemedyComparison:
     @property
     def has_gold(self) -> bool:
         return GOLD in self._entries
+
+    @property
+    def masked(self) -> Run | None:
+        return self._entries[MASKED].run if MASKED in self._entries else None
 
     @cached_property
     def warnings(self) -> list[str]:

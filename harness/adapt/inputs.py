@@ -24,7 +24,7 @@ def remedy_input(ctx: Context) -> RemedyInput:
     run, items = ctx.run, describe(ctx).items
     require(run.measures[0].name == "accuracy", "Remedies are compared by accuracy, which is not this task's headline.")
     run.measures = []  # a study's run has no rows
-    del run.axes["prompt"]
+    run.axes.pop("prompt", None)
     named = names_terms(items)
     about = [(item.fields["term"], item.fields["meaning"]) if named else ("", "") for item in items]
     questions = [Question(term, i.question, i.kind, meaning) for i, (term, meaning) in zip(items, about, strict=True)]

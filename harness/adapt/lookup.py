@@ -38,6 +38,7 @@ each meaning. Both are read on the first call. If you edit them, save them as UT
 @dataclass(kw_only=True)
 class GlossaryLookup(Remedy):
     name = "Lookup"
+    shows_meanings = True
     description = "the meanings of the glossary's terms that the request holds"
 
     whole_glossary: NonNegativeInt

@@ -31,9 +31,13 @@ _UNBOUNDED = "[unbounded]"
 
 
 def present_study(
-    run: Run, compared: RemedyComparison, opening: Sequence[str] = (), tables: Sequence[Table] = ()
+    run: Run,
+    compared: RemedyComparison,
+    opening: Sequence[str] = (),
+    tables: Sequence[Table] = (),
+    closing: Sequence[str] = (),
 ) -> None:
-    """Writes the study's metrics and report. A recipe that wraps the study adds its `opening` and `tables`."""
+    """Writes the study's metrics and report. A recipe that wraps the study adds its own sentences and tables."""
     variants = compared.variants
     for variant in variants:
         run.metrics |= _metrics(compared, variant)
@@ -50,7 +54,9 @@ def present_study(
     of_remedies = run.report
     run.report = (
         Report(
-            finding=[*compared.warnings, *opening, *finding(compared, choice)], tables=printed, plots=_plots(compared)
+            finding=[*compared.warnings, *opening, *finding(compared, choice), *closing],
+            tables=printed,
+            plots=_plots(compared),
         )
         + of_remedies
     )

@@ -98,6 +98,7 @@ def deploy_folder(run: Run, remedy: str) -> Path:
 class Remedy(ABC):
     name: ClassVar[str]  # in tables, as LoRA
     description: ClassVar[str] = ""  # a few words for the report
+    shows_meanings: ClassVar[bool] = False  # True if it puts meanings into the prompt
 
     def obstacle(self, model: Model) -> str:
         """Why this model cannot take the remedy; empty if it can. Loads no weights."""

@@ -1,7 +1,8 @@
 """The recipe behind every remedy: apply each one, evaluate the model with it, and compare item by item.
 
-The remedies are measured against three reference prompts. BASE gives the question alone, PLACEBO adds a wrong
-meaning, and GOLD adds the right one. Each evaluation is a `Variant`, and a line in the report's table.
+The remedies are measured against reference prompts. BASE gives the question alone, GOLD adds the term's
+meaning, and the controls add a wrong meaning (PLACEBO) or hide the term (MASKED).
+Each evaluation is a `Variant`, and a line in the report's table.
 """
 
 import re
@@ -11,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.adapt.applying import apply_remedy, evaluate_treatments, reference_treatment
-from harness.adapt.comparison import BASE, GOLD, PLACEBO, RemedyComparison, Variant
+from harness.adapt.comparison import BASE, GOLD, MASKED, PLACEBO, RemedyComparison, Variant
 from harness.adapt.forgetting import Forgetting
 from harness.adapt.held_back import HeldBack
 from harness.adapt.inputs import NEEDS_TERMS, remedy_input
@@ -26,6 +27,7 @@ from harness.runs.bill import present_estimate
 from harness.runs.context import Context
 from harness.runs.evaluation import estimate_in
 from harness.settings import instantiate
+from harness.tasks import meanings
 
 LEAST_SCORED = 0.95  # the share of a reference run's rows that must have a score
 
@@ -53,15 +55,15 @@ class Study:
         self._forgetting: Forgetting = instantiate(run.config["forgetting"], "forgetting", {"run": run, "ctx": ctx})
 
     def conduct(self, ctx: Context) -> RemedyComparison:
-        """Runs the study. The variants are ordered as BASE, PLACEBO, each remedy after its controls, and GOLD."""
+        """Runs the study. The variants are ordered as BASE, its controls, each remedy after its controls, and GOLD."""
         lesson = self._checked_input(ctx)
         references = [_evaluate_reference(ctx, name) for name in _reference_names(lesson)]
         _require_one_version(references, ctx)
-        variants, held_back = references[:2], HeldBack(lesson)
+        variants, held_back = [own for own in references if own.name != GOLD], HeldBack(lesson)
         for remedy in self._remedies:
             with _going_on_without(ctx.run, remedy.name):
                 variants += self._try_remedy(remedy, lesson, held_back)
-        variants += references[2:]
+        variants += [own for own in references if own.name == GOLD]
         _require_one_version(variants, ctx)
         return RemedyComparison(variants)
 
@@ -83,6 +85,11 @@ class Study:
         lesson = remedy_input(ctx)
         require(self._remedies or lesson.names_terms, "These questions name no term, so name a remedy to try.")
         for remedy in self._remedies:
+            require(
+                not (remedy.shows_meanings and lesson.questions[0].kind == meanings.KIND),
+                f"{remedy.name} would show the model the right option, so task=meanings cannot tell whether it helps. "
+                "Use questions on use: a built benchmark, or your own with task=choice data=FILE glossary=FILE.",
+            )
             remedy.check(lesson)
         return lesson
 
@@ -129,8 +136,8 @@ class Study:
 
 
 def _reference_names(lesson: RemedyInput) -> tuple[str, ...]:
-    """PLACEBO and GOLD are possible only if each question names its term."""
-    return (BASE, PLACEBO, GOLD) if lesson.names_terms else (BASE,)
+    """GOLD and the controls are possible only if each question names its term."""
+    return (BASE, *dict.fromkeys(lesson.ctx.settings.controls), GOLD) if lesson.names_terms else (BASE,)
 
 
 def _estimate(ctx: Context, name: str, treatment: Treatment) -> None:
@@ -157,7 +164,7 @@ def _usable_remedies(ctx: Context, names: Sequence[str]) -> tuple[list[Remedy], 
     for name in dict.fromkeys(names):
         require(isinstance(config.get(name), dict), f"recipe.remedies: this recipe has no remedy named {name}.")
         remedy: Remedy = build_part(config, name, Remedy, {"seed": ctx.settings.seed, "ctx": ctx})
-        taken = {BASE, PLACEBO, GOLD, *(other.name.upper() for other in usable)}
+        taken = {BASE, PLACEBO, MASKED, GOLD, *(other.name.upper() for other in usable)}
         require(
             re.fullmatch(r"\w[\w .-]*", title := str(getattr(remedy, "name", ""))) and title.upper() not in taken,
             f'{type(remedy).__name__}.name is {title!r}. Give it a plain name of its own, as in name = "Primer".',

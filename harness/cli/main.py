@@ -21,7 +21,8 @@ The quick start, on bundled terms
   python -m harness
 Find your terms in your documents
   python -m harness recipe=mine data=wiki/
-See which of them a model lacks, and which remedy helps
+See which of them a model lacks, and with a teacher which remedy helps
+  python -m harness recipe=glossary data=glossary.csv model=llama3
   python -m harness recipe=glossary data=glossary.csv model=llama3 model@teacher=claude-sonnet-5-6
 Evaluate a model, or a grid of settings
   python -m harness task=coma prompt=FEW_SHOT_GOLD model=llama3

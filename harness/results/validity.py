@@ -28,7 +28,7 @@ class Problem(NamedTuple):
 def score_problem(run: Run) -> Problem | None:
     """Returns a problem if at least half of the scored rows are unreadable, or in parts that get only one label."""
     scored = [row for row in run.rows if row.correct is not None]
-    unreadable, stuck = sum(row.status in UNREADABLE for row in scored), _one_label_parts(scored)
+    unreadable, stuck = sum(row.status in UNREADABLE for row in scored), _one_label_parts(run)
     if not scored or 2 * (unreadable + sum(stuck.values())) < len(scored):
         return None
     if not stuck:
@@ -46,7 +46,7 @@ def unreadable_replies(rows: Sequence[Row]) -> Problem:
 
 
 def warn_of_one_label(run: Run) -> None:
-    if stuck := _one_label_parts(run.rows):
+    if stuck := _one_label_parts(run):
         run.notes.append(warning(f"the model gives one label nearly always: {'; '.join(stuck)}."))
 
 
@@ -66,10 +66,10 @@ def add_label_probability(run: Run) -> None:
         run.notes.append(warning(text))
 
 
-def _one_label_parts(rows: Sequence[Row]) -> dict[str, int]:
+def _one_label_parts(run: Run) -> dict[str, int]:
     """Finds the parts in which the model nearly always gives the same label. Returns description → answer count."""
     parts = defaultdict(list)
-    for row in rows:
+    for row in () if run.one_label_expected else run.rows:
         if (row.options and row.answer in row.labels) or (isinstance(row.answer, bool) and isinstance(row.gold, bool)):
             parts[row.part].append(row)
     found = {}

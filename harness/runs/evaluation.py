@@ -99,6 +99,8 @@ def conclude(run: Run, parts: Parts, dataset: Dataset) -> None:
     run.metrics |= dataset.counts
     _account_for_failures(run, parts)
     parts.task.conclude(run)
+    if run.settings.prompt.get("masked"):
+        run.one_label_expected = True
     parts.judge.conclude(run)
     finish_measuring(run)
     present(run)

@@ -50,10 +50,7 @@ def blocks_of(senses: Sequence[Sense], rounds: int, seed: int) -> list[Block]:
                 yield tuple(seeded(seed, number, [member.term for member in members]).sample(members, SIZE))
                 return
 
-    rings = [
-        sorted(senses, key=lambda sense: _place(sense, words(sense), number, seed))  # noqa: B023
-        for number in range(rounds)
-    ]
+    rings = [sorted(senses, key=lambda sense: _place(sense, words(sense), number, seed)) for number in range(rounds)]
     blocks = [found for n, ring in enumerate(rings) for start in range(len(ring)) for found in block(ring, start, 1, n)]
     # A sense that stands behind its synonym is passed over, so it opens further blocks in the other direction.
     counts = Counter(sense for found in blocks for sense in found)

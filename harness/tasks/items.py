@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from harness.errors import PROBLEMS_SHOWN, require
-from harness.errors import require
 from harness.records import Dataset, Item, Row
 from harness.serial import digest, seeded
 

@@ -19,7 +19,7 @@ from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.terms import replaced, spellings, word_count
 from harness.errors import require
 from harness.parts import Task
-from harness.records import Dataset, Form, Item, Sense
+from harness.records import Dataset, Form, Item, Run, Sense
 from harness.serial import digest, file_sha256
 from harness.tasks.blocks import SIZE, Block, blocks_of, shown_name
 from harness.tasks.items import chosen_terms, term_key, with_placebos
@@ -89,6 +89,10 @@ class Meanings(Task):
             notes=[RECOGNITION_ONLY, *left_out],
             axes={"data": self.data} if self.data else {"data": "published", "year": str(self.year)},
         )
+
+    def conclude(self, run: Run) -> None:
+        # A model that knows none of the terms rightly picks "None of these" every time.
+        run.one_label_expected = run.settings.prompt.get("meaning") != "gold"
 
     def _path(self) -> Path:
         if self.data is not None:

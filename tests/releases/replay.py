@@ -27,6 +27,8 @@ def with_defaults_of(release, name, arguments):
         arguments = [*arguments, "held_back=0", *["recipe.remedies=[lora,rome,memit,rag]"] * (name == "remedies")]
     if release in ("3c400d2", "b540c9f") and name in ("remedies", "glossary"):
         arguments = ["rag.top=5", "rag.layout=list", *arguments]
+    if release in ("3c400d2", "b540c9f") and name == "glossary":
+        arguments = [*arguments, "controls=[PLACEBO]"]
     if "build=hosted" in arguments and "build.joined=true" not in arguments:
         arguments = [*arguments, "wording@build.prompts=build"]
     return arguments

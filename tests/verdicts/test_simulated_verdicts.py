@@ -92,3 +92,9 @@ def test_stopping_early_saves_terms_and_raises_no_false_alarms():
     assert averaged(trials.sequential, 15, 0.0, 100)["finds a difference"][1] < 0.1
     figures = averaged(trials.sequential, 15, 0.15)
     assert figures["finds a difference"][1] == 1 and figures["share of the terms asked"][1] < 0.4
+
+
+def test_the_verdict_from_meanings_calls_few_terms_wrongly():
+    rates = {name: pair[1] for name, pair in averaged(trials.meanings, 10, 0.9, 0.25).items()}
+    assert rates["unknown terms that seem known"] <= 0.05 and rates["known terms called unknown"] <= 0.05
+    assert rates["unknown terms found"] > 0.9

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from harness.adapt.choice import choice_of
+from harness.adapt.comparison import RemedyComparison, Variant
 from harness.audit.rules import Question, Rule, applied, cross_fitted
 from harness.config import Gate
 from harness.entry import Entry
@@ -94,6 +95,23 @@ def gap(rng, glossary):
     before = holm([p for p, _ in tests])[0] < ALPHA and tests[0][1] > 0
     sentence = verdict_on("It", study_of(base, gold, placebo=placebo)).sentences[0]
     return {"says that there is a gap": (before, "does not seem to know" in sentence or "does better" in sentence)}
+
+
+def meanings(rng, known, guess, terms=24):
+    """task=meanings with half the terms unknown. The model picks a favourite option at the rate `guess`, if unsure."""
+    unknown = np.arange(terms) < terms // 2
+    favourite = rng.random((terms, 8)) < guess
+    recognised = (rng.random((terms, 8)) < known) & ~unknown[:, None]
+    masked = favourite & (rng.random((terms, 8)) < 0.7)  # the made-up word moves some of its picks
+    runs = {"BASE": recognised | favourite, "MASKED": masked, "GOLD": rng.random((terms, 8)) < 0.95}
+    study = RemedyComparison([Variant(name, run_of(right, fixed_terms=True)) for name, right in runs.items()])
+    status = {term.name: term.status for term in verdict_on("It", study).terms}
+    found = np.array([status[f"term{number}"] for number in range(terms)])
+    return {
+        "unknown terms that seem known": (None, (found[unknown] == "seems known").mean()),
+        "known terms called unknown": (None, (found[~unknown] == "not known").mean()),
+        "unknown terms found": (None, (found[unknown] == "not known").mean()),
+    }
 
 
 def probability(rng, shift, questions=40):

@@ -43,6 +43,7 @@ _PROMPT = {"_target_": "harness.prompts.retrieved.RetrievedPrompt", "meaning": "
 @dataclass(kw_only=True)
 class Retrieval(Remedy):
     name = "RAG"
+    shows_meanings = True
 
     source: SourceName
     path: str | list[str] | None

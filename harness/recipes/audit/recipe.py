@@ -1,4 +1,7 @@
-"""recipe=audit: run the rules and the checks of single rows over a task's items. No model is loaded."""
+"""recipe=audit: run the rules and the checks of single rows over a task's items.
+
+If the command names a model, that also answers with the terms masked.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,7 +12,7 @@ from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Asked, Check, Flaw, b
 from harness.audit.rules import cross_fitted
 from harness.data.spreadsheet import write_csv
 from harness.errors import require
-from harness.records import Dataset, Decision, Form, Run
+from harness.records import Dataset, Decision, Form, Run, State
 from harness.report import Table
 from harness.results.figures import count, figure, metric_key, metric_name, number, p_value, prose, with_interval
 from harness.results.metrics import estimate_metrics
@@ -17,13 +20,14 @@ from harness.results.present import present
 from harness.results.report.page import INTERVALS, Page, Section, record
 from harness.results.report.plots import Line, Plot
 from harness.runs.context import Context
+from harness.runs.overrides import key_of
 from harness.stats.intervals import Estimate, bounded_estimate, spread_of
 
 MOST_FLAWS_SHOWN = 200
 _TESTS = "A rule is tested on the questions that it decides. Holm p allows for the number of rules."
 
 
-def audit(run: Run, ctx: Context, strict: bool = False) -> None:
+def audit(run: Run, ctx: Context, typed: list[str], strict: bool = False) -> None:
     dataset = _dataset(ctx)
     parts = by_part(dataset.items)
     require(parts, f"There is nothing to audit in {dataset.description}.")
@@ -34,6 +38,8 @@ def audit(run: Run, ctx: Context, strict: bool = False) -> None:
     run.metrics["malformed"] = dataset.counts.get("skipped_rows", 0)
     run.metrics["flagged"] = sum(check.flagged for check in checks)
     run.metrics["passed"] = int(not any(run.metrics[name] for name in ("flagged", *SERIOUS)))
+    if "model" in map(key_of, typed):
+        _try_masked(ctx)
     _write_flaws(run, found)
     display(run, checks, found)
     if strict:
@@ -41,9 +47,35 @@ def audit(run: Run, ctx: Context, strict: bool = False) -> None:
         run.add_check("the audit", decision, " ".join(_finding(run, checks)))
 
 
+def giveaway(masked: Run) -> str:
+    """A sentence if a model clearly beats chance with the terms masked, and else an empty string."""
+    found, chance = figure(masked, ACCURACY), masked.metrics.get("best_rule", 1)
+    if not found or (found.low or 0) <= chance:
+        return ""
+    return (
+        f"With the terms masked, {masked.axes['model']} still scores {with_interval(found, ACCURACY)}%, "
+        f"where the best rule that needs no model scores {number(chance, ACCURACY)}%."
+    )
+
+
+def _try_masked(ctx: Context) -> None:
+    run, axes = ctx.run, ctx.settings.axes | {"prompt": "MASKED"}
+    if not all(item.fields.get("term") for item in ctx.load().items):
+        run.notes.append("These questions name no term to mask, so the model is not asked.")
+        return
+    masked = ctx.child("MASKED", {"prompt.masked": True, "axes": axes})
+    found = require(figure(masked, ACCURACY) if masked.state is State.COMPLETE else None, masked.problem)
+    run.metrics |= estimate_metrics("masked/accuracy", found) | {"masked/flagged": int(bool(giveaway(masked)))}
+    run.metrics["passed"] *= not giveaway(masked)
+    run.notes.append(giveaway(masked) or f"With the terms masked, {axes['model']} does no better than a simple rule.")
+
+
 def _dataset(ctx: Context) -> Dataset:
     # An audit takes each item once, and names broken rows instead of stopping. Items that are loaded have none.
-    run, settings = ctx.run, {"rotations": False} | ({} if ctx.is_loaded else {"skip_broken": True})
+    run, settings = (
+        ctx.run,
+        {"rotations": False, "none_option": None} | ({} if ctx.is_loaded else {"skip_broken": True}),
+    )
     ctx = ctx.changed({f"task.{name}": value for name, value in settings.items() if name in ctx.settings.task})
     require(
         ctx.parts.task.forms() <= {Form.CHOICE, Form.TRUTH},
@@ -118,7 +150,7 @@ def _finding(run: Run, checks: Sequence[Check]) -> list[str]:
         return [
             f"Passes: none of {len(checks)} rules beats chance by more than noise, and no row is broken or repeated."
         ]
-    sentences = []
+    sentences = ["A model answers the questions without their terms."] if run.metrics.get("masked/flagged") else []
     if flagged := [check for check in checks if check.flagged and check.answers]:
         worst = max(flagged, key=lambda check: check.rule.accuracy() - check.chance)
         where = f" on {worst.part}" if worst.part else ""

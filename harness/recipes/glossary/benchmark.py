@@ -10,12 +10,14 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from harness import paths
+from harness.adapt.comparison import RemedyComparison
 from harness.build.card import sense_key
 from harness.build.recipe import read_senses
 from harness.build.settings import Settings, settings_of
 from harness.data.glossary import TERMS_FILE
 from harness.data.tables import read_records
-from harness.errors import UserError, require
+from harness.errors import UserError
+from harness.recipes.audit.recipe import giveaway
 from harness.records import Run, Sense, State
 from harness.report import warning
 from harness.results import folder
@@ -37,11 +39,6 @@ def has_items(data: str) -> bool:
 
 def build(ctx: Context) -> Run:
     config = ctx.config
-    require(
-        config["teacher"],
-        "Questions about these terms have to be written first. Name a capable model for that, "
-        "as in model@teacher=claude-sonnet-5-6. To see the recipe work without one, use data=sample.",
-    )
     _point_to_earlier(ctx.run)
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
     # A gate is about the model under test, and must not have the questions written anew.
@@ -114,17 +111,19 @@ def reviewed(run: Run, data: str, rule: Rule, unreviewed: bool) -> str | None:
     return paths.shown(done.folder)
 
 
-def audit(ctx: Context) -> None:
+def audit(ctx: Context) -> Run:
     ctx.load()  # the audit and the evaluations all take these items
-    run, audited = ctx.run, _step(ctx, "audit", {"teacher": None, "guesser": None})
-    run.metrics["audit/passed"] = passed = audited.metrics["passed"]
+    return _step(ctx, "audit", {"teacher": None, "guesser": None})
+
+
+def note_audit(run: Run, audited: Run, compared: RemedyComparison) -> None:
+    """The questions pass if no rule answers them, and nor does the model with their terms masked."""
+    causes = [giveaway(compared.masked)] if compared.masked else []
+    causes += [] if audited.metrics["passed"] else [f"See {audited.folder.name}/report.html."]
+    run.metrics["audit/passed"] = int(not any(causes))
+    failure = ["the questions do not pass the audit, so a model may score without knowing the terms.", *causes]
     run.notes.append(
-        "The questions pass the audit for shortcuts."
-        if passed
-        else warning(
-            "the questions do not pass the audit, so a model may score without knowing the terms. "
-            f"See {audited.folder.name}/report.html."
-        )
+        warning(" ".join(filter(None, failure))) if any(causes) else "The questions pass the audit for shortcuts."
     )
 
 

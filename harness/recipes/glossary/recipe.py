@@ -1,50 +1,141 @@
-"""Does this model understand our jargon, and what should we do about it?"""
+"""Does this model understand our jargon, and what should we do about it?
 
-from harness.adapt.comparison import RemedyComparison
+Two kinds of question give the verdict. Those on meanings come from the glossary alone. Those on use are a benchmark,
+are written by a teacher, or are the team's own, and only they can show whether a remedy helps.
+"""
+
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+
+from harness.adapt.comparison import MASKED, RemedyComparison
 from harness.adapt.presentation import present_study
 from harness.adapt.study import Study
 from harness.data.spreadsheet import write_csv
-from harness.errors import require
+from harness.errors import UserError, require
 from harness.recipes.glossary import benchmark
 from harness.recipes.glossary.terms import csv_rows, terms_table
 from harness.recipes.glossary.verdict import verdict_on
 from harness.records import Run
+from harness.report import Table
+from harness.results.figures import RATE, extent, figure, with_interval
+from harness.results.metrics import estimate_metrics
 from harness.review.tally import Rule
 from harness.runs.bill import present_estimate
+from harness.runs.config import compose
 from harness.runs.context import Context
+from harness.tasks.meanings import KIND, RECOGNITION_ONLY, Meanings
 
 _TRAINED = ("lora", "distill", "rome", "memit")
+_NO_REMEDY = (
+    "To test use as well, and to measure a remedy, have questions written with model@teacher=NAME, "
+    "or bring your own with task=choice data=FILE glossary=FILE."
+)
 
 
 def glossary(run: Run, ctx: Context, remedies: list[str], review: bool, rule: Rule, unreviewed: bool) -> None:
-    data = require(run.settings.data, "Name your terms and their meanings with data=FILE, or try data=sample.")
-    require("subtasks" in run.settings.task, "recipe=glossary asks questions in NewTerm's form. Leave out task=.")
+    settings = ctx.settings
+    data = require(
+        settings.data or settings.glossary, "Name your terms and their meanings with data=FILE, or try data=sample."
+    )
+    ctx = ctx.changed({"claim": "these_terms"} if settings.claim == "auto" else {})
+    is_benchmark = "subtasks" in settings.task  # and not the team's own questions
+    must_build = is_benchmark and not benchmark.has_items(data)
+    if isinstance(ctx.parts.task, Meanings) or (must_build and not settings.teacher):
+        require(not review, "Only questions that a teacher writes are reviewed. Add model@teacher=NAME.")
+        return _on_meanings_alone(_for_meanings(ctx, data))
+    require(is_benchmark or not review, "recipe.review is for a benchmark's questions, and not for your own.")
     study = Study(ctx, remedies)  # a mistake shows before anything is paid for
-    if not benchmark.has_items(data):
-        built = benchmark.build(ctx)
-        if run.settings.dry_run:
-            study.plan(ctx.changed({"data": benchmark.stand_in(ctx, built)}), items_are_real=False)
-            run.notes.append("The questions are not written yet, so the sample's stand in for them.")
-            return present_estimate(run)
-        data = benchmark.kept(built)
-        run.notes.append(f"The questions are model-written. They are kept, with their card, in {data}.")
-    claim = {"claim": "these_terms"} if run.settings.claim == "auto" else {}
-    if run.settings.dry_run:
-        study.plan(ctx.changed(claim))
+    meanings = _usable(ctx, data if must_build else settings.glossary)
+    if must_build:
+        built = benchmark.build(ctx := ctx.changed({"data": data}))
+        data = benchmark.stand_in(ctx, built) if settings.dry_run else benchmark.kept(built)
+        run.notes.append(
+            "The questions are not written yet, so the sample's stand in for them."
+            if settings.dry_run
+            else f"The questions are model-written. They are kept, with their card, in {data}."
+        )
+    if settings.dry_run:
+        if meanings:
+            Study(meanings, []).plan(meanings)
+        study.plan(ctx.changed({"data": data}), items_are_real=not must_build)
         return present_estimate(run)
     if review and not (data := benchmark.reviewed(run, data, rule, unreviewed) or ""):
         return None
-    ctx = ctx.changed({"data": data} | claim)
+    ctx = ctx.changed({"data": data})
     run.config = ctx.config
-    benchmark.audit(ctx)
+    audited = benchmark.audit(ctx) if is_benchmark else None
     if remedies and not set(remedies) & set(_TRAINED):
         every = ",".join([*remedies, *_TRAINED])
         run.notes.append(f"To try the remedies that train a local model too, add recipe.remedies=[{every}].")
-    return _conclude(run, study.conduct(ctx))
+    recognised = Study(meanings, []).conduct(meanings) if meanings else None
+    used = study.conduct(ctx)
+    if audited:
+        benchmark.note_audit(run, audited, used)
+    return _conclude(run, used, [own for own in (recognised, used) if own and own.has_gold])
 
 
-def _conclude(run: Run, compared: RemedyComparison) -> None:
-    verdict = verdict_on(run.axes["model"], compared)
+def _for_meanings(ctx: Context, terms: str) -> Context:
+    """The context that asks this command's model task=meanings on a glossary."""
+    changes = {"data": terms, "glossary": None, "controls": [MASKED] * (MASKED in ctx.settings.controls)}
+    if isinstance(ctx.parts.task, Meanings):
+        return ctx.changed(changes)
+    usual, build = compose([f"task={KIND}"]), ctx.config["build"]
+    task = usual["task"] | {"terms": ctx.settings.task.get("terms"), "sheet": build["sheet"]}
+    task["columns"] = {role: build["columns"][role] for role in task["columns"]}
+    prompt = ctx.settings.prompt | {"name": "BASE", "shots": 0}
+    axes = {axis: name for axis, name in ctx.settings.axes.items() if axis not in ("wording", "grader")}
+    axes |= {axis: usual["axes"][axis] for axis in ("task", "prompt", "judge")}
+    changes |= {"wording": usual["wording"], "judge": usual["judge"], "grader": None}
+    return ctx.changed(changes | {"task": task, "prompt": prompt, "axes": axes})
+
+
+def _usable(ctx: Context, terms: str | None) -> Context | None:
+    """Beside questions on use, a glossary that is too small for questions on meanings is no mistake."""
+    if not terms:
+        return None
+    meanings = _for_meanings(ctx, terms)
+    with redirect_stderr(io.StringIO()):  # a later step prints the glossary's notes
+        meanings.parts.task.glossary()  # a file that cannot be read is a mistake
+    try:
+        meanings.load()
+    except UserError as error:
+        ctx.run.notes.append(f"No questions on meanings are asked. {error}")
+        return None
+    return meanings
+
+
+def _on_meanings_alone(ctx: Context) -> None:
+    run, study = ctx.run, Study(ctx, [])
+    run.config, run.axes = ctx.config, dict(ctx.settings.axes)
+    if ctx.settings.dry_run:
+        study.plan(ctx)
+        present_estimate(run)
+    else:
+        recognised = study.conduct(ctx)
+        _conclude(run, recognised, [recognised], [RECOGNITION_ONLY, _NO_REMEDY])
+
+
+def _conclude(
+    run: Run, main: RemedyComparison, evidence: Sequence[RemedyComparison], closing: Sequence[str] = ()
+) -> None:
+    """`main` gets the report's first table. `evidence` are the studies whose questions name their terms."""
+    if not evidence:
+        return present_study(run, main)
+    verdict = verdict_on(run.axes["model"], *evidence)
     run.metrics = verdict.metrics | run.metrics  # MLflow plots the first
     write_csv(run.output("terms.csv"), csv_rows(verdict.terms))
-    present_study(run, compared, verdict.sentences, [terms_table(verdict.terms)])
+    tables = [terms_table(verdict.terms), *(_meanings_table(run, own) for own in evidence if own is not main)]
+    return present_study(run, main, verdict.sentences, tables, closing)
+
+
+def _meanings_table(run: Run, recognised: RemedyComparison) -> Table:
+    """Also adds the table's figures to the run's metrics."""
+    rows = []
+    for variant in recognised.variants:
+        run.fall_short_unless_complete(f"{variant.name} on meanings", variant.run)
+        if accuracy := figure(variant.run, RATE):
+            run.metrics |= estimate_metrics(f"{KIND}/{variant.name.lower()}/accuracy", accuracy)
+        rows.append([recognised.label(variant), with_interval(accuracy, RATE)])
+    title = f"Recognising the meanings, on {extent(recognised.variants[0].run)}, in % [95% interval]"
+    return Table(title, ["", "accuracy"], rows)

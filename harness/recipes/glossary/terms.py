@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
 
-from harness.records import UNREADABLE, Row, Run
+from harness.adapt.comparison import BASE, GOLD, RemedyComparison
+from harness.records import UNREADABLE, Row
 from harness.report import Table
 from harness.results.figures import RATE, number, with_interval
 from harness.results.metrics import identity
 from harness.stats import mixture
 from harness.stats.intervals import Estimate, bounded_estimate, spread
-from harness.tasks.items import question_id
+from harness.tasks.blocks import shown_name
+from harness.tasks.items import count_questions, question_id, term_key
 
 FEWEST_ITEMS = 3
 _SURE = 0.9
+_FEWEST_GAINED = 2
 
 
 class TermStatus(StrEnum):
@@ -33,6 +36,8 @@ class Term:
     without: Estimate | None  # None if no question has two readable answers
     with_meaning: Estimate | None
     p_unknown: float | None  # None if the run cannot show it
+    given_away: int  # further questions, which the model answers with the term masked
+    gained: int | None  # questions that it answers only when it sees the term; None if MASKED was not asked
 
     @property
     def status(self) -> TermStatus:
@@ -46,27 +51,49 @@ class Term:
         if p > 0.5:
             return TermStatus.UNKNOWN
         guessed = fmean([self.without.value, self.with_meaning.value]) <= self.chance + 1e-9
-        return TermStatus.MISSED if guessed else TermStatus.KNOWN
+        if guessed:
+            return TermStatus.MISSED
+        # Other terms' answers can make one likely to be known, but only its own can show it.
+        return TermStatus.KNOWN if self.gained is None or self.gained >= _FEWEST_GAINED else TermStatus.UNTESTED
 
 
-def terms_of(base: Run, gold: Run, judged: bool = True) -> tuple[list[Term], Estimate | None]:
+def terms_of(studies: Sequence[RemedyComparison], judged: bool = True) -> tuple[list[Term], Estimate | None]:
     """Returns the terms, the likeliest to be unknown first, and an estimate of how many are unknown.
 
-    Unreadable replies are left out. Unless `judged`, the terms get their accuracies but no probability.
+    Unreadable replies are left out, and so are questions that the model also answers with the term masked.
+    Unless `judged`, the terms get their accuracies but no probability.
     """
-    gold_rows, names = {identity(row): row for row in gold.rows}, {row.cluster: row.term for row in reversed(base.rows)}
-    pairs: dict[str, dict[str, list[tuple[Row, Row]]]] = {cluster: defaultdict(list) for cluster in sorted(names)}
-    for row in base.rows:
-        if (other := gold_rows.get(identity(row))) and _is_readable(row) and _is_readable(other):
-            pairs[row.cluster][question_id(row)].append((row, other))
-    answers = [[[(bool(a.correct), bool(b.correct)) for a, b in draws] for draws in t.values()] for t in pairs.values()]
+    names: dict[str, str] = {}
+    pairs: dict[str, dict[str, list[tuple[Row, Row]]]] = defaultdict(lambda: defaultdict(list))
+    given_away: dict[str, set[str]] = defaultdict(set)
+    for study in studies:
+        gold_rows = {identity(row): row for row in study.run_of(GOLD).rows}
+        guessed = {identity(row) for row in study.masked.rows if row.correct} if study.masked else set()
+        for row in study.run_of(BASE).rows:
+            # A build drops a term's qualifier, so that is dropped too where two studies must agree on the term.
+            names.setdefault(key := term_key(shown_name(row.term) if studies[1:] else row.term), row.term)
+            if identity(row) in guessed:
+                given_away[key].add(question_id(row))
+            elif (other := gold_rows.get(identity(row))) and _is_readable(row) and _is_readable(other):
+                pairs[key][question_id(row)].append((row, other))
+    keys, controlled = sorted(names), any(study.masked for study in studies)
+    answers = [[[(bool(a.correct), bool(b.correct)) for a, b in draws] for draws in pairs[k].values()] for k in keys]
     fitted = mixture.fit(answers) if judged else None
     terms = []
-    for place, (cluster, questions) in enumerate(pairs.items()):
-        before, after = ([pair[side] for draws in questions.values() for pair in draws] for side in (0, 1))
-        chance = fmean([1 / (len(row.options) or 2) for row in before] or [0])
-        p_unknown = fitted.p_unknown[place] if fitted else None
-        terms.append(Term(names[cluster], len(questions), chance, _accuracy(before), _accuracy(after), p_unknown))
+    for place, key in enumerate(keys):
+        before, after = ([pair[side] for draws in pairs[key].values() for pair in draws] for side in (0, 1))
+        terms.append(
+            Term(
+                name=names[key],
+                items=len(pairs[key]),
+                chance=fmean([_chance(row) for row in before] or [0]),
+                without=_accuracy(before),
+                with_meaning=_accuracy(after),
+                p_unknown=fitted.p_unknown[place] if fitted else None,
+                given_away=len(given_away[key] - pairs[key].keys()),
+                gained=count_questions(row for row in before if row.correct) if controlled else None,
+            )
+        )
     terms.sort(key=lambda term: (-(term.p_unknown or 0), term.without.value if term.without else 1))
     return terms, fitted.count if fitted else None
 
@@ -86,7 +113,8 @@ def terms_table(terms: Sequence[Term]) -> Table:
     ]
     note = (
         "P(unknown) is the probability that the meaning helps on this term, going by its own answers and by how the "
-        "other terms fare. Above 50% the term is listed as not known."
+        "other terms fare. Above 50% the term is listed as not known. "
+        "Questions that the model also answers with the term masked do not count."
     )
     header = ["term", "", "P(unknown)", "items", "without the meaning", "with it", "chance"]
     return Table("Terms, in % [95% interval]", header, rows, note, text_columns=2)
@@ -95,9 +123,18 @@ def terms_table(terms: Sequence[Term]) -> Table:
 def csv_rows(terms: Sequence[Term]) -> list[Sequence[object]]:
     sides = [f"{side}{end}" for side in ("base", "gold") for end in ("", "_low", "_high")]
     return [
-        ["term", "standing", "items", "chance", *sides, "p_unknown"],
+        ["term", "standing", "items", "chance", *sides, "p_unknown", "given_away"],
         *(
-            [t.name, t.status, t.items, t.chance or None, *_ends(t.without), *_ends(t.with_meaning), t.p_unknown]
+            [
+                t.name,
+                t.status,
+                t.items,
+                t.chance or None,
+                *_ends(t.without),
+                *_ends(t.with_meaning),
+                t.p_unknown,
+                t.given_away,
+            ]
             for t in terms
         ),
     ]
@@ -105,6 +142,10 @@ def csv_rows(terms: Sequence[Term]) -> list[Sequence[object]]:
 
 def _ends(found: Estimate | None) -> list[float | None]:
     return [found.value, found.low, found.high] if found else [None] * 3
+
+
+def _chance(row: Row) -> float:
+    return 1 / len(row.options) if row.options else 0.5 * isinstance(row.gold, bool)
 
 
 def _is_readable(row: Row) -> bool:

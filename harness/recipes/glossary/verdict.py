@@ -6,8 +6,8 @@ The evidence is the gap between its accuracy without the meanings (BASE) and wit
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.adapt.comparison import BASE, GOLD, SLIGHT_GAP, RemedyComparison
-from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of
+from harness.adapt.comparison import GOLD, SLIGHT_GAP, RemedyComparison
+from harness.recipes.glossary.terms import Term, TermStatus, terms_of
 from harness.results.figures import RATE, counted, number
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate
@@ -29,16 +29,18 @@ class TermsVerdict:
         return (estimate_metrics("terms/unknown", self.unknown) if self.unknown else full_range) | counts
 
 
-def verdict_on(model: str, compared: RemedyComparison) -> TermsVerdict:
-    can_judge = not (compared.warnings or _guesses_with_meanings(compared))
-    terms, unknown = terms_of(compared.run_of(BASE), compared.run_of(GOLD), can_judge)
+def verdict_on(model: str, *studies: RemedyComparison) -> TermsVerdict:
+    """Each study asks other questions on the same terms. The answers of all that can show anything are pooled."""
+    sound = [study for study in studies if not (study.warnings or _guesses_with_meanings(study))]
+    can_judge, compared = bool(sound), (sound or studies)[0]
+    terms, unknown = terms_of(sound or studies, can_judge)
     sentences = [] if compared.warnings else _answer(model, compared, terms, unknown)
     if missed := _names_with(terms, TermStatus.MISSED):
         sentences.append(f"It is at chance even with the meaning on {_listed(missed)}, so check their questions.")
     if can_judge and (untested := _names_with(terms, TermStatus.UNTESTED)):
         sentences.append(
-            f"{len(untested)} of the terms {'has' if len(untested) == 1 else 'have'} fewer than {FEWEST_ITEMS} items, "
-            "too few to judge singly."
+            f"{len(untested)} of the terms {'has' if len(untested) == 1 else 'have'} too few items that need the "
+            "term to judge singly."
         )
     return TermsVerdict(terms, unknown, sentences)
 

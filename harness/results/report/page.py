@@ -45,6 +45,7 @@ _PROMPTS = {
     "BASE": "the question alone",
     "PLACEBO": "the term is named, with another term's meaning",
     "GOLD": "the term is named, with its true meaning",
+    "MASKED": "a made-up word stands in place of the term",
     "FEW_SHOT": "worked examples come first",
     "FEW_SHOT_GOLD": "worked examples, and the term's true meaning",
     "NAMED": "the term is named, and nothing more is said",

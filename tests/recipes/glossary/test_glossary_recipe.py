@@ -88,7 +88,7 @@ def test_it_pauses_for_review_and_goes_on_with_the_items_that_passed(cli, tmp_pa
 def test_mistakes_and_a_dry_run_cost_no_call(cli, tmp_path):
     teacher, model = Script(Generator().reply), Script(lambda request: "A")
     command = [*RECIPE, f"data={glossary(tmp_path, 3)}", *QUICK, *model.arguments()]
-    assert "model@teacher=" in cli.refused(*command)
+    assert "at least 4 terms" in cli.refused(*command)
     assert "rag.top" in cli.refused(*command, *teacher.arguments("teacher"), "rag.top=many")
     assert "Leave out prompt=" in cli.refused(*command, *teacher.arguments("teacher"), "prompt=GOLD")
     assert "Nothing was called" in cli(*command, *teacher.arguments("teacher"), "dry_run=true").stdout
