@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	$(BIN)/python -m harness
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-wheel: $(INSTALLED)
 	$(BIN)/python -m pytest -m wheel tests/test_install.py

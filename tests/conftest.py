@@ -32,6 +32,12 @@ ROOT = Path(__file__).parents[1]
 gc.set_threshold(50_000)  # as harness/__main__.py does
 
 
+def pytest_collection_modifyitems(items):
+    """The slow folders go first, so that the workers end together on quick files."""
+    slow = ("releases", "adapt", "models", "review", "cli", "results", "recipes")
+    items.sort(key=lambda item: [*slow, top := item.path.relative_to(ROOT).parts[1]].index(top))
+
+
 @dataclass
 class Outcome:
     status: int

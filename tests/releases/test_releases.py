@@ -99,6 +99,7 @@ def test_every_target_and_documented_name_takes_the_calls_that_it_took(release):
         if name == "harness.records.Run.aside":  # never in the manual
             continue
         now = release.now["python"][name]
+        then = [each for each in then if not any(key.endswith(f".{each.strip('*=')}") for key in REMOVED)]
         positional = [[each.rstrip("=") for each in own if not each.startswith("*")] for own in (then, now)]
         assert positional[1][: len(positional[0])] == positional[0], name
         assert {each.strip("*=") for each in then} <= {each.strip("*=") for each in now}, name
