@@ -82,12 +82,10 @@ def pass_at(k: int, outcomes: Sequence[bool]) -> float:
 
 def majority(rows: Iterable[Row]) -> float:
     """Whether the commonest answer is right. A tie counts as a fair draw would, and no answer is no vote."""
-    votes: dict[str, list[bool]] = defaultdict(list)
-    for row in rows:
-        if row.status is Status.OK and (answer := str(row.answer)):
-            votes[normalised(answer)].append(bool(row.correct))
-    most = max(map(len, votes.values()), default=0)
-    return fmean(fmean(outcomes) for outcomes in votes.values() if len(outcomes) == most) if votes else 0.0
+    answered = [row for row in rows if row.status is Status.OK and str(row.answer)]
+    votes = group_by(answered, lambda row: normalised(str(row.answer))).values()
+    most = max(map(len, votes), default=0)
+    return fmean(fmean(_outcomes(alike, False)) for alike in votes if len(alike) == most) if votes else 0.0
 
 
 def _outcomes(rows: Iterable[Row], failed_as: bool) -> list[bool]:

@@ -1,6 +1,6 @@
 """The answers set against the gold: which items each rule keeps, how far reviewers agree, and the tables of both."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from harness.review.benchmark import Benchmark
 from harness.serial import digest
 from harness.stats.agreement import rater_agreement
 from harness.stats.intervals import bounded_estimate, spread
+from harness.tasks.items import group_by
 from harness.tasks.newterm.answers import Answer, Given, Reviewer
 from harness.tasks.newterm.files import read_record
 from harness.tasks.newterm.reviews import Reviewed, read_answers, with_answers
@@ -61,10 +62,7 @@ class Tally:
         return latest.isoformat() > str(self.exported.get("exported"))
 
     def by_task(self) -> dict[str, list[Reviewed]]:
-        tasks = defaultdict(list)
-        for item in self.items:
-            tasks[item.entry.question.task].append(item)
-        return tasks
+        return group_by(self.items, lambda item: item.entry.question.task)
 
 
 def tally(benchmark: Benchmark) -> Tally:

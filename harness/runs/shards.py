@@ -1,7 +1,7 @@
 """Gathering what a sweep's jobs wrote: shards are merged, and the runs compared. Safe to repeat."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -14,6 +14,7 @@ from harness.runs import evaluation
 from harness.runs.context import Context, run_inside
 from harness.runs.evaluation import finish_group
 from harness.serial import digest
+from harness.tasks.items import group_by
 
 _ENDED = (State.COMPLETE, State.INCOMPLETE)
 
@@ -23,11 +24,9 @@ def gather_sweep(sweep: Run) -> None:
     already_merged = [run.merged_from for run in runs if run.state in _ENDED]
     if missing := sweep.cells - sum(not run.merged_from for run in runs):
         sweep.fall_short(f"{missing} of {sweep.cells} cells have not started.")
-    sets: dict[str, list[Run]] = defaultdict(list)
-    for shard in sorted((run for run in runs if run.is_shard), key=lambda run: run.settings.shard or 0):
-        if shard.state in _ENDED:
-            sets[digest(shard.config | {"shard": None})].append(shard)
-    for shards in sets.values():
+    ended = [run for run in runs if run.is_shard and run.state in _ENDED]
+    ended.sort(key=lambda shard: shard.settings.shard or 0)
+    for shards in group_by(ended, lambda shard: digest(shard.config | {"shard": None})).values():
         if len(shards) == shards[0].settings.shards and [shard.id for shard in shards] not in already_merged:
             name = re.sub(r"_?shard\d+_\w+$", "", shards[0].folder.name)
             run_inside(

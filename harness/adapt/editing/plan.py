@@ -7,7 +7,7 @@ from typing import Any, Literal
 from harness.errors import require
 from harness.models.embeddings import encodable
 from harness.records import Sense
-from harness.tasks.items import term_key
+from harness.tasks.items import group_by, term_key
 from harness.templating import render
 
 Method = Literal["rome", "memit"]
@@ -106,9 +106,7 @@ class Fact:
 
 def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target: str) -> list[Fact]:
     """The senses of a term share a key, and would overwrite each other. So they become one target."""
-    by_term: dict[str, list[Sense]] = {}
-    for sense in senses:
-        by_term.setdefault(sense.term, []).append(sense)
+    by_term = group_by(senses, lambda sense: sense.term)
     # Found through the template, since a search would also find "at" in "What".
     before = render(question, term=_MARK).partition(_MARK)[0]
     facts = []
@@ -136,9 +134,7 @@ def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target:
 
 def in_groups(facts: Sequence[Fact], size: int | None) -> list[list[Fact]]:
     """The last group may be smaller. Spellings that a benchmark takes for one term stay together, and count once."""
-    by_key: dict[str, list[Fact]] = {}
-    for fact in facts:
-        by_key.setdefault(term_key(fact.term), []).append(fact)
+    by_key = group_by(facts, lambda fact: term_key(fact.term))
     terms, size = list(by_key.values()), size or len(by_key)
     return [
         [fact for term_facts in terms[start : start + size] for fact in term_facts]

@@ -27,7 +27,7 @@ from harness.records import Message, Reply, Request, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
 from harness.serial import digest, write_json, write_jsonl
-from harness.tasks.items import term_key
+from harness.tasks.items import group_by, term_key
 from harness.templating import render
 
 BUNDLED = paths.DATA / "samples" / "newterm" / "sentences.jsonl"
@@ -228,10 +228,8 @@ def drop_unusable(sentences: Iterable[Sentence], questions: Sequence[Question], 
 
 def divide(sentences: Sequence[Sentence], taught: Collection[str], held_out: int, seed: int) -> list[Sentence]:
     """Gives the remaining sentences their use. A taught sense keeps at least half of its own to train on."""
-    by_sense = defaultdict(list)
-    for sentence in sentences:
-        if not sentence.fate:
-            by_sense[sentence.term, sentence.meaning].append(sentence)
+    undecided = [sentence for sentence in sentences if not sentence.fate]
+    by_sense = group_by(undecided, lambda sentence: (sentence.term, sentence.meaning))
     fates = {}
     for (term, _), of_sense in by_sense.items():
         measured, rest = (HELD_OUT, TRAINED) if term in taught else (UNTAUGHT, SPARE)

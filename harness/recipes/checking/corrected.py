@@ -1,7 +1,6 @@
 """recipe=corrected: a run's accuracy as people would have given it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -20,6 +19,7 @@ from harness.results.present import present
 from harness.serial import seeded
 from harness.settings import check_type
 from harness.stats.agreement import corrected_accuracy
+from harness.tasks.items import group_by
 
 FEWEST_LABELS = 20
 # A random part is refused in about 1 case of 1,000 and warned of in 1 of 50.
@@ -90,10 +90,7 @@ def _asked(row: Row) -> str:
 
 
 def _by_question(rows: Sequence[Row]) -> list[list[int]]:
-    indices = defaultdict(list)
-    for index, row in enumerate(rows):
-        indices[question_key(_asked(row))].append(index)
-    return list(indices.values())
+    return list(group_by(range(len(rows)), lambda index: question_key(_asked(rows[index]))).values())
 
 
 def _export_sample(run: Run, rows: list[Row], size: int) -> None:

@@ -1,7 +1,6 @@
 """The run's items, each drawn when it is needed, and its context fitted to a model's window when it is played."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, zip_longest
@@ -10,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from harness.records import Form, Item
 from harness.serial import seeded
+from harness.tasks.items import group_by
 from harness.tasks.quacer.graph.graph import Edge
 from harness.tasks.quacer.questions import Corpus, Distribution, Evidence, Question, Sentence
 from harness.tasks.quacer.text import mentions
@@ -35,10 +35,8 @@ class Context:
 
     def blocks(self, kept: int) -> list[tuple[str, str]]:
         """Each block's title and text, with its sentences in their own order."""
-        blocks = defaultdict(list)
-        for passage in sorted(self.passages[:kept]):
-            blocks[passage.block, passage.title].append(passage.text)
-        return [(title, " ".join(texts)) for (_, title), texts in blocks.items()]
+        blocks = group_by(sorted(self.passages[:kept]), lambda passage: (passage.block, passage.title))
+        return [(title, " ".join(passage.text for passage in block)) for (_, title), block in blocks.items()]
 
 
 def context_of(question: Question, corpus: Corpus, characters: int, shuffler: Random | None) -> Context:
