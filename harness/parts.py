@@ -7,7 +7,6 @@ the model's `room` function, or a second model (`grader`, `provider`, `teacher`,
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
-from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -174,11 +173,9 @@ class Task(ABC):
         request = replace(request, item_id=item.id, draw=request.draw + item.draw)
         return prompt.episode(item, request, await model.reply(request))
 
-    async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
+    def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
         """Yield the run's rows. A task that stops early overrides this, and stops reading from `play`."""
-        async with aclosing(play(items, None)) as rows:
-            async for row in rows:
-                yield row
+        return play(items, None)
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
         """One row's value for each measure. A measure that does not apply to the row is left out."""

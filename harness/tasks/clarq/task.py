@@ -1,7 +1,6 @@
 """The ClarQ-LLM task: which quests to play, under which rules, and what to measure."""
 
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -128,10 +127,8 @@ class ClarQ(Task):
             keep_cut_turns=self.keep_cut_turns,
         ).play()
 
-    async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
-        async with aclosing(play(items, 1 if self.person else self.at_once)) as rows:
-            async for row in rows:
-                yield row
+    def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
+        return play(items, 1 if self.person else self.at_once)
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
         if verdict.correct is None:

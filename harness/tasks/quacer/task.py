@@ -122,12 +122,10 @@ class QuaCer(Task):
         episode = prompt.episode(item, request, reply)
         return replace(episode, details={**details, **episode.details})
 
-    async def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
-        if self.gate is None:
-            async with aclosing(super().conduct(items, play)) as rows:
-                async for row in rows:
-                    yield row
-            return
+    def conduct(self, items: Sequence[Item], play: Play) -> AsyncGenerator[Row, None]:
+        return play(items, None) if self.gate is None else self._until_decided(play)
+
+    async def _until_decided(self, play: Play) -> AsyncGenerator[Row, None]:
         for pivot in self._plan.counts:
             hits = n = 0
             async with aclosing(play(self.draws.around(pivot), self.gate_window)) as rows:
