@@ -128,6 +128,11 @@ class Request:
     # A JSON schema for the reply, also outside the key. Not every model enforces it, so the caller checks the reply.
     schema: Mapping[str, Any] | None = field(default=None, compare=False)
 
+    @classmethod
+    def of(cls, text: str, **options: Any) -> "Request":
+        """A request of one message from the user."""
+        return cls(messages=(Message(role="user", content=text),), **options)
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Reply:

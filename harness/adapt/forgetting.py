@@ -9,7 +9,7 @@ from harness.adapt.remedy import Treatment
 from harness.data.tables import read_text
 from harness.entry import Entry
 from harness.errors import require
-from harness.records import Config, Message, Request, Run
+from harness.records import Config, Request, Run
 from harness.results.compare.differences import compare
 from harness.runs.config import compose, with_room_to_reply
 from harness.runs.context import Context
@@ -48,10 +48,7 @@ class Forgetting:
     def __post_init__(self) -> None:
         require(self.limit is None or self.limit > 0, "forgetting.limit must be at least 1.")
         self._passages = read_passages(located(self.text, "text.txt"))[: self.limit] if self.text else []
-        self._requests = [
-            Request(messages=(Message(role="user", content=opening),), candidates=(rest,))
-            for opening, rest in self._passages
-        ]
+        self._requests = [Request.of(opening, candidates=(rest,)) for opening, rest in self._passages]
         if self.questions:
             config = self.run.config
             self._quiz = compose([f"task={self.task}"]) | {key: config[key] for key in _FROM_THE_COMMAND}

@@ -16,7 +16,7 @@ from harness.mine.candidates import Candidate, Counts, general_rate, key_of, phr
 from harness.mine.definitions import defined_in, long_forms, sentences_in
 from harness.mine.passages import CODE, Paragraph, read_paragraphs
 from harness.progress import progress
-from harness.records import Message, Request, Status
+from harness.records import Request, Status
 from harness.report import Report, Table
 from harness.results.figures import counted, prose
 from harness.results.present import present
@@ -161,12 +161,7 @@ def _ask_the_teacher(ctx: Context, entries: Sequence[Entry], most: int, prompt: 
     """The teacher has to name the passage that its meaning rests on. If it finds none, the row is left to a person."""
     shown = [[*entry.defining, *entry.using][:most] for entry in entries]
     requests = [
-        Request(
-            messages=(
-                Message(role="user", content=render(prompt, term=entry.term, passages=[text for text, _ in evidence])),
-            ),
-            item_id=entry.term,
-        )
+        Request.of(render(prompt, term=entry.term, passages=[text for text, _ in evidence]), item_id=entry.term)
         for entry, evidence in zip(entries, shown, strict=True)
     ]
     if ctx.settings.dry_run:

@@ -8,13 +8,13 @@ from harness.errors import Halt, Outage, require
 from harness.models.hosted.model import HostedModel
 from harness.models.hosted.pool import Key, say
 from harness.models.hosted.retry import Fault
-from harness.records import Message, Request, Run
+from harness.records import Request, Run
 from harness.runs.assembly import Parts
 from harness.runs.context import Context
 from harness.runs.evaluation import evaluate
 from harness.runs.spending import key_table
 
-PROBE = Request(messages=(Message(role="user", content="Reply with OK."),))
+PROBE = Request.of("Reply with OK.")
 
 
 def multikey(run: Run, ctx: Context) -> None:

@@ -116,7 +116,7 @@ class Translator:
                 prompt = render(
                     prompts[kind], text=text, term=question.term, meaning=question.meaning, language=language
                 )
-                self._wanted[question.key, text] = kind, Request(messages=({"role": "user", "content": prompt},))
+                self._wanted[question.key, text] = kind, Request.of(prompt)
         # Equal requests, as for a meaning that three tasks share, are one call to the stored model.
         self._requests = [request for _, request in self._wanted.values()]
 

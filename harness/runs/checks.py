@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from harness.errors import UserError
 from harness.parts import Judge, Model, Penalty, Prompt, Task
-from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
+from harness.records import Dataset, Episode, Form, Item, Reply, Request, Status, Verdict
 from harness.report import Note
 from harness.tasks.items import numbered_repeats, with_any_placebos
 
@@ -189,8 +189,7 @@ def _values(values: Any) -> dict[str, float]:
 
 
 def _request(request: Any) -> Request:
-    if isinstance(request, str):
-        request = Request(messages=(Message(role="user", content=request),))
+    request = Request.of(request) if isinstance(request, str) else request
     _demand(isinstance(request, Request), f"it returned {_shown(request)}. Return Request(messages=(...,))")
     _demand(
         isinstance(request.messages, list | tuple)

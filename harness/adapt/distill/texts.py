@@ -35,8 +35,8 @@ class Example(TrainingRow):
 def sentence_requests(wording: Mapping[str, Any], senses: Sequence[Sense], count: int) -> list[Request]:
     """One sentence a call, since a small model cannot keep to a list. Each call gets a cue of its own."""
     return [
-        Request(
-            messages=(Message(role="user", content=render(wording["write"], term=s.term, meaning=s.meaning, cue=cue)),),
+        Request.of(
+            render(wording["write"], term=s.term, meaning=s.meaning, cue=cue),
             temperature=0.8,
             draw=number // len(wording["cues"]),
             item_id=s.term,

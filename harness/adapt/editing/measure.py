@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.adapt.editing.plan import Fact
-from harness.records import SECOND_MODELS, Measure, Message, Request, Run
+from harness.records import SECOND_MODELS, Measure, Request, Run
 from harness.report import Curves, Report, Table
 from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
@@ -47,7 +47,7 @@ class Examiner:
         asked += [(fact, True, fact.paraphrase) for fact in facts if paraphrases]
         changes = _GREEDY | {"chat_template": "none", "max_tokens": self.max_tokens, "edits": file and str(file)}
         ctx = self.ctx.changed(dict.fromkeys(SECOND_MODELS) | {"model": self.ctx.settings.model | changes})
-        requests = [Request(messages=(Message(role="user", content=text),), item_id=f.term) for f, _, text in asked]
+        requests = [Request.of(text, item_id=fact.term) for fact, _, text in asked]
         replies = [reply.text for reply in ctx.ask("model", requests, f"definitions, {edits} edits")]
         texts = [*map(trimmed, replies), *(fact.target for fact, _, _ in asked)]
         vectors = ctx.embed(self.embedder, texts)

@@ -19,7 +19,7 @@ from harness.models.embeddings import embedding_version, encodable
 from harness.models.local import weights
 from harness.models.local.model import LocalModel
 from harness.parts import Model
-from harness.records import Message, Request, Sense
+from harness.records import Request, Sense
 from harness.runs.first_pass import estimate_requests
 from harness.serial import seeded, write_jsonl
 from harness.settings import NonEmpty
@@ -86,9 +86,7 @@ class Editing(Remedy):
     def rehearse(self, lesson: RemedyInput) -> Outcome:
         facts, run = self.facts(lesson.senses), lesson.run
         groups, stand_in = self._groups(lesson, facts), untrained(lesson.ctx, self.name)
-        asked = [
-            Request(messages=(Message(role="user", content=q),)) for f in facts for q in (f.question, f.paraphrase)
-        ]
+        asked = [Request.of(text) for fact in facts for text in (fact.question, fact.paraphrase)]
         for treatment in (Treatment(), stand_in):
             plain = Treatment(model=treatment.model | {"chat_template": "none", "max_tokens": self.max_tokens})
             estimate_requests(run, plain.applied_to(run.config, self.name), "model", asked)

@@ -23,7 +23,7 @@ from harness.data.replies import plain, tidy
 from harness.data.tables import column_key, read_table
 from harness.data.terms import UNSPACED, find_term
 from harness.errors import UserError, require
-from harness.records import Message, Reply, Request, Sense, Status
+from harness.records import Reply, Request, Sense, Status
 from harness.runs.cache import cache_folder
 from harness.runs.context import Context
 from harness.serial import digest, write_json, write_jsonl
@@ -108,10 +108,7 @@ def teacher_requests(ctx: Context, settings: Settings, senses: Sequence[Sense]) 
     if teacher.get("max_tokens"):
         teacher["max_tokens"] = max(teacher["max_tokens"], count * settings.tokens_per_sentence)
     asked = [render(settings.wording["teacher"], term=s.term, meaning=s.meaning, count=count) for s in senses]
-    requests = [
-        Request(messages=(Message(role="user", content=text),), item_id=sense.term)
-        for sense, text in zip(senses, asked, strict=True)
-    ]
+    requests = [Request.of(text, item_id=sense.term) for sense, text in zip(senses, asked, strict=True)]
     return ctx.changed({"teacher": teacher}), requests
 
 

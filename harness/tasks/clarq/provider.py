@@ -11,7 +11,7 @@ from harness.data.replies import final_answer, last_object
 from harness.data.schemas import schema_problem
 from harness.errors import require
 from harness.parts import Model, ask_until
-from harness.records import Message, Reply, Request, Status
+from harness.records import Reply, Request, Status
 from harness.tasks.clarq import text
 from harness.tasks.clarq.quest import Fact, Quest, Wording
 
@@ -94,9 +94,10 @@ class DecisionReader:
                 return None
 
         def again(*_: object) -> Request:
-            return self._request(f"{question}\n{self.wording.say('again', problem=problems[-1])}")
+            return Request.of(f"{question}\n{self.wording.say('again', problem=problems[-1])}", item_id=self.item_id)
 
-        answer, replies = await ask_until(self.model, self._request(question), read, again, self.attempts)
+        request = Request.of(question, item_id=self.item_id)
+        answer, replies = await ask_until(self.model, request, read, again, self.attempts)
         self._count(replies)
         if answer is None:
             raise Unanswered(f"no usable reply to {name.upper()} in {self.attempts} attempts ({problems[-1]})")
@@ -105,16 +106,13 @@ class DecisionReader:
     async def _likeliest(self, question: str, call: Call) -> Answer:
         values = TURN_TYPES if call.kind == "digit" else (False, True)  # a tie gives nothing away
         words = map(str, values) if call.kind == "digit" else map(self.wording.say, ("word_no", "word_yes"))
-        reply = await self.model.reply(self._request(question, tuple(words)))
+        reply = await self.model.reply(Request.of(question, candidates=tuple(words), item_id=self.item_id))
         self._count([reply])
         if len(reply.logprobs) != len(values) or any(map(math.isnan, reply.logprobs)):
             raise Unanswered("no likelihood for each answer")
         if "lost_text" in reply.flags and len(set(reply.logprobs)) == 1:
             raise Unanswered("its tokenizer cannot tell the answers apart in this language")
         return Answer(values[reply.logprobs.index(max(reply.logprobs))])
-
-    def _request(self, question: str, candidates: tuple[str, ...] = ()) -> Request:
-        return Request(messages=(Message(role="user", content=question),), candidates=candidates, item_id=self.item_id)
 
     def _count(self, replies: Sequence[Reply]) -> None:
         for reply in replies:
