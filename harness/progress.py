@@ -13,7 +13,8 @@ _AT_ONCE = 1024  # as many as the runner keeps in flight
 
 
 def progress(label: str, total: int, **options: Any) -> "tqdm[Any]":
-    return tqdm(total=total, desc=label, mininterval=0.1 if sys.stderr.isatty() else 30, **options)
+    on_a_terminal = (options.get("file") or sys.stderr).isatty()
+    return tqdm(total=total, desc=label, mininterval=0.1 if on_a_terminal else 30, **options)
 
 
 async def each(label: str, work: Callable[[T], Awaitable[R]], subjects: Sequence[T]) -> list[R]:

@@ -38,6 +38,7 @@ from harness.adapt.lora.job import (
 from harness.errors import UserError, require
 from harness.models.local import prefix_tree, weights
 from harness.models.local.model import LocalModel
+from harness.progress import progress as progress_bar
 from harness.serial import seeded, utf8, write_whole
 from harness.settings import instantiate
 
@@ -245,14 +246,8 @@ def train(job: Job, screen: TextIO) -> None:
     if done and leads:
         print(f"Training goes on after step {done} of {job.steps}.", file=screen)
     save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
-    shown: dict[str, Any] = {"file": screen, "disable": not leads, "mininterval": 0.1 if screen.isatty() else 30}
-    with tqdm(
-        total=job.steps,
-        initial=done,
-        desc="Distilling" if job.teacher_prompts else "Training LoRA",
-        unit="step",
-        **shown,
-    ) as bar:
+    label = "Distilling" if job.teacher_prompts else "Training LoRA"
+    with progress_bar(label, job.steps, initial=done, unit="step", file=screen, disable=not leads) as bar:
         trainer.add_callback(Steps(job, progress, save, bar))
         try:
             trainer.train()

@@ -2,16 +2,15 @@
 
 import json
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
-from tqdm import tqdm
 
 from harness import paths
 from harness.errors import UserError, require
+from harness.progress import progress
 from harness.tasks.quacer.graph.raw import Contents, Naming
 from harness.tasks.quacer.graph.sources import Source
 from harness.tasks.quacer.text import fold, one_line
@@ -59,10 +58,9 @@ def _prepare(source: Source, path: Path) -> None:
     partial = path.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     size = sum(file.stat().st_size for file in set(source.files.values()))
-    redraw = 0.1 if sys.stderr.isatty() else 30
     try:
         with (
-            tqdm(total=size, desc="Preparing the graph", unit="B", unit_scale=True, mininterval=redraw) as bar,
+            progress("Preparing the graph", size, unit="B", unit_scale=True) as bar,
             closing(sqlite3.connect(partial)) as database,
         ):
             _load(database, source.read(source.files, bar))
