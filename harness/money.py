@@ -84,7 +84,7 @@ class Budget:
         self.ledger: Callable[[Amount], None] | None = None  # keeps the total where a kill does not lose it
         self._held = Amount()
         self._holders = 0
-        self._waiting: list[asyncio.Future[None]] = []
+        self._settled = asyncio.Event()
 
     @property
     def capped(self) -> bool:
@@ -110,8 +110,7 @@ class Budget:
         return True
 
     async def next_settlement(self) -> None:
-        self._waiting.append(asyncio.get_running_loop().create_future())
-        await self._waiting[-1]
+        await self._settled.wait()
 
     def write_down(self) -> None:
         """Called before a call is sent too, since after a kill those in flight count in full."""
@@ -122,10 +121,8 @@ class Budget:
         self._holders -= 1
         self._held = self._held.plus(held, -1) if self._holders else Amount()
         self.spent = self.spent.plus(spent)
-        waiting, self._waiting = self._waiting, []
-        for waiter in waiting:
-            if not waiter.done():
-                waiter.set_result(None)
+        self._settled.set()
+        self._settled = asyncio.Event()  # not cleared, since an event keeps to one loop and a budget outlives it
 
 
 @dataclass
