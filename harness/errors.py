@@ -47,9 +47,9 @@ def require_readable(stored: object, version: int, latest: int) -> None:
         raise UserError(f"{stored} has format version {version}, from a later harness. Upgrade to read it.")
 
 
-def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """`purpose` opens the message, as in "model.bits". An extra that is not listed above names its `modules`."""
-    if missing := [module for module in modules or EXTRAS[extra] if find_spec(module) is None]:
+def require_extra(extra: str, purpose: str) -> None:
+    """`purpose` opens the message, as in "model.bits"."""
+    if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
         raise UserError(
             f"{purpose} needs {missing[0]}, from the extra '{extra}'. Install it with:\n  {_install(extra)}"
         )

@@ -37,11 +37,11 @@ def add_column(table: Table, path: str) -> bool:
     return True
 
 
-def paths_to(fields: Mapping[str, Any], names: Collection[str], depth: int = _DEPTH_SEARCHED) -> list[str]:
+def paths_to(fields: Mapping[str, Any], names: Collection[str]) -> list[str]:
     """The paths to the fields with one of these names, of those that are nearest the top."""
     keys = set(map(column_key, names))
     level = [(name, value) for name, value in fields.items() if isinstance(value, dict)]
-    for _ in range(depth - 1):
+    for _ in range(_DEPTH_SEARCHED - 1):
         inner = [(f"{path}.{name}", name, value) for path, node in level for name, value in node.items()]
         if found := [path for path, name, _ in inner if column_key(str(name)) in keys]:
             return found

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
@@ -59,7 +58,6 @@ def encodable(text: str) -> str:
 @cache
 def local_encoder(kind: str, checkpoint: Checkpoint) -> Any:
     """A SentenceTransformer or a CrossEncoder, loaded once for the process."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import sentence_transformers
     import transformers
 

@@ -21,8 +21,8 @@ def entry(number: int, term: str, meaning: str) -> Record:
     return Record(number, {"term": term, "meaning": meaning})
 
 
-def first_gap(line: str, gaps: Sequence[str] = _GAPS) -> str | None:
-    starts = {gap: found.start() for gap in gaps if (found := re.search(gap, line))}
+def first_gap(line: str) -> str | None:
+    starts = {gap: found.start() for gap in _GAPS if (found := re.search(gap, line))}
     return min(starts, key=lambda gap: starts[gap], default=None)
 
 
