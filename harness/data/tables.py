@@ -213,14 +213,10 @@ def read_dataset(data: str, subset: str | None, split: str | None, revision: str
         ) from error
     rows = splits
     if isinstance(splits, dict):
-        split = split or _obvious_split(splits)
+        split = split or (next(iter(splits)) if len(splits) == 1 else "test")
         if split not in splits:
             raise NoSuchSplit(f"{name} has the splits {', '.join(splits)}. Choose one with task.split=NAME.")
         rows = splits[split]
     require(len(rows) <= MAX_ROWS, f"{name} has more than the limit of {MAX_ROWS:,} rows.")
     shown = " ".join(filter(None, [name, subset, split and f"({split})"]))
     return Table(shown, [Record(*row) for row in enumerate(rows.to_list(), 1)], unit="row")
-
-
-def _obvious_split(splits: dict[str, Any]) -> str:
-    return next(iter(splits)) if len(splits) == 1 else "test"

@@ -26,6 +26,7 @@ class Tracker:
         self.address = ""  # the path on MLflow's site to the last run that was mirrored
         self.experiment = experiment  # changes if MLflow has a deleted one of this name
         self._has_begun = False
+        search_path = filter(None, [str(Path(__file__).resolve().parents[2]), os.getenv("PYTHONPATH")])
         self._helper = subprocess.Popen(
             [sys.executable, "-P", "-m", "harness.results.mlflow_mirror", experiment, *["--traces"] * traces],
             stdin=subprocess.PIPE,
@@ -33,10 +34,7 @@ class Tracker:
             stderr=subprocess.DEVNULL,
             encoding="ascii",
             errors="replace",
-            env={
-                **os.environ,
-                "PYTHONPATH": os.pathsep.join(filter(None, [_package_parent(), os.getenv("PYTHONPATH")])),
-            },
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path)},
             start_new_session=True,  # Ctrl-C is for the run; what was done is still mirrored
         )
 
@@ -70,7 +68,3 @@ def link(address: str) -> str:
     """The URL of this address on MLflow's site, or an empty string if the site is unknown."""
     site = os.environ.get("MLFLOW_TRACKING_URI") or USUAL_SITE
     return f"{re.sub(r'://[^/]*@', '://', site).rstrip('/')}/{address}" if site.startswith("http") and address else ""
-
-
-def _package_parent() -> str:
-    return str(Path(__file__).resolve().parents[2])

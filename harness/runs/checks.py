@@ -6,13 +6,13 @@ An obvious spelling, such as a list for a tuple, is accepted. Anything else name
 import inspect
 import json
 import math
-import reprlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from itertools import islice
 from numbers import Real
+from reprlib import repr as _shown
 from string import ascii_uppercase
 from typing import Any, TypeVar
 
@@ -288,10 +288,6 @@ def _unboxed(value: Any) -> Any:
 
 def _is_many(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-
-
-def _shown(value: Any) -> str:
-    return reprlib.repr(value)
 
 
 def _demand(condition: object, problem: str) -> None:

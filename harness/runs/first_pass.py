@@ -13,7 +13,7 @@ from tabulate import tabulate
 from harness.invocation import current
 from harness.models.stored import NOT_ASKED, StoredModel
 from harness.money import likely_tokens, shown
-from harness.parts import Batches, Task
+from harness.parts import Task
 from harness.records import Config, Dataset, Form, Reply, Request, Run
 from harness.results import folder
 from harness.results.figures import is_rate, prose
@@ -38,7 +38,9 @@ async def first_pass(parts: Parts, dataset: Dataset, stand_ins: Mapping[str, Cal
 
 async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
     """Fills the store through the batch APIs. A grader's requests follow from replies, so it can take rounds."""
-    batches = {role: own for role, stored in parts.models.items() if (own := _batches(stored, role))}
+    # A batch is metered by its model. Any other class may use the name `batches` for its own ends.
+    metered = {role: stored for role, stored in parts.models.items() if stored.meters_itself}
+    batches = {role: api for role, stored in metered.items() if (api := stored.model.batches(stored, role))}
     wanted: dict[str, dict[str, Request]] = {role: {} for role in batches}
     while batches and not parts.models.stop.reason:
         await first_pass(parts, dataset, {role: _collector(requests) for role, requests in wanted.items()})
@@ -54,11 +56,6 @@ async def fetch_batches(parts: Parts, dataset: Dataset) -> None:
 
 STAND_IN = "(the model's reply)"
 Plan = Mapping[str, Mapping[str, float]]  # role → figures
-
-
-def _batches(stored: StoredModel, role: str) -> Batches | None:
-    """A batch is metered by its model. Any other class may use the name `batches` for its own ends."""
-    return stored.model.batches(stored, role) if stored.meters_itself else None
 
 
 def _collector(requests: dict[str, Request]) -> Callable[[str, Request], Reply]:

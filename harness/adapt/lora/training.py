@@ -302,7 +302,7 @@ def _arguments(job: Job, needed: weights.Weights) -> Any:
 def _with_adapter(job: Job, needed: weights.Weights) -> Any:
     if needed.device.startswith("cuda") and job.settings.processes > 1:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
-    network = weights.trainable(needed)
+    network = weights.load(needed, training=True)
     network.config.use_cache = False
     for module in network.modules() if job.teacher_prompts else ():  # dropout would make the two models differ
         if isinstance(module, torch.nn.Dropout):

@@ -94,13 +94,8 @@ class _Loaded:
 def network(weights: Weights) -> Any:
     loaded = weights.resident.setdefault(weights, _Loaded())
     if loaded.network is None:
-        loaded.network = _load(weights)
+        loaded.network = load(weights)
     return loaded.network
-
-
-def trainable(weights: Weights) -> Any:
-    """A copy of its own, since training changes it."""
-    return _load(weights, training=True)
 
 
 def turn(weights: Weights) -> threading.Lock:
@@ -166,7 +161,8 @@ def _bar_that_clears(bar: Any, arguments: tuple[Any, ...], options: dict[str, An
     return bar(*arguments, **{**options, "leave": False, "disable": None})
 
 
-def _load(weights: Weights, training: bool = False) -> Any:
+def load(weights: Weights, training: bool = False) -> Any:
+    """A new copy that nothing else shares, which training may change."""
     import torch
 
     from harness.models.local import int8, prefix_tree

@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 
 from harness.money import shown as money
-from harness.records import SECOND_MODELS, Row, Run, State
+from harness.records import SECOND_MODELS, Run, State
 from harness.report import Table, is_warning
 from harness.results import folder
 from harness.results.compare.entries import all_settings
@@ -263,7 +263,7 @@ def samples_index(runs: Sequence[tuple[str, Run]], first: tuple[int, int | None]
         {
             "label": label,
             "items": [items.setdefault(identity(row), len(items)) for row in run.rows] if len(runs) > 1 else [],
-            "outcomes": [outcomes.setdefault(_outcome(row), len(outcomes)) for row in run.rows],
+            "outcomes": [outcomes.setdefault(words(outcome_of(row)), len(outcomes)) for row in run.rows],
             "terms": [terms.setdefault(term_key(row.term), len(terms)) for row in run.rows],
             "groupings": [groupings.setdefault(tuple(row.groups.items()), len(groupings)) for row in run.rows],
         }
@@ -286,7 +286,3 @@ def sample_pieces(runs: Sequence[tuple[str, Run]]) -> Iterator[tuple[int, str]]:
                 piece = base64.b64encode(gzip.compress(lines, compresslevel=4, mtime=0)).decode()
                 room -= len(piece)
                 yield place, piece
-
-
-def _outcome(row: Row) -> str:
-    return outcome_of(row).replace("_", " ")

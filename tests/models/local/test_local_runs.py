@@ -99,7 +99,7 @@ def test_new_weights_under_the_same_name_are_asked_again(cli, tmp_path):
 
 def test_a_sweep_loads_each_model_once_and_frees_it(cli, tmp_path, monkeypatch):
     names = ",".join(str(save_tiny_model(tmp_path / name, seed=seed)) for seed, name in enumerate("ab"))
-    load, alive_at_load = weights._load, []
+    load, alive_at_load = weights.load, []
 
     def networks():
         gc.collect()
@@ -111,7 +111,7 @@ def test_a_sweep_loads_each_model_once_and_frees_it(cli, tmp_path, monkeypatch):
 
     weights.release()
     before = networks()
-    monkeypatch.setattr(weights, "_load", counting)
+    monkeypatch.setattr(weights, "load", counting)
     outcome = cli("-m", *SMALL, "prompt=BASE,GOLD", "model=hf", f"model.name={names}", "prompt.answer=letter")
     assert len(outcome.cells) == 4
     assert alive_at_load == [before, before]
