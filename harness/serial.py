@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from harness.errors import UserError, require_readable
 from harness.redaction import hidden
 
 
@@ -48,6 +49,17 @@ def naming(path: Path) -> Iterator[None]:
 
 def write_json(path: Path, value: Any) -> None:
     write_whole(path, utf8(json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"))
+
+
+@contextmanager
+def versioned(content: str | bytes, where: object, latest: int, if_damaged: str) -> Iterator[Any]:
+    """Gives a stored JSON record to read. A missing or malformed field raises UserError with `if_damaged`."""
+    try:
+        record = json.loads(content)
+        require_readable(where, record["format_version"], latest)
+        yield record
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(if_damaged) from error
 
 
 def write_jsonl(path: Path, rows: Iterable[Any]) -> None:

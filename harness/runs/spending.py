@@ -1,6 +1,5 @@
 """A run's share of the budget, and its record of tokens and cost."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Any
 
 from harness import paths
 from harness.config import BudgetSettings
-from harness.errors import UserError, require, require_readable
+from harness.errors import require
 from harness.invocation import Invocation
 from harness.models.stored import StoredModel
 from harness.money import Amount, Budget, Usage, shown
@@ -17,7 +16,7 @@ from harness.records import Run
 from harness.redaction import hidden_in
 from harness.report import Report, Table
 from harness.runs import used_replies
-from harness.serial import digest, write_json
+from harness.serial import digest, versioned, write_json
 
 LEDGER_VERSION = 1
 _KEY_COLUMNS = {
@@ -103,12 +102,9 @@ def _keep_ledger(budget: Budget, command: Run, owner: Run) -> None:
 
 
 def _read_ledger(path: Path) -> Amount:
-    try:
-        record = json.loads(path.read_bytes())
-        require_readable(path, record["format_version"], LEDGER_VERSION)
+    damaged = f"{path} is damaged, so what this job has spent is unknown. Submit it anew."
+    with versioned(path.read_bytes(), path, LEDGER_VERSION, damaged) as record:
         return Amount(int(record["tokens"]), float(record["cost"]))
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged, so what this job has spent is unknown. Submit it anew.") from error
 
 
 def _report(run: Run, role: str, stored: StoredModel) -> None:

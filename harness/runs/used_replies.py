@@ -1,13 +1,11 @@
 """A run's record of the stored replies that it rests on, so that an export holds those and no others."""
 
-import json
 from collections.abc import Iterable
 
-from harness.errors import UserError, require_readable
 from harness.models.stored import StoredModel
 from harness.records import Run
 from harness.results.folder import USED_REPLIES
-from harness.serial import write_json
+from harness.serial import versioned, write_json
 
 FORMAT_VERSION = 1
 Used = dict[str, dict[str, str]]  # a model's folder in the store → a request's key → the reply's content hash
@@ -17,12 +15,9 @@ def read(run: Run) -> Used | None:
     """None if the run has no such record."""
     if not (path := run.folder / USED_REPLIES).is_file():
         return None
-    try:
-        record = json.loads(path.read_bytes())
-        require_readable(path, record["format_version"], FORMAT_VERSION)
+    damaged = f"{path} is damaged. Repeat that run; stored replies are reused."
+    with versioned(path.read_bytes(), path, FORMAT_VERSION, damaged) as record:
         return {name: dict(keys) for name, keys in record["stores"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path} is damaged. Repeat that run; stored replies are reused.") from error
 
 
 def add(run: Run, models: Iterable[StoredModel]) -> None:

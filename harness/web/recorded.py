@@ -4,7 +4,6 @@ web/<service, address, number of hits and query>.json
 """
 
 import asyncio
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -17,9 +16,9 @@ from typing import Literal
 from pydantic import PositiveFloat, PositiveInt
 
 from harness import paths
-from harness.errors import UserError, require, require_readable
+from harness.errors import UserError, require
 from harness.progress import progress
-from harness.serial import digest, write_json
+from harness.serial import digest, versioned, write_json
 from harness.web.client import Client, FetchError, may_connect, page_text
 from harness.web.search import SERVICES, Hit
 
@@ -130,12 +129,9 @@ class Web:
     def _read(self, query: str) -> Search | None:
         if not (path := self._path(query)).is_file():
             return None
-        try:
-            record = json.loads(path.read_bytes())
-            require_readable(path, record["format_version"], FORMAT_VERSION)
+        damaged = f"The record {path} is damaged. Delete it to search again."
+        with versioned(path.read_bytes(), path, FORMAT_VERSION, damaged) as record:
             return Search(**record["search"] | {"hits": [Hit(**hit) for hit in record["search"]["hits"]]})
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"The record {path} is damaged. Delete it to search again.") from error
 
 
 async def _with_text(client: Client, hit: Hit) -> Hit:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.adapt.lora.settings import Training
-from harness.errors import UserError, require_readable
+from harness.errors import UserError
 from harness.models.local import weights
 from harness.records import Config
-from harness.serial import write_json
+from harness.serial import versioned, write_json
 
 # The first family whose modules are all there is taken.
 _FAMILIES = {
@@ -106,13 +106,9 @@ def record_of(progress: Progress) -> dict[str, Any]:
 
 
 def progress_from(text: str | bytes, path: Path) -> Progress:
-    try:
-        record = json.loads(text)
-        require_readable(path, record["format_version"], FORMAT_VERSION)
+    with versioned(text, path, FORMAT_VERSION, damaged(path)) as record:
         return Progress(record["losses"], record["seconds"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path) from error
 
 
-def damaged(path: Path) -> UserError:
-    return UserError(f"{path} is damaged. Delete it, and the same command trains from the start.")
+def damaged(path: Path) -> str:
+    return f"{path} is damaged. Delete it, and the same command trains from the start."

@@ -146,7 +146,7 @@ def load_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any) -> P
                 if f"{name}/step" in saved:  # not so for a parameter that has had no gradient yet
                     state[number] = {key: file.get_tensor(f"{name}/{key}") for key in ("step", *_MOMENTS)}
     except (SafetensorError, KeyError, TypeError) as error:
-        raise damaged(path) from error
+        raise UserError(damaged(path)) from error
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return progress
 

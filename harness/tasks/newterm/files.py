@@ -15,7 +15,7 @@ from harness.data.tables import read_records
 from harness.data.text import read_text
 from harness.errors import UserError, require, require_readable
 from harness.records import FAILURE_NOTE, State
-from harness.serial import digest, write_json
+from harness.serial import digest, versioned, write_json
 
 Subtask = Literal["coma", "cost", "csj"]
 SUBTASKS: tuple[Subtask, ...] = get_args(Subtask)
@@ -81,14 +81,10 @@ def read_record(folder: Path) -> ExportRecord | None:
     if not (path := folder / RECORD).is_file():
         return None
     damaged = f"{paths.shown(path)} is damaged. Delete it and the clean files, and export again."
-    try:
-        saved = json.loads(read_text(path))
-        require_readable(paths.shown(path), saved["format_version"], FORMAT_VERSION)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UserError(damaged) from error
-    require(not schema_problem(saved, "review#export_record"), damaged)
-    del saved["format_version"]
-    return ExportRecord(**saved)
+    with versioned(read_text(path), paths.shown(path), FORMAT_VERSION, damaged) as saved:
+        require(not schema_problem(saved, "review#export_record"), damaged)
+        del saved["format_version"]
+        return ExportRecord(**saved)
 
 
 def check_export(folder: Path) -> None:
