@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
 from harness.data.replies import stop_position
@@ -215,7 +216,7 @@ class Padded(Pass):
         def all_done(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             return torch.full([len(writers)], all(writer.done for writer in writers), device=ids.device)
 
-        ids, mask = _padded(network, [writer.job.prompt.ids for writer in writers], left=True)
+        ids, mask = _padded(network, [writer.job.prompt.ids for writer in writers], side="left")
         # A checkpoint's own sampling defaults would be settings that no run records.
         shipped, network.generation_config = network.generation_config, GenerationConfig()
         try:
@@ -237,15 +238,11 @@ def _distinct(sequences: Sequence[tuple[int, ...]]) -> tuple[list[tuple[int, ...
     return list(rows), row_of
 
 
-def _padded(network: Any, sequences: Sequence[Tokens], left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+def _padded(network: Any, sequences: Sequence[Tokens], side: str = "right") -> tuple[torch.Tensor, torch.Tensor]:
     """The padding is masked, so any token will do for it."""
-    width = max(map(len, sequences))
-    ids = torch.zeros((len(sequences), width), dtype=torch.long)
-    mask = torch.zeros_like(ids)
-    for row, sequence in enumerate(sequences):
-        span = slice(width - len(sequence), width) if left else slice(len(sequence))
-        ids[row, span] = torch.tensor(sequence)
-        mask[row, span] = 1
+    rows = [torch.tensor(sequence, dtype=torch.long) for sequence in sequences]
+    ids = pad_sequence(rows, batch_first=True, padding_side=side)
+    mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True, padding_side=side)
     return ids.to(network.device), mask.to(network.device)
 
 
