@@ -69,9 +69,6 @@ class ReplyStore:
     def glob(self, pattern: str) -> list[Path]:
         return [path for folder in dict.fromkeys([self.folder, *self._folders]) for path in folder.glob(pattern)]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._index)
-
     def get(self, key: str) -> Reply | None:
         if key not in self._index:
             return None
