@@ -126,7 +126,7 @@ class RemedyComparison:
         return no_surer_than(lesser(whole, net), gain) if whole and net and gain else None
 
     def _share(self, variant: Variant, less: Spread | None) -> Estimate | None:
-        if variant.name in (BASE, GOLD) or not (self.has_gold and self.gain(variant.name)):
+        if variant.name in (BASE, MASKED, GOLD) or not (self.has_gold and self.gain(variant.name)):
             return None
         top, bottom, total = map(self.spreads(variant.name, GOLD), ((1, 0), (0, 1), (1, 1)))
         if not (top and bottom and total):

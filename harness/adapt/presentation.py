@@ -96,7 +96,7 @@ def _main_table(compared: RemedyComparison) -> Table:
     if any(variant.forgotten.text or variant.forgotten.questions for variant in variants):
         notes.append("Forgetting is the change in the loss on unrelated text, and in accuracy on unrelated questions.")
     return Table(
-        f"Remedies on {extent(compared.run_of(BASE))}, in % [95% interval]",
+        f"{'Remedies' if any(own.is_remedy for own in variants) else 'Scores'} on {extent(compared.run_of(BASE))}, in % [95% interval]",
         ["", *columns],
         [
             [compared.label(variant), *map(row.__getitem__, columns)]

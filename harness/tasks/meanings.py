@@ -26,7 +26,7 @@ from harness.tasks.items import chosen_terms, term_key, with_placebos
 from harness.tasks.newterm import files
 
 KIND = "meanings"
-RECOGNITION_ONLY = "task=meanings shows whether a model recognises a term's meaning, not whether it can use the term."
+_RECOGNITION_ONLY = "task=meanings shows whether a model recognises a term's meaning, not whether it can use the term."
 _GAP = "…"
 _LABELS = ("A", "B", "C", "D", "E")
 _NAMED = 5
@@ -86,7 +86,7 @@ class Meanings(Task):
             items=with_placebos(list(items.values())[: self.limit], self.seed),
             description=f"the glossary of {name}" if self.data is None or self.data in ("sample", "demo") else name,
             files={path.name: file_sha256(path)},
-            notes=[RECOGNITION_ONLY, *left_out],
+            notes=[_RECOGNITION_ONLY, *left_out],
             axes={"data": self.data} if self.data else {"data": "published", "year": str(self.year)},
         )
 

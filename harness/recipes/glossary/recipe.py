@@ -24,12 +24,12 @@ from harness.review.tally import Rule
 from harness.runs.bill import present_estimate
 from harness.runs.config import compose
 from harness.runs.context import Context
-from harness.tasks.meanings import KIND, RECOGNITION_ONLY, Meanings
+from harness.tasks.meanings import KIND, Meanings
 
 _TRAINED = ("lora", "distill", "rome", "memit")
 _NO_REMEDY = (
-    "To test use as well, and to measure a remedy, have questions written with model@teacher=NAME, "
-    "or bring your own with task=choice data=FILE glossary=FILE."
+    "Recognising a meaning is less than using a term. To test use, and to measure a remedy, have questions written "
+    "with model@teacher=NAME, or bring your own with task=choice data=FILE glossary=FILE."
 )
 
 
@@ -113,7 +113,7 @@ def _on_meanings_alone(ctx: Context) -> None:
         present_estimate(run)
     else:
         recognised = study.conduct(ctx)
-        _conclude(run, recognised, [recognised], [RECOGNITION_ONLY, _NO_REMEDY])
+        _conclude(run, recognised, [recognised], [_NO_REMEDY])
 
 
 def _conclude(
