@@ -62,7 +62,7 @@ def most_tokens(messages: Sequence[Message]) -> int:
 
 def shown(cost: float) -> str:
     """To two decimals, or to two significant digits if that takes more."""
-    return f"{cost:,.{max(2, 1 - math.floor(math.log10(cost or 1)))}f}"
+    return f"{cost:,.{max(2, 1 - math.floor(math.log10(abs(cost) or 1)))}f}"
 
 
 class Amount(NamedTuple):

@@ -7,7 +7,7 @@ import yaml
 
 from harness.adapt.advice import duration, finding, measured
 from harness.adapt.choice import choice_of
-from harness.adapt.comparison import BASE, RemedyComparison, Variant
+from harness.adapt.comparison import BASE, GOLD, RemedyComparison, Variant
 from harness.adapt.remedy import deploy_folder
 from harness.money import shown as money
 from harness.records import Run
@@ -89,14 +89,15 @@ def _main_table(compared: RemedyComparison) -> Table:
     notes = ["Gains are over BASE; * is more than noise, allowing for the number of tests."]
     if not compared.has_gold:
         notes.append("These questions name no term, so there is no GOLD.")
-    elif "gap closed" not in columns:
+    elif (gap := compared.gain(GOLD)) and gap.value <= 0:
         notes.append("GOLD is not above BASE, so there is no gap to take a share of.")
     if any(_UNBOUNDED in row["gap closed"] for row in cells):
         notes.append(f"{_UNBOUNDED}: the gap itself is so uncertain that no share can be ruled out.")
     if any(variant.forgotten.text or variant.forgotten.questions for variant in variants):
         notes.append("Forgetting is the change in the loss on unrelated text, and in accuracy on unrelated questions.")
+    subject = "Remedies" if any(variant.is_remedy for variant in variants) else "Scores"
     return Table(
-        f"{'Remedies' if any(own.is_remedy for own in variants) else 'Scores'} on {extent(compared.run_of(BASE))}, in % [95% interval]",
+        f"{subject} on {extent(compared.run_of(BASE))}, in % [95% interval]",
         ["", *columns],
         [
             [compared.label(variant), *map(row.__getitem__, columns)]

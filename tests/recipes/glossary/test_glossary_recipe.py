@@ -80,7 +80,9 @@ def test_it_pauses_for_review_and_goes_on_with_the_items_that_passed(cli, tmp_pa
     done = cli(*command)
     assert len(teacher.requests) == written
     assert done.metrics["review/rejected"] == 1
-    (base,) = (cell for cell in done.cells if cell.record["axes"].get("remedy") == "BASE")
+    bases = {cell.record["axes"]["task"]: cell for cell in done.cells if cell.record["axes"].get("remedy") == "BASE"}
+    base = bases["newterm"]
+    assert bases["meanings"].metrics["n"] > 0
     assert len(base.rows) == done.metrics["review/items"] - 1
     assert rejected not in [row["question"] for row in base.rows]
 
