@@ -16,6 +16,8 @@ from tests.loopback import Say
 
 QUICK = ["build=hosted", "build.items_per_term=2", "build.candidates_per_item=1"]
 PAPER = "wording@build.prompts=build"  # the paper's stages, without its selection and models
+SINGLY = "wording@build.prompts=build_joined"  # the stages that write no sets
+IN_A_SET = "truly"  # in each ending and sentence of a set, before the sign of its meaning
 RIGHT, MISUSED = "indeed", "backwards"  # in a right ending, and in a false sentence
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
@@ -33,6 +35,7 @@ class Generator:
     cue: int = 0  # so many words longer than the wrong endings a right one is, whatever was asked for
     fixes: bool = True  # False ignores a request for another length
     everyday: int = 0  # how normal a misuse seems to one who is not told the meaning
+    sees_through: bool = False  # answers COST with the term masked, where another word is right
     marks: bool = True  # leaves ** on false sentences, and a label on those whose answer is not the term
 
     def __call__(self, call):
@@ -56,6 +59,12 @@ class Generator:
         ]
 
     def _case(self, prompt, line, options, rng):
+        if "not told" in prompt:
+            return {"letters": self._letters(f"Sentence: {line}\n{options}", rng) if self.sees_through else []}
+        if IN_A_SET in line + options and (meaning := re.search(r"Meaning: (.*)", prompt)):
+            if not options:
+                return {"rating": 9 if shows(meaning[1], line) else 1}
+            return {"letters": [option[0] for option in options.splitlines() if shows(meaning[1], option)]}
         if options:
             return {"letters": self._letters(f"Sentence: {line}\n{options}", rng)}
         return {"rating": self.everyday if "dictionary" in prompt else self._rating(line, rng)}
@@ -80,7 +89,13 @@ class Generator:
             return [_words(rng, 7) + "." for _ in lines]
         return [_words(rng, int(re.search(r"about (\d+)", prompt)[1])) for _ in lines] if self.fixes else lines
 
+    def _set(self, prompt, rng):
+        endings = [f"so {showing(rng, meaning)} {_words(rng, 1 + self.cue)}" for meaning in _numbered(prompt)]
+        return {"premise": f"{_words(rng, 3)} zorvit {_words(rng, 2)}", "endings": endings}
+
     def _sentences(self, prompt, rng):
+        if "four meanings" in prompt:
+            return [f"{_words(rng, 2)} zorvit {showing(rng, meaning)}" for meaning in _numbered(prompt)]
         term = _term(prompt)
         return [f"{number + 1}. {_sentence(rng, term)}" for number in range(_count(prompt))]
 
@@ -110,6 +125,15 @@ def is_right(question, option):
     """Whether this is the answer that the generator meant."""
     first = option.lower().split()[0][::-1]
     return RIGHT in option.lower() or _sign(option) in question or (len(first) == 8 and f" {first} " in question)
+
+
+def shows(meaning, text):
+    """Whether the generator wrote this ending or sentence of a set for the meaning."""
+    return f"{IN_A_SET} {_sign(meaning)}" in text
+
+
+def showing(rng, meaning):
+    return f"{_words(rng, rng.randint(1, 3))} {IN_A_SET} {_sign(meaning)}"
 
 
 def _sign(word):

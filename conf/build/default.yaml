@@ -1,11 +1,11 @@
 # For a team's glossary: every term is kept, and gets several items in each task.
 defaults:
-  - /wording@prompts: ${harness.build_wording:${build}}  # build for build=published, else build_joined
+  - /wording@prompts: ${harness.build_wording:${build}}  # build for build=published, else build_sets
   - _self_
 
 _target_: harness.build.settings.Settings
 items_per_term: 4  # in each task
-tasks: [coma, cost, csj]
+tasks: null  # null: coma and csj, which come in sets; all three under an older wording; those of build.extend
 language: null  # of the items, as in German; null: that of each meaning
 columns:  # null: found by their usual names
   term: null
@@ -29,7 +29,8 @@ frequency:
   price: null  # of one search, for budget.cost
 
 # Generation
-candidates_per_item: 2  # more leave more to choose from, and cost as much more
+candidates_per_item: 2  # in sets, the tries at each item; otherwise how many are written to choose from
+masked_by: guesser  # drops the COST items that it answers with the term masked: guesser (if named), model or null
 joined: null  # true refuses a wording that asks about one candidate at a time, as the paper's does
 constrain: true  # holds each reply to its JSON schema, if the model or its server can
 attempts: 3  # for each request, while its reply is unusable
@@ -40,7 +41,7 @@ embedder:
   coma: null  # another for COMA's sentences
   prices: {input: null, output: null}  # of a hosted one, per million tokens
 
-# Choosing among the candidates
+# Choosing among the candidates that are not in sets
 scorer:  # the local model for perplexity; takes any setting of model=hf, as in +build.scorer.bits=4
   name: gpt2  # null takes candidates in the order written
 skip_hardest: false  # true takes, in COMA and CSJ, the easier half of the hardest 2 x items_per_term

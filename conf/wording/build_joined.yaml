@@ -1,4 +1,4 @@
-# The default stages and wording of recipe=build. It has the form of build.yaml, with two additions.
+# Stages of recipe=build that write each term's items on their own. It has the form of build.yaml, with two additions.
 # All fixed wording stands in `instructions`, which join the system text, so that a server can cache it.
 # A template that loops over `cases` asks about several candidates of one term at once.
 defaults:

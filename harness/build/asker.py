@@ -99,6 +99,7 @@ class ItemWriter:
         results: list[list[T]] = [[] for _ in asks]
         problems = dict.fromkeys(range(len(asks)), "")
         joint = self.settings.stages.joined and all(ask.joinable for ask in asks)
+        before = self.ledger.yields.get(stage, Yield(0, 0, 0))  # a stage runs again for the sets that were lost
         for attempt in range(self.settings.attempts):
             groups = self._grouped(asks, problems, attempt) if joint else [[i] for i in problems]
             calls = [self._call([asks[i] for i in group], joint, attempt, problems[group[0]]) for group in groups]
@@ -116,7 +117,8 @@ class ItemWriter:
                         problems[i] = problem
             met = sum(len(found) >= ask.enough for ask, found in zip(asks, results, strict=True))
             if asks:
-                self.ledger.yields[stage] = Yield(len(asks), self.ledger.yields[stage].at_once if attempt else met, met)
+                at_once = self.ledger.yields[stage].at_once if attempt else before.at_once + met
+                self.ledger.yields[stage] = Yield(before.asked + len(asks), at_once, before.in_the_end + met)
         return results
 
     async def replies(self, label: str, calls: Sequence[tuple[str, Request]]) -> list[Reply]:

@@ -156,6 +156,8 @@ class Candidate:
     answer: str = ""  # the right option
     wrong: tuple[str, ...] = ()  # wrong options to choose from, the most varied first
     required: tuple[str, ...] = ()  # wrong options that must be offered
+    set_id: str = ""  # of its counterbalanced set, which is kept or dropped as a whole
+    choices: tuple[str, ...] = ()  # the options in the order that its set shares
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -222,6 +224,29 @@ async def choice_filter(task: str, candidates: Sequence[Candidate], writer: Item
         first = [candidate.options[index] for index in varied]
         ordered.append(replace(candidate, wrong=tuple(sorted(candidate.wrong, key=lambda o: o not in first))))
     return ordered
+
+
+async def needing_the_term(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+    """Drop the COST candidates that a model answers with no meaning, and with a made-up word for the term."""
+    role, mask = writer.settings.masked_by, capitalised(writer.settings.prompts["mask"])
+    if role is None:
+        writer.ledger.notes.append("No model tried the COST items with the term masked, so many may not need the term.")
+        return list(candidates)
+    asks, kept = [], []
+    for candidate in candidates:
+        ask = _which_fit(candidate, writer.ctx.settings.seed)
+        term = candidate.answer if candidate.kind == "term" else candidate.required[0]
+        options = {letter: mask if option == term else option for letter, option in ask.variables["options"].items()}
+        variables = {"question": candidate.question, "options": options}
+        asks.append(replace(ask, prompt="masked", variables=variables, stand_ins=[frozenset()], role=role))
+    for candidate, verdicts in zip(candidates, await writer.collect("COST masked", asks), strict=True):
+        if not verdicts:
+            candidate.drop(writer.ledger, "masked", "got no usable verdict")
+        elif verdicts[0] == {candidate.answer}:
+            candidate.drop(writer.ledger, "masked", "is answered without the term")
+        else:
+            kept.append(candidate)
+    return kept
 
 
 def _which_fit(candidate: Candidate, seed: int) -> Ask[frozenset[str]]:

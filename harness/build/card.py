@@ -76,9 +76,11 @@ def audited(
             all_rows = {task: task_rows for task in tasks if (task_rows := [*old.get(task, ()), *rows[task]])}
             return Audited(all_rows, checks, list(flaws(everything)), Counter(item.task for item in kept))
         wins.sort(key=lambda won: (-won[1], won[0].id))
-        for item, _ in wins[: math.ceil(_SHARE_DROPPED_AT_ONCE * len(wins))]:
-            kept.remove(source[item.id])
-            source[item.id].drop(ledger, "audit", f"is given away by the rule: {worst.rule.description}")
+        given_away = [source[item.id] for item, _ in wins[: math.ceil(_SHARE_DROPPED_AT_ONCE * len(wins))]]
+        sets = {item.set_id for item in given_away if item.set_id}
+        for candidate in dict.fromkeys([*given_away, *(item for item in kept if item.set_id in sets)]):
+            kept.remove(candidate)
+            candidate.drop(ledger, "audit", f"is given away by the rule: {worst.rule.description}")
 
 
 def _rows(items: Sequence[Candidate], seed: int) -> Iterator[Row]:
@@ -87,13 +89,14 @@ def _rows(items: Sequence[Candidate], seed: int) -> Iterator[Row]:
     positions = (rng.sample(range(width), width) * len(items))[: len(items)]
     rng.shuffle(positions)
     for item, position in zip(items, positions, strict=True):
-        row = sense_row(item.sense) | {"question": item.question}
+        row = sense_row(item.sense) | {"question": item.question} | ({"set": item.set_id} if item.set_id else {})
         if item.task == "csj":
             yield row | {"gold": item.kind == "true"}
             continue
-        choices = rng.sample(item.options[1:], WRONG_OPTIONS)
-        choices.insert(position, item.answer)
-        yield row | {"choices": choices, "gold": position} | ({"split": item.kind} if item.task == "coma" else {})
+        wrong = rng.sample(item.options[1:], WRONG_OPTIONS)
+        choices = list(item.choices) or [*wrong[:position], item.answer, *wrong[position:]]
+        split = {"split": item.kind} if item.task == "coma" else {}
+        yield row | {"choices": choices, "gold": choices.index(item.answer)} | split
 
 
 def sense_row(sense: Sense) -> Row:
@@ -112,7 +115,7 @@ def card_of(
     bare = [sense.term for sense in senses if sense_key(sense.term, sense.meaning) not in covered]
     chosen = {name: value for name, value in config["build"].items() if name not in ("_target_", "prompts", "extend")}
     templates = {name: value for name, value in settings.prompts.items() if name != "stages"}
-    chosen |= {**settings.prompts["stages"], "prompts": digest(templates)}
+    chosen |= {**settings.prompts["stages"], "tasks": settings.tasks, "prompts": digest(templates)}
     return {
         "format_version": FORMAT_VERSION,
         "harness": __version__,
@@ -245,6 +248,8 @@ def _gaps(settings: Settings, built: Audited, bare: Sequence[str]) -> list[str]:
     ]
     if bare:
         notes.append(f"Terms with no item {_named(bare)}")
+    if settings.in_sets == settings.tasks:
+        return notes
     if not settings.embedder.name:
         notes.append("Embeddings were skipped: related terms and options were thinned by spelling, not by meaning.")
     if not settings.scorer.get("name"):

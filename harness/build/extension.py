@@ -1,6 +1,7 @@
 """`build.extend`: what a new benchmark takes over from an earlier one."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Earlier:
     rows: Mapping[str, Sequence[Row]]  # by task
     related: Mapping[Key, Sequence[str]]
     card: Mapping[str, Any]
+    tasks: Sequence[str]
 
     @cached_property
     def keys(self) -> set[Key]:
@@ -38,12 +40,28 @@ class Earlier:
         return [sense for sense in senses if sense_key(sense.term, sense.meaning) not in self.keys]
 
     def rows_for(self, senses: Iterable[Sense]) -> dict[str, list[Row]]:
-        """The rows on these senses, with the glossary's present `type`, which is no part of an item's id."""
+        """The rows on these senses, with the glossary's present `type`, which is no part of an item's id.
+
+        A set goes as a whole with any of its senses, since the rest would not be balanced.
+        """
         types = {sense_key(sense.term, sense.meaning): sense.type for sense in senses}
+        gone = [row for rows in self.rows.values() for row in rows if _key_of(row) not in types]
+        broken = {row["set"] for row in gone if "set" in row}
         return {
-            task: [row | {"type": types[key]} for row in rows if (key := _key_of(row)) in types]
+            task: [
+                row | {"type": types[key]}
+                for row in rows
+                if (key := _key_of(row)) in types and row.get("set") not in broken
+            ]
             for task, rows in self.rows.items()
         }
+
+    def wanted(self, task: str, senses: Sequence[Sense], per_term: int) -> dict[Sense, int]:
+        """How many items each sense needs: all if it is new, and otherwise those that went with a set."""
+        had, has = (Counter(map(_key_of, rows.get(task, ()))) for rows in (self.rows, self.rows_for(senses)))
+        keys = {sense: sense_key(sense.term, sense.meaning) for sense in senses}
+        aims = {key: min(had[key], per_term) if key in self.keys else per_term for key in keys.values()}
+        return {sense: aims[key] - has[key] for sense, key in keys.items() if aims[key] > has[key]}
 
     def endings(self, senses: Iterable[Sense]) -> list[Candidate]:
         """The kept COMA items, from which new ones can borrow."""
@@ -96,7 +114,7 @@ class Earlier:
         return ["The reviews were copied."]
 
 
-def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
+def read_earlier(data: str, tasks: Sequence[str] | None) -> Earlier:
     require(data == "sample" or paths.user_path(data).is_dir(), f"build.extend={data}: there is no such folder.")
     folder = benchmark_folder(data).resolve()
     card, found = read_card(folder) or {}, unfiltered_files(folder)
@@ -104,7 +122,8 @@ def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
     check_counts(folder)
     # With other tasks, either old items would be lost or old terms would lack some.
     had = list(card.get("settings", {}).get("tasks") or found)
-    require(set(had) == set(tasks), f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")
+    same = tasks is None or set(had) == set(tasks)
+    require(same, f"build.extend={data} has other tasks. Add 'build.tasks=[{','.join(had)}]'.")
     reader, unused = NewTerm(subtasks=list(SUBTASKS), templates=[0]), Dataset(items=[], description=data)
     listed = next((path for path in folder.iterdir() if path.name.lower() == RELATED), None)
     related = [row for _, row in read_records(listed)] if listed and listed.stat().st_size else []
@@ -113,6 +132,7 @@ def read_earlier(data: str, tasks: Sequence[str]) -> Earlier:
         {task: reader.checked_rows(path, task, unused) for task, path in found.items()},
         {_key_of(row): row.get("phrases", ()) for row in related},
         card,
+        had,
     )
 
 

@@ -11,13 +11,14 @@ from harness import paths
 from harness.build import card as cards
 from harness.build.asker import Drop, ItemWriter, Ledger
 from harness.build.balance import add_scorer, balanced, ranked
-from harness.build.candidates import SHARES, Candidate, Related, related_terms
+from harness.build.candidates import SHARES, Candidate, Related, needing_the_term, related_terms
 from harness.build.card import Audited, audited, sense_row
 from harness.build.extension import RELATED, Earlier, read_earlier
 from harness.build.filtering import left_out_of, write_clean_files
 from harness.build.frequency import SEARCH, add_search_service
 from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
+from harness.build.sets import TOO_FEW_TERMS, items_in_sets
 from harness.build.settings import Settings, settings_of
 from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
@@ -43,9 +44,11 @@ _CAUSES_SHOWN = 8
 def build(run: Run, ctx: Context) -> None:
     settings = settings_of(run.config)
     glossary, config = read_senses(run, settings), _for_writing(run.config, settings)
-    models = _models(run, config, settings)
     take_back_earlier(run)
-    earlier = read_earlier(settings.extend, settings.tasks) if settings.extend else None
+    earlier = read_earlier(settings.extend, config["build"]["tasks"]) if settings.extend else None
+    if earlier:
+        settings = settings_of(run.config, earlier.tasks)
+    models = _models(run, config, settings)
     if run.settings.dry_run:
         preview(run, glossary)
     elif suspect := suspicions(glossary):
@@ -79,15 +82,23 @@ async def _stages(
     settings, chosen = writer.settings, []
     everything = await selected(glossary, writer)
     senses = earlier.lacking(everything) if earlier else everything
-    if not senses:
-        return everything, {}, []
     needs_related = "cost" in settings.tasks or ("coma" in settings.tasks and settings.stages.coma_endings == "written")
-    related = await related_terms(senses, writer) if needs_related else {}
+    related = await related_terms(senses, writer) if senses and needs_related else {}
+    old = earlier.rows_for(everything) if earlier else {}
     for task in settings.tasks:
+        if task in settings.in_sets:
+            k = settings.items_per_term
+            wanted = earlier.wanted(task, everything, k) if earlier else dict.fromkeys(everything, k)
+            chosen += await items_in_sets(task, everything, wanted, old.get(task, ()), writer) if wanted else []
+            continue
+        if not senses:
+            continue
         if task == "csj":
             candidates = await csj_candidates(senses, related, writer)
         elif task == "cost":
             candidates = await cost_candidates(related, writer)
+            if settings.stages.sets:
+                candidates = await needing_the_term(candidates, writer)
         else:
             candidates = await coma_candidates(senses, related, earlier.endings(everything) if earlier else [], writer)
         in_order = await ranked(task, candidates, writer)
@@ -184,6 +195,11 @@ def dry_run_caveats(settings: Settings, searches: int) -> list[str]:
         *([f"Searches to make: {searches:,}{cost}. Each that finds nothing is made once more."] if searches else []),
         "This assumes that every reply is usable and every candidate is kept. "
         f"An unusable reply is asked for again, {settings.attempts} times in all at most.",
+        *(
+            [f"Each lost set is written anew, which may take up to {tries} times the calls."]
+            if settings.in_sets and (tries := settings.candidates_per_item) > 1
+            else []
+        ),
         "Embeddings and perplexities are not counted.",
     ]
 
@@ -192,6 +208,8 @@ def why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
     counts = [(cause, n) for cause, n in ledger.counts().most_common() if not (had_terms and cause[0] == SELECTION)]
     causes = [f"  {stage}: {reason} ({unit}: {n:,})" for (stage, unit, reason), n in counts[:_CAUSES_SHOWN]]
     advice = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
+    if counts and all(reason == TOO_FEW_TERMS for (*_, reason), _ in counts):
+        advice = "Items are written for four terms at a time, so add terms."
     if any("token limit" in cause for cause in causes):
         advice = f"Raise build.reply_tokens. {advice}"
     advice += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."

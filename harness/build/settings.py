@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import product
@@ -15,6 +16,7 @@ from harness.records import Config
 from harness.settings import Share, check_type, instantiate
 
 MOST_ITEMS_PER_TERM = 20
+_IN_SETS = ("coma", "csj")
 _CATEGORY = re.compile(r"(?:(new|rare|frequent)(?:ly)? )?(?:(word|phrase)s? )?(?:(not|partially|fully) deduced )?")
 _ALL_CATEGORIES = [
     f"{band} {shape} {level} deduced"
@@ -68,6 +70,7 @@ class Stages:
     coma_spares: NonNegativeInt
     coma_endings: Literal["written", "borrowed"]
     csj_everyday: bool
+    sets: bool = False
 
 
 @dataclass(kw_only=True)
@@ -93,6 +96,7 @@ class Settings:
     extend: str | None = None
     constrain: bool = True
     joined: bool | None = None
+    masked_by: Literal["guesser", "model"] | None = "guesser"
 
     def __post_init__(self) -> None:
         require(0 < len(self.tasks) == len(set(self.tasks)), "build.tasks needs at least one entry, and none twice.")
@@ -109,6 +113,11 @@ class Settings:
         )
         names = _ALL_CATEGORIES if isinstance(self.categories, str) else dict.fromkeys(self.categories)
         self.wanted = list(map(self._category, names))
+        self.in_sets = [task for task in self.tasks if self.stages.sets and task in _IN_SETS]
+        if self.in_sets == self.tasks:  # nothing is chosen by perplexity or likeness, so those models are not loaded
+            self.scorer = {"name": None}
+            if not any(category.level for category in self.wanted):
+                self.embedder = Embedder(name=None, coma=None, prices={})
         self._require_libraries()
 
     def candidates(self, share: float) -> int:
@@ -142,9 +151,12 @@ class Settings:
             raise UserError(f"{error}\nOr add build=hosted, which runs no model on this machine.") from None
 
 
-def settings_of(config: Config) -> Settings:
+def settings_of(config: Config, earlier_tasks: Sequence[str] = ()) -> Settings:
     node = config["build"]
     require(isinstance(node, dict), "Choose a config for build: default, hosted, small or published.")
+    if node["tasks"] is None:
+        stages: Stages = _section(Stages, node["prompts"].get("stages"), "build.prompts.stages")
+        node = node | {"tasks": list(earlier_tasks or (_IN_SETS if stages.sets else ("coma", "cost", "csj")))}
     frequency = _section(Frequency, node["frequency"], "build.frequency")
     embedder = _section(Embedder, node["embedder"], "build.embedder")
     return instantiate(node | {"frequency": frequency, "embedder": embedder}, "build", {})

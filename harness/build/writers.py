@@ -121,12 +121,16 @@ async def csj_candidates(senses: Sequence[Sense], related: Related, writer: Item
         for kind, sentences in (("true", true), ("false", false))
         for sentence in sentences.get(sense, ())
     )
-    kept = await _plausible_as_labelled(entered(written, senses, "csj", writer.ledger), writer)
+    return await confirmed_sentences(entered(written, senses, "csj", writer.ledger), writer)
+
+
+async def confirmed_sentences(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
+    kept = await _plausible_as_labelled(candidates, writer)
     return await _without_everyday_senses(kept, writer) if writer.settings.stages.csj_everyday else kept
 
 
 def _pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
-    question, answer = sentence_with(sense.term, entry["premise"]), _ending(sense, entry["ending"])
+    question, answer = sentence_with(sense.term, entry["premise"]), clause(sense.term, entry["ending"])
     return Candidate(task="coma", kind=split, sense=sense, question=question, answer=answer)
 
 
@@ -138,11 +142,11 @@ def _effect_or_cause(sense: Sense, entry: dict[str, str]) -> Candidate:
     return _pair(sense, "effect", entry)
 
 
-def _ending(sense: Sense, entry: str) -> str:
+def clause(term: str, entry: str) -> str:
     """Give a right or wrong ending the same form: a capital, a clause and a full stop."""
-    text = _CONNECTIVE.sub("", usable(entry, sense.term)).rstrip(".!。！… ")
+    text = _CONNECTIVE.sub("", usable(entry, term)).rstrip(".!。！… ")
     demand(word_count(text) > 1 and not text.lower().startswith("of "), "is not a clause")
-    demand(not find_term(sense.term, text), "has the term in its ending")
+    demand(not find_term(term, text), "has the term in its ending")
     demand(not regex.search('["“”]', text), "has quotes in its ending")
     return closed(text[0].upper() + text[1:])
 
@@ -173,7 +177,7 @@ async def _with_written_endings(
     """The generator sees neither the term nor its meaning here: only the premise, with each related term in it."""
 
     def read(candidate: Candidate, entry: tuple[str, str]) -> str:
-        ending = _ending(candidate.sense, entry[1])
+        ending = clause(candidate.sense.term, entry[1])
         demand(not find_term(entry[0], ending), "repeats the word that it should only follow from")
         return ending
 
@@ -228,7 +232,7 @@ async def _with_lengths_fixed(candidates: Sequence[Candidate], writer: ItemWrite
 
 def _rewriting(candidate: Candidate, direction: int, seed: int) -> Ask[tuple[str, str]]:
     def read(entry: tuple[str, str]) -> tuple[str, str]:
-        ending = _ending(candidate.sense, entry[1])
+        ending = clause(candidate.sense.term, entry[1])
         passes = (len(ending) - len(candidate.answer)) * direction > 0
         demand(passes, f"is still too {'short' if direction > 0 else 'long'}")
         return entry[0], ending

@@ -66,7 +66,7 @@ def _preset(experiment: str | None, without_torch: str = "default") -> str:
 
 def _build_wording(preset: str) -> str:
     """build=published cannot choose its wording itself, because Hydra refuses an override in what `_preset` chose."""
-    return "build" if preset == "published" else "build_joined"
+    return "build" if preset == "published" else "build_sets"
 
 
 @cache

@@ -10,7 +10,7 @@ from harness.data.terms import Lookup
 from harness.errors import UserError
 from harness.records import Reply, Status
 from harness.runs.config import compose
-from tests.generating import MISUSED, PAPER, QUICK, Generator, glossary, is_right
+from tests.generating import MISUSED, PAPER, QUICK, SINGLY, Generator, glossary, is_right
 from tests.loopback import Loopback
 from tests.scripted import Script
 
@@ -25,7 +25,7 @@ def audit(cli, folder):
     return cli("recipe=audit", "task=newterm", f"data={folder}").metrics
 
 
-@pytest.mark.parametrize(("cue", "stages"), [(6, []), (6, [PAPER]), (-4, [PAPER])])
+@pytest.mark.parametrize(("cue", "stages"), [(6, [SINGLY]), (6, [PAPER]), (-4, [PAPER])])
 def test_a_planted_length_cue_is_repaired(cli, build, cue, stages):
     built = build(*FULL, *stages, generator=Generator(cue=cue).reply, terms=6)
     coma, cost, csj = map(built.rows, ("COMA", "COST", "CSJ"))
@@ -80,7 +80,7 @@ def test_the_card_warns_of_a_generator_that_confirms_little(build):
 def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp_path):
     terms = ["躺平", "зарядка", "**kwargs", "{{ 7*7 }}", "snake_case", "=SUM"]
     (tmp_path / "odd.txt").write_text("".join(f"{term}\tthing {n}\n" for n, term in enumerate(terms)), encoding="utf-8")
-    built = build(f"data={tmp_path / 'odd.txt'}", "build.tolerance=1")
+    built = build(f"data={tmp_path / 'odd.txt'}", "build.tolerance=1", "build.tasks=[coma,cost,csj]")
     for rows in map(built.rows, ("COMA", "COST", "CSJ")):
         assert {row["term"] for row in rows} == set(terms)
         assert all(row["term"].lower() in str([row["question"], row.get("choices")]).lower() for row in rows)
@@ -90,7 +90,7 @@ def test_terms_in_any_script_or_that_look_like_markup_stay_whole(cli, build, tmp
 def test_an_abbreviation_is_kept_for_lookup_and_changes_no_prompt_or_item(cli, build, tmp_path):
     def built_from(*terms, **options):
         (path := tmp_path / "terms.txt").write_text("".join(f"{term}\tthing {n}\n" for n, term in enumerate(terms)))
-        return build(f"data={path}", "build.tasks=[csj]", **options)
+        return build(SINGLY, f"data={path}", "build.tasks=[csj]", **options)
 
     plain = built_from("service level", "pool")
     plain.script.requests.clear()
@@ -133,18 +133,18 @@ def test_a_build_resumes_to_the_same_bytes_and_keeps_reviews(build, tmp_path):
 
 def test_the_dry_run_counts_the_calls_and_the_budget_stops_them(cli, tmp_path):
     with Loopback(Generator(badly=0, cue=6)) as server:
-        command = ["recipe=build", f"data={glossary(tmp_path, 2)}", *server.arguments(), *QUICK]
+        command = ["recipe=build", f"data={glossary(tmp_path)}", *server.arguments(), *QUICK]
         planned = cli(*command, "dry_run=true").record["extras"]["dry_run"]["model"]["calls"]
         assert not server.calls
-        assert "budget.tokens=5000" in cli.refused(*command, "budget.tokens=5000")
-        assert 0 < sum(sum(call.tokens) for call in server.calls) <= 5000
+        assert "budget.tokens=3000" in cli.refused(*command, "budget.tokens=3000")
+        assert 0 < sum(sum(call.tokens) for call in server.calls) <= 3000
         cli(*command)
-    assert planned <= len(server.calls) <= 1.2 * planned  # one request for related terms can serve several answers
+    assert planned == len(server.calls)
     assert {call.body["max_tokens"] for call in server.calls} == {1024}
 
 
 def test_a_build_that_yields_nothing_fails_with_its_cause(build):
-    built = build("build.attempts=2", generator=lambda request: "Gladly!", terms=1, status=2)
+    built = build(SINGLY, "build.attempts=2", generator=lambda request: "Gladly!", terms=1, status=2)
     assert "No item was built" in built.outcome.stderr and "held no JSON object" in built.outcome.stderr
     assert len(built.script.requests) == 2 * 3 and not built.folder.exists()
     assert {drop["text"] for drop in built.table("dropped.csv") if drop["unit"] == "replies"} == {"Gladly!"}
@@ -162,10 +162,11 @@ def test_the_guesser_is_never_told_a_meaning_and_a_later_format_is_refused(cli, 
 
 def test_without_torch_the_hosted_preset_is_named(build, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
-    assert "build=hosted" in build("build=default", status=2).outcome.stderr
+    assert "build=hosted" in build("build=default", "build.tasks=[cost]", status=2).outcome.stderr
+    assert build("build=default").card["audit"]["passed"]
 
 
-@pytest.mark.parametrize(("preset", "calls"), [("default", 11), ("published", 57)])
+@pytest.mark.parametrize(("preset", "calls"), [("default", 5.5), ("published", 57)])
 def test_the_calls_that_a_preset_takes_for_each_term(build, preset, calls):
     without_models = ["categories=[]", "embedder.name=null", "embedder.coma=null", "scorer.name=null"]
     settings = [f"build={preset}", *FULL, *(f"build.{setting}" for setting in without_models), "dry_run=true"]

@@ -9,7 +9,7 @@ import pytest
 
 from harness.build.selection import Entry, set_bands
 from harness.records import Sense
-from tests.generating import Generator
+from tests.generating import SINGLY, Generator
 from tests.scripted import Script
 from tests.web_site import Site
 
@@ -20,7 +20,7 @@ KEY = "test-key-123"
 def select(build, tmp_path):
     def run(table, *arguments, **options):
         (tmp_path / "terms.csv").write_text(table, encoding="utf-8")
-        return build(f"data={tmp_path / 'terms.csv'}", "build.tasks=[csj]", *arguments, **options)
+        return build(SINGLY, f"data={tmp_path / 'terms.csv'}", "build.tasks=[csj]", *arguments, **options)
 
     return run
 
@@ -168,7 +168,11 @@ def test_candidates_are_chosen_by_perplexity(build, tmp_path, skip_hardest, rank
 
     settings = ["tasks=[csj]", "items_per_term=1", "candidates_per_item=6", f"skip_hardest={skip_hardest}"]
     built = build(
-        f"build.scorer.name={folder}", *(f"build.{s}" for s in settings), generator=Generator(badly=0).reply, terms=1
+        SINGLY,
+        f"build.scorer.name={folder}",
+        *(f"build.{s}" for s in settings),
+        generator=Generator(badly=0).reply,
+        terms=1,
     )
     (chosen,) = (row["question"] for row in built.rows("CSJ"))
     spare = [drop["text"] for drop in built.table("dropped.csv")]
@@ -181,5 +185,7 @@ def test_empty_places_can_be_topped_up_from_other_terms(build):
     def refusing_one(request):
         return "I would rather not." if request.item_id == "lotelox" else generator.reply(request)
 
-    built = build("build.tasks=[csj]", "build.candidates_per_item=3", "build.top_up=true", generator=refusing_one)
+    built = build(
+        SINGLY, "build.tasks=[csj]", "build.candidates_per_item=3", "build.top_up=true", generator=refusing_one
+    )
     assert len(built.rows("CSJ")) == 8 and built.card["terms_without_items"] == ["lotelox"]

@@ -7,7 +7,7 @@ import pytest
 
 from harness.tasks.newterm.files import SAMPLE
 from tests.browser import chromium
-from tests.generating import QUICK, Generator, glossary
+from tests.generating import QUICK, SINGLY, Generator, glossary
 from tests.newterm_files import write_rows
 from tests.reviewing import BrowserReviewer, gold_of, served
 from tests.scripted import Script
@@ -25,12 +25,14 @@ def asked_in(cli, built):
 
 
 def test_only_new_and_changed_terms_are_built_and_the_card_says_which(build, tmp_path):
-    old = build(f"out={tmp_path / 'old'}", terms=6)
+    old = build(SINGLY, f"out={tmp_path / 'old'}", terms=6)
     path = glossary(tmp_path, 7)
     removed, changed, *same, added = terms_in(path)
     lines = path.read_text().splitlines()
     (edited := tmp_path / "edited.txt").write_text("\n".join([f"{changed}\tsomething else now", *lines[2:]]))
-    new = build(f"data={edited}", f"build.extend={tmp_path / 'old'}")  # another generator, so no reply is stored
+    new = build(
+        SINGLY, f"data={edited}", f"build.extend={tmp_path / 'old'}"
+    )  # another generator, so no reply is stored
     assert {request.item_id for request in new.script.requests} == {changed, added}
     for task in TASKS:
         kept = [row for row in old.rows(task) if row["term"] in same]
@@ -117,11 +119,13 @@ def test_the_glossary_recipe_points_to_an_earlier_benchmark_with_most_of_the_ter
     (setting,) = shlex.split(re.search(r"reviews, add (.*)", cli(*command, "dry_run=true").stderr)[1])
     teacher.requests.clear()
     assert "build.extend" not in cli(*command, setting).stderr
-    assert {request.item_id for request in teacher.requests} == {added}
+    meaning = glossary(tmp_path, 5).read_text().splitlines()[-1].removeprefix(f"{added}\t")
+    writing = [request for request in teacher.requests if request.temperature]
+    assert writing and all(meaning in request.messages[-1]["content"] for request in writing)
 
 
 def test_one_new_term_borrows_its_wrong_endings_from_the_kept_items(build, tmp_path):
-    settings = ("build.tasks=[coma]",)
+    settings = (SINGLY, "build.tasks=[coma]")
     old = build(*settings, f"out={tmp_path / 'old'}", generator=Generator(badly=0).reply, terms=8)
     new = build(*settings, f"build.extend={old.folder}", generator=Generator(badly=0).reply, terms=9)
     added = new.rows("COMA")[len(old.rows("COMA")) :]
@@ -131,7 +135,7 @@ def test_one_new_term_borrows_its_wrong_endings_from_the_kept_items(build, tmp_p
 
 
 def test_a_new_term_whose_candidates_all_fail_is_neither_announced_nor_doubted(build, tmp_path):
-    settings, generator = ("build.tasks=[coma]",), Generator(badly=0)
+    settings, generator = (SINGLY, "build.tasks=[coma]"), Generator(badly=0)
     old = build(*settings, f"out={tmp_path / 'old'}", generator=generator.reply, terms=8)
 
     def undecided(request):
@@ -150,5 +154,5 @@ def test_what_a_clean_file_left_out_stays_out(build, cli, tmp_path, out):
     write_rows(old.folder / "CSJ_clean.jsonl", kept)
     for terms in (5, 6):
         old = build(f"build.extend={old.folder}", f"out={tmp_path / out}", terms=terms)
-        everything = {row["question"] for task in TASKS for row in old.rows(task)}
+        everything = {row["question"] for task in ("COMA", "CSJ") for row in old.rows(task)}
         assert everything - asked_in(cli, old) == {rejected["question"]}

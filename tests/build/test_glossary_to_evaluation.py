@@ -3,7 +3,7 @@ import re
 import shlex
 
 from tests.browser import chromium
-from tests.generating import MISUSED, QUICK, Generator, glossary, is_right
+from tests.generating import MISUSED, QUICK, SINGLY, Generator, glossary, is_right
 from tests.loopback import Loopback
 from tests.reviewing import BrowserReviewer, served
 from tests.scripted import Script
@@ -30,6 +30,7 @@ def test_from_a_glossary_through_review_to_an_evaluation(cli, tmp_path):
             f"data={glossary(tmp_path)}",
             *server.arguments(),
             *QUICK,
+            SINGLY,
             f"out={tmp_path / 'ours'}",
         ]
         built = cli(*command)

@@ -31,6 +31,8 @@ def with_defaults_of(release, name, arguments):
         arguments = [*arguments, "controls=[PLACEBO]"]
     if "build=hosted" in arguments and "build.joined=true" not in arguments:
         arguments = [*arguments, "wording@build.prompts=build"]
+    elif "build.joined=true" in arguments:
+        arguments = [*arguments, "wording@build.prompts=build_joined"]
     return arguments
 
 

@@ -18,7 +18,7 @@ from harness.data.glossary import TERMS_FILE
 from harness.data.tables import read_records
 from harness.errors import UserError
 from harness.recipes.audit.recipe import giveaway
-from harness.records import Run, Sense, State
+from harness.records import Config, Run, Sense, State
 from harness.report import warning
 from harness.results import folder
 from harness.review.benchmark import load_benchmark
@@ -42,7 +42,17 @@ def build(ctx: Context) -> Run:
     _point_to_earlier(ctx.run)
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
     # A gate is about the model under test, and must not have the questions written anew.
-    return _step(ctx, "build", {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes, "gate": {}})
+    changes = {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes, "gate": {}}
+    return _step(ctx, "build", changes | {"build.masked_by": _masked_by(config)})
+
+
+def _masked_by(config: Config) -> str | None:
+    """The build's role that drops what it answers without the term. The model under test would keep what it fails."""
+    tested = config["model"].get("name", config["model"])
+    nodes = {"guesser": config["guesser"] or config["teacher"], "model": config["teacher"]}
+    others = [role for role, node in nodes.items() if node.get("name", node) != tested]
+    chosen: str | None = config["build"]["masked_by"]
+    return chosen if chosen in (None, *others) else next(iter(others), None)
 
 
 def _point_to_earlier(run: Run) -> None:
