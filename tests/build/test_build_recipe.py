@@ -166,7 +166,7 @@ def test_without_torch_the_hosted_preset_is_named(build, monkeypatch):
     assert build("build=default").card["audit"]["passed"]
 
 
-@pytest.mark.parametrize(("preset", "calls"), [("default", 5.5), ("published", 57)])
+@pytest.mark.parametrize(("preset", "calls"), [("default", 4.5), ("published", 57)])
 def test_the_calls_that_a_preset_takes_for_each_term(build, preset, calls):
     without_models = ["categories=[]", "embedder.name=null", "embedder.coma=null", "scorer.name=null"]
     settings = [f"build={preset}", *FULL, *(f"build.{setting}" for setting in without_models), "dry_run=true"]
