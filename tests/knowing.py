@@ -9,7 +9,9 @@ from harness.tasks.newterm.files import SAMPLE
 
 def sample_rows(folder=SAMPLE):
     files = (folder / f"{task}.jsonl" for task in ("COMA", "COST", "CSJ"))
-    return [json.loads(line) for path in files for line in path.read_text(encoding="utf-8").splitlines()]
+    return [
+        json.loads(line) for path in files if path.is_file() for line in path.read_text(encoding="utf-8").splitlines()
+    ]
 
 
 def knowing(known, rows):

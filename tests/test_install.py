@@ -101,7 +101,7 @@ def test_a_tracked_sweep_of_a_hosted_model_with_the_users_own_yaml(installed, tm
 def test_a_glossary_gets_its_verdict_without_torch(installed, tmp_path):
     with Loopback(Generator()) as teacher, Loopback() as server:
         models = [*server.arguments(), *teacher.arguments("teacher")]
-        terms = f"data={glossary(tmp_path, count=3)}"
+        terms = f"data={glossary(tmp_path)}"
         printed = installed.harness("recipe=glossary", terms, *models, *QUICK, "tracking=false")
     assert "recipe.remedies=[lookup,rag,lora,distill,rome,memit]" in printed
     assert re.search(r"(?m)^Lookup +\d", printed) and re.search(r"(?m)^RAG +\d", printed)

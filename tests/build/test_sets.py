@@ -182,7 +182,7 @@ def test_the_model_under_test_never_decides_what_is_dropped_as_guessable(cli, tm
     scripts = {"tested": Script(answer), "other": Script(answer)}
     models = [*scripts["tested"].arguments(), *scripts[teacher].arguments("teacher")]
     models += scripts[guesser].arguments("guesser") if guesser else []
-    settings = ["recipe.remedies=[]", "task.templates=[0]", *QUICK, "build.tasks=[cost]"]
+    settings = ["recipe.remedies=[]", "task.templates=[0]", *QUICK, "task=cost"]
     cli("recipe=glossary", f"data={glossary(tmp_path)}", *settings, *models)
     assert [name for name, script in scripts.items() if masked_requests(script)] == [checker] * bool(checker)
     (card,) = (paths.home() / "benchmarks").glob("*/README.md")

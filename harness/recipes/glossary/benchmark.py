@@ -43,6 +43,8 @@ def build(ctx: Context) -> Run:
     axes = config["axes"] | {"model": config["axes"]["teacher"]}
     # A gate is about the model under test, and must not have the questions written anew.
     changes = {"model": config["teacher"], "teacher": None, "limit": None, "axes": axes, "gate": {}}
+    if config["task"]["subtasks"] == ["cost"] and not (config["build"]["tasks"] or config["build"]["extend"]):
+        changes["build.tasks"] = list(files.SUBTASKS)  # the default build writes no COST
     return _step(ctx, "build", changes | {"build.masked_by": _masked_by(config)})
 
 
@@ -103,6 +105,9 @@ def stand_in(ctx: Context, planned: Run) -> str:
                 question = row["question"].replace(row["term"], sense.term) + f" ({len(rows)})"
                 rows.append(row | {"term": sense.term, "meaning": sense.meaning, "question": question})
         write_jsonl(place / name, rows)
+    # The card tells the reader that the other tasks are not missing.
+    counts = dict.fromkeys(settings.tasks, len(senses) * settings.items_per_term)
+    write_jsonl(place / files.CARD, [{"format_version": files.FORMAT_VERSION, "items": counts}])
     return str(place)
 
 
