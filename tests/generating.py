@@ -10,6 +10,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from harness.data.terms import replaced
 from harness.records import Reply, Status
 from harness.serial import seeded
 from tests.loopback import Say
@@ -61,10 +62,11 @@ class Generator:
     def _case(self, prompt, line, options, rng):
         if "not told" in prompt:
             return {"letters": self._letters(f"Sentence: {line}\n{options}", rng) if self.sees_through else []}
-        if IN_A_SET in line + options and (meaning := re.search(r"Meaning: (.*)", prompt)):
+        if IN_A_SET in line + options and (given := re.search(r"Meaning: (.*)", prompt)):
+            meaning = replaced(_term(prompt), given[1], "zorvit")  # as the writer was shown it
             if not options:
-                return {"rating": 9 if shows(meaning[1], line) else 1}
-            return {"letters": [option[0] for option in options.splitlines() if shows(meaning[1], option)]}
+                return {"rating": 9 if shows(meaning, line) else 1}
+            return {"letters": [option[0] for option in options.splitlines() if shows(meaning, option)]}
         if options:
             return {"letters": self._letters(f"Sentence: {line}\n{options}", rng)}
         return {"rating": self.everyday if "dictionary" in prompt else self._rating(line, rng)}
