@@ -39,6 +39,7 @@ from harness.tasks.newterm.files import BUILT, CARD, benchmark_folder, read_card
 
 DROPPED = "dropped.csv"
 _CAUSES_SHOWN = 8
+_ADD_TERMS = "Items are written for four terms at a time, so add terms."
 
 
 def build(run: Run, ctx: Context) -> None:
@@ -58,8 +59,10 @@ def build(run: Run, ctx: Context) -> None:
     senses, related, chosen = ctx.call(lambda _: _stages(glossary, earlier, writer), models)
     if run.settings.dry_run:
         searches = estimates.pop(SEARCH).figures["calls"] if SEARCH in estimates else 0
-        questions = len(senses) * len(settings.tasks) * settings.items_per_term
+        alone = [drop for drop in writer.ledger.drops if drop.reason == TOO_FEW_TERMS]
+        questions = (len(senses) * len(settings.tasks) - len(alone)) * settings.items_per_term
         reach = [reach_of_plan(questions, questions)] if questions else []
+        reach += [f"Some terms would get no item, such as {alone[0].term}. {_ADD_TERMS}"] if alone else []
         present_plan(run, estimates, [*dry_run_caveats(settings, searches), *reach])
         return
     built = audited(chosen, earlier.rows_for(senses) if earlier else {}, senses, run.settings.seed, writer.ledger)
@@ -209,7 +212,7 @@ def why_nothing(run: Run, ledger: Ledger, had_terms: bool) -> str:
     causes = [f"  {stage}: {reason} ({unit}: {n:,})" for (stage, unit, reason), n in counts[:_CAUSES_SHOWN]]
     advice = "Try a stronger model, or more build.attempts." if had_terms else "Try other build.categories, or none."
     if counts and all(reason == TOO_FEW_TERMS for (*_, reason), _ in counts):
-        advice = "Items are written for four terms at a time, so add terms."
+        advice = _ADD_TERMS
     if any("token limit" in cause for cause in causes):
         advice = f"Raise build.reply_tokens. {advice}"
     advice += f" All that was dropped is in {paths.shown(run.folder / DROPPED)}."

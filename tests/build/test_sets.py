@@ -132,6 +132,8 @@ def test_a_generator_that_repeats_itself_makes_no_item_twice(build):
 def test_fewer_than_four_terms_cost_no_call(build):
     built = build(terms=3, status=2)
     assert "so add terms" in built.outcome.stderr and not built.script.requests
+    planned = " ".join(build("dry_run=true", terms=3).outcome.stdout.split())
+    assert "so add terms" in planned and "can detect" not in planned
 
 
 def test_an_extension_keeps_whole_sets_and_replaces_those_of_a_removed_term(build, tmp_path):
