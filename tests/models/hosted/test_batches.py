@@ -46,7 +46,7 @@ def test_a_restart_after_a_kill_picks_up_the_batch(cli, protocol, monkeypatch, h
         assert "paid for and unread" in cli(*questions(3), *model, "model.batch=false").stderr
         assert cli(*questions(10), *model).metrics["n"] == 10
     assert len(server.calls) == 10
-    assert not list(home.rglob("batches/*"))
+    assert not list(home.rglob("batches/[!.]*"))  # the kill may leave a hidden, half-written file
 
 
 def test_a_submission_whose_answer_is_lost_is_found_and_not_repeated(cli, protocol):
