@@ -26,6 +26,7 @@ controls: [PLACEBO]  # what a study asks beside BASE and GOLD: PLACEBO gives a w
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
 out: null  # null: a new folder under HARNESS_HOME/runs. An earlier run in this folder is moved to earlier/
 resume: true  # false asks again for the replies that earlier commands stored, and the new ones take their place
+resume_from: null  # the id that a command printed when it stopped short: its replies count as this command's own
 dry_run: false  # true shows sample prompts, the calls not yet stored and an estimate, and calls nothing
 budget:  # caps on what this command spends, over all its models and cells
   tokens: null

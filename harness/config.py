@@ -47,6 +47,7 @@ class Settings:
     claim: Literal["auto", "these_terms", "similar_terms"] = "auto"
     out: str | None
     resume: bool
+    resume_from: str | None = None
     dry_run: bool
     budget: BudgetSettings
     gate: Gate

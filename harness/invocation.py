@@ -24,6 +24,11 @@ class Invocation:
     resident: dict[Any, Any] = field(default_factory=dict)  # the networks in memory, by their weights
     stoppers: list[Callable[[], object]] = field(default_factory=list)  # each stops a group of model calls
 
+    @property
+    def id(self) -> str:
+        """The name under which the command stores its replies."""
+        return self.runs[0].settings.resume_from or self.runs[0].id
+
     @contextmanager
     def active(self) -> Iterator["Invocation"]:
         token = _current.set(self)

@@ -46,6 +46,8 @@ class Model(ABC):
     operational: ClassVar[frozenset[str]] = frozenset()
     # False for a model whose replies must not be replayed from the store.
     storable: ClassVar[bool] = True
+    # True for a model that changes all the time. Each command asks it afresh, unless it is given a `version`.
+    is_application: ClassVar[bool] = False
     temperature: float | None = 0.0  # None: the server's choice, so perhaps random
     # The settings that decide what is loaded. A sweep varies them last, so that each model loads once.
     weight_settings: ClassVar[frozenset[str]] = frozenset({"name"})

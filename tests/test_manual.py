@@ -18,6 +18,7 @@ YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglo
 PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
 PLACEHOLDERS["$ASK"] = re.search(r'ASK="(.*)"', (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"))[1]
 PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jsonl"
+PLACEHOLDERS["=assistant.txt"] = "=MINE/assistant.txt"
 
 
 def text_of(path):
@@ -38,6 +39,7 @@ def test_every_documented_command_is_accepted(page, line, tmp_path, monkeypatch)
     monkeypatch.chdir(ROOT)
     (tmp_path / "task").mkdir()
     (tmp_path / "task" / "wards.yaml").write_text("# @package _global_\ndefaults: [choice, _self_]\ndata: wards.csv")
+    (tmp_path / "assistant.txt").write_text("Be brief.")
     (tmp_path / "verdicts.jsonl").write_text('{"gold": "a", "candidates": ["b"], "match": true}')
     for placeholder, value in PLACEHOLDERS.items():
         line = line.replace(placeholder, value)

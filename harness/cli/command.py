@@ -72,7 +72,7 @@ class Command:
         settings = self.settings
         tracked = settings.tracking and not settings.dry_run
         tracker = tracking.Tracker(settings.mlflow_experiment, settings.tracking_traces) if tracked else None
-        place = None
+        place = run = None
         try:
             with folder.running(self.config, place := self._folder()) as run:
                 if self.sweep:
@@ -83,7 +83,12 @@ class Command:
                     apply_gate(settings.gate, run)
                 elif settings.gate.limits:
                     print("A dry run does not try the gate.")
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and run:
+                again = f"resume_from={settings.resume_from or run.id}"
+                print(
+                    f"An application, or a model under a gate, is asked afresh unless you add {again}.", file=sys.stderr
+                )
             if tracker:
                 tracker.abandon(place)
             raise

@@ -218,9 +218,9 @@ class Models(dict[str, StoredModel]):
     @property
     def next_step(self) -> str:
         """What to tell the user after a run that stopped short."""
-        if all(model.resume for model in self.values()):
-            return "All replies so far are kept: the same command asks only for the rest."
-        return "The same command asks afresh. Under a gate, model.version=NAME lets it keep its replies."
+        if afresh := next((model for model in self.values() if not model.resume), None):
+            return f"The same command asks afresh. If nothing has changed, add resume_from={afresh.command} to go on."
+        return "All replies so far are kept: the same command asks only for the rest."
 
     def add(self, role: str, model: Model, settings: Config, *, seed: int = 0, resume: bool = True) -> StoredModel:
         self[role] = StoredModel(model, settings, self.stop, seed=seed, resume=resume, role=role)

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from harness import paths
 from harness.config import Settings
+from harness.data.text import read_text
 from harness.errors import require
 from harness.models.human import HumanModel
 from harness.models.recorded import RecordedModel
 from harness.models.stored import Models, StoredModel, forbid_calls
+from harness.models.system_prompt import WithSystemPrompt
 from harness.parts import Judge, Model, Penalty, Prompt, Task
 from harness.records import SECOND_MODELS, Config, Dataset, Form
 from harness.runner import Runner
@@ -28,12 +31,13 @@ class Parts:
     penalty: Penalty
     models: Models  # "model" is the one under test
     recorded: bool
+    asked: Model  # the model under test, with the team's system prompt if there is one
 
     def runner(self, on_scored: Callable[[], object] = lambda: None) -> Runner:
         return Runner(
             task=self.task,
             prompt=self.prompt,
-            model=self.models["model"],
+            model=self.asked,
             judge=self.judge,
             penalty=self.penalty,
             on_scored=on_scored,
@@ -46,15 +50,18 @@ def assemble(config: Config) -> Parts:
         stored.versions.strict = config[role].get("one_version", True)
     recorded = isinstance(models["model"].model, RecordedModel)
     person = isinstance(models["model"].model, HumanModel)
-    of_the_model = {"recorded": recorded, "person": person, "room": models["model"].room}
+    prompt = dict(config["prompt"])
+    asked = _with_system_prompt(models["model"], prompt.pop("system_file", None))
+    of_the_model = {"recorded": recorded, "person": person, "room": asked.room}
     offered = offered_to_parts(config, models) | of_the_model
     parts = Parts(
         task=build_part(config, "task", Task, offered),
-        prompt=build_part(config, "prompt", Prompt, offered),
+        prompt=build_part(config | {"prompt": prompt}, "prompt", Prompt, offered),
         judge=build_part(config, "judge", Judge, offered),
         penalty=build_part(config, "penalty", Penalty, offered),
         models=models,
         recorded=recorded,
+        asked=asked,
     )
     _check_pairings(parts, config["axes"])
     for role, stored in models.items():
@@ -71,14 +78,25 @@ def build_models(config: Config) -> Models:
             model = build_part(config | {role: own}, role, Model, {"seed": settings.seed})
             stored = models.add(role, model, own | version, seed=settings.seed, resume=settings.resume)
             stored.pinned |= bool(version)
-            # A class from a notebook has no file to hash, so an edit of it would go unnoticed.
-            if (role in _BEHIND_A_SCORE and settings.gate.limits) or not source_sha256(type(model)):
+            # A class from a notebook has no file to hash, so it too can change unnoticed.
+            changes_unseen = model.is_application or not source_sha256(type(model))
+            if changes_unseen or (role in _BEHIND_A_SCORE and settings.gate.limits):
                 stored.require_fresh()
     check_prices(settings.budget, models)
     if settings.dry_run:
         for model in models.values():
             model.stand_in = forbid_calls
     return models
+
+
+def _with_system_prompt(stored: StoredModel, file: str | None) -> Model:
+    if not file:
+        return stored
+    require(
+        not isinstance(stored.model, RecordedModel), "Recorded replies are not asked. Leave out prompt.system_file."
+    )
+    text = require(read_text(paths.user_path(file)).strip(), f"prompt.system_file: {file} is empty.")
+    return WithSystemPrompt(stored, text)
 
 
 def _without_version(settings: Any, role: str) -> tuple[Any, Config]:

@@ -133,6 +133,10 @@ def check_settings(config: Config) -> None:
             instantiate(config[name] | {"_target_": f"{kind.__module__}.{kind.__name__}"}, name, {})
         elif name in _PLAIN - {"runs"} and name in config:
             check_type(config[name], kind, name)
+    require(
+        re.fullmatch("([0-9a-f]{32})?", config.get("resume_from") or ""),
+        "resume_from takes the id that a command printed when it stopped short.",
+    )
 
 
 @contextmanager

@@ -175,7 +175,7 @@ class Context:
     async def calling(self, models: Models) -> AsyncIterator[None]:
         """For further models inside `call`: their calls are budgeted and recorded, and they are closed at the end."""
         for model in models.values():
-            model.command = self.invocation.runs[0].id
+            model.command = self.invocation.id
         with models.stop.listening(self.invocation):
             try:
                 with accounted(self.invocation, self.run, models):

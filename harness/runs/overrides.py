@@ -16,9 +16,10 @@ from harness.runs import secrets
 _TEXT_KEYS = re.compile(
     r"data|glossary|suite|out|runs|archive|.+\.(name|path|adapter|revision|base_url|key_file|results|chat_template)"
     r"|.+\.(edits|corpus|corpus_column|embedder|sentences|unrelated|extract|decimal_mark)|forgetting\.(text|questions)"
-    r"|build\.extend"
+    r"|build\.extend|resume_from|.+\.(url|prompt_at|messages_at|reply_at|call)"
 )
-_VERSION_KEYS = {f"{role}.version" for role in ("model", *SECOND_MODELS)}  # any model takes one, so no YAML lists it
+# The harness applies these to any model or prompt, so no YAML lists them. They are text too.
+_UNLISTED_KEYS = {"prompt.system_file", *(f"{role}.version" for role in ("model", *SECOND_MODELS))}
 
 
 def key_of(override: str) -> str:
@@ -56,9 +57,9 @@ def _prepared(argument: str, sweep: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise UserError(f"'{argument}' is not of the form key=value. See python -m harness --help.")
-    if is_version := key.lstrip("+") in _VERSION_KEYS:
+    if is_unlisted := key.lstrip("+") in _UNLISTED_KEYS:
         argument = f"{(key := f'++{key_of(key)}')}={value}"
-    if (is_version or _TEXT_KEYS.fullmatch(key_of(argument))) and value not in ("null", "") and value[0] not in "'\"":
+    if (is_unlisted or _TEXT_KEYS.fullmatch(key_of(argument))) and value not in ("null", "") and value[0] not in "'\"":
         return f"{key}={_as_text(key, value, sweep)}"
     try:
         swept = parser().parse_override(argument).is_sweep_override()

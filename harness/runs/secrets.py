@@ -72,7 +72,8 @@ def _remember_secrets(model: Config, role: str) -> None:
             f"{role}.{_HEADERS} takes, for each header, the name of an environment variable, in capitals.",
         )
     keys = [variable, f"{variable}S"] if isinstance(variable := model.get("key_env"), str) else []
-    redaction.remember_variables([*keys, *headers.values(), *_secrets_read_by(str(model.get("_target_")))])
+    code = str(model.get("call") or model.get("_target_")).replace(":", ".")  # a user's function or class
+    redaction.remember_variables([*keys, *headers.values(), *_secrets_read_by(code)])
     if isinstance(name := model.get("key_file"), str):
         with suppress(UserError, OSError):  # the model says what is wrong with the file
             lines = re.sub(r"(?m)(^|\s)#.*", "", read_text(paths.user_path(name), [])[:_KEY_FILE_CHARACTERS])

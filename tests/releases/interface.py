@@ -79,12 +79,14 @@ def _composed(choice, beside):
     use_configs(None)
     tree = compose_tree([*beside, choice])
     for key in OmegaConf.missing_keys(OmegaConf.masked_copy(tree, [key for key in tree if key != "hydra"])):
-        OmegaConf.update(tree, key, "http://127.0.0.1:9/v1" if key.endswith("_url") else "pinned/any")
+        OmegaConf.update(tree, key, "http://127.0.0.1:9/v1" if key.endswith("url") else "pinned/any")
     config = resolved(tree)
     return config if choice.startswith("wording=") else config | {"wording": None}
 
 
 def _stored(config, hub):
+    if "prompt_at" in config["model"]:  # one of two settings is needed, so neither is marked as missing
+        config["model"]["prompt_at"] = "query"
     if "device" in config["model"]:
         config["model"]["device"] = "cpu"
         snapshot = hub_folder(hub, config["model"]["name"], config["model"]["revision"])

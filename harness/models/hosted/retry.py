@@ -243,9 +243,13 @@ class Connection:
         import httpx2
 
         content = json.dumps(body).encode()  # as ASCII, which a lone surrogate survives
-        response = await self.use(
-            key, lambda client: client.post(path, cast_to=httpx2.Response, content=content), headers, body
-        )
+
+        def send(client: Any) -> Awaitable[Any]:
+            # The OpenAI SDK sends a request without a key only if the request itself leaves the header out.
+            omitted = {name: it for name, it in client.default_headers.items() if isinstance(it, self._sdk.Omit)}
+            return client.post(path, cast_to=httpx2.Response, content=content, options={"headers": omitted})
+
+        response = await self.use(key, send, headers, body)
         headers.update(response.headers.items())
         return response.text
 

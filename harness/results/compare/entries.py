@@ -11,7 +11,17 @@ from harness.serial import digest, flattened
 from harness.tasks.items import group_by
 
 _EXCERPT = 32  # characters
-_NOT_SETTINGS = ("axes", "out", "tracking", "tracking_traces", "mlflow_experiment", "resume", "runs", "gate")
+_NOT_SETTINGS = (
+    "axes",
+    "out",
+    "tracking",
+    "tracking_traces",
+    "mlflow_experiment",
+    "resume",
+    "resume_from",
+    "runs",
+    "gate",
+)
 
 
 def leaves(run: Run) -> Iterator[Run]:
