@@ -4,8 +4,9 @@ Each term of a block is asked against the same four meanings in the same order. 
 therefore right once in four at most, whichever options it likes.
 """
 
+import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -59,7 +60,8 @@ class Meanings(Task):
 
     @cached_property
     def _senses(self) -> list[Sense]:
-        return read_glossary(self._path(), self.columns, self.sheet, "task.columns")
+        senses = read_glossary(self._path(), self.columns, self.sheet, "task.columns")
+        return [replace(sense, term=_plain(sense.term), meaning=_plain(sense.meaning)) for sense in senses]
 
     def load(self) -> Dataset:
         path, senses = self._path(), self.glossary()
@@ -122,6 +124,11 @@ class Meanings(Task):
                 cluster=term_key(sense.term),
                 groups={"type": sense.type} if sense.type else {},
             )
+
+
+def _plain(text: str) -> str:
+    """The text decides the blocks, so how a file spells its accents and spaces must not change it."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _masked(sense: Sense) -> str:

@@ -103,6 +103,14 @@ def test_a_meaning_does_not_give_its_term_away(tmp_path, term, meaning, shown):
     assert {item.options["ABCD".index(item.gold)] for item in items if item.fields["term"] == term} == {shown}
 
 
+def test_the_spelling_of_accents_and_spaces_changes_no_question(tmp_path):
+    entries = [("sulmér", "a nurse from the café"), ("dravick", "a late patient"), ("pontrel", "a broken bed")]
+    entries += [("yarvish", "a visitor who stays"), ("klendor", "a clean room")]
+    clean = loaded(glossary(tmp_path, entries)).items
+    saved = [[text.replace("é", "e\u0301").replace(" ", "\xa0") for text in entry] for entry in entries]
+    assert loaded(glossary(tmp_path, saved)).items == clean
+
+
 def test_an_acronym_that_is_only_spelt_out_is_not_asked(tmp_path):
     dataset = loaded(glossary(tmp_path, FILLERS | {"NMU": "non-maintainer upload"}))
     assert "NMU" not in {item.question for item in dataset.items} and "(NMU)" in dataset.notes[-1]
