@@ -76,7 +76,9 @@ def test_prompts_go_in_as_json_values_and_no_key_goes_unasked(cli, tmp_path, mon
         command = ["task=qa", f"data={data}", *model, *FIELDS, "model.messages_at=chat.turns", "+model.body.chat.id=3"]
         assert cli(*command).metrics["accuracy"] == 1
         cli(*command, "model.key_env=OUR_KEY")
-    (path, headers, body), (_, keyed, _) = visits
+        cli(*command, "+model.headers_env.authorization=OUR_KEY")
+    (path, headers, body), (_, keyed, _), (_, own, _) = visits
+    assert own.get_all("authorization") == ["ours-4f9Xq27Lm0Zp"]
     assert (path, headers["authorization"], keyed["authorization"]) == (
         "/ask?tenant=7",
         None,

@@ -246,7 +246,8 @@ class Connection:
 
         def send(client: Any) -> Awaitable[Any]:
             # The OpenAI SDK sends a request without a key only if the request itself leaves the header out.
-            omitted = {name: it for name, it in client.default_headers.items() if isinstance(it, self._sdk.Omit)}
+            last = {name.lower(): value for name, value in client.default_headers.items()}.get("authorization")
+            omitted = {"Authorization": last} if isinstance(last, self._sdk.Omit) else {}
             return client.post(path, cast_to=httpx2.Response, content=content, options={"headers": omitted})
 
         response = await self.use(key, send, headers, body)
