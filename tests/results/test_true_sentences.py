@@ -69,7 +69,8 @@ def test_a_model_that_guesses_even_when_told_is_not_said_to_know_the_terms(cli):
     wrong, right = knowing([], [row | {"meaning": "?!"} for row in ROWS]), knowing(TERMS, ROWS)
 
     def reply(request):
-        place = next(n for n, row in enumerate(ROWS) if row["question"].rstrip(".") in prompt_of(request))
+        places = (n for n, row in enumerate(ROWS) if row["question"].rstrip(".") in prompt_of(request))
+        place = next(places, 1)  # a masked question is none of the sample's
         return (wrong if place % 3 else right)(prompt_of(request))
 
     done = cli(*GLOSSARY, *Script(reply).arguments())

@@ -21,7 +21,7 @@ def test_the_glossary_recipe_loads_its_task_once(cli, monkeypatch):
     loads, load = [], NewTerm.load
     monkeypatch.setattr(NewTerm, "load", lambda task: loads.append(task) or load(task))
     done = cli("recipe=glossary", "data=sample", "task.terms=3", "rag=bm25", *Script(lambda request: "A").arguments())
-    assert (len(loads), len(done.cells)) == (1, 7)
+    assert (len(loads), len(done.cells)) == (1, 8)
 
 
 class Stateful(NewTerm):
