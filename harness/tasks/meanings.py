@@ -4,7 +4,6 @@ Each term of a block is asked against the same four meanings in the same order. 
 therefore right once in four at most, whichever options it likes.
 """
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from annotated_types import Ge, Le
 from harness import paths
 from harness.data import published
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
+from harness.data.replies import tidy
 from harness.data.terms import replaced, spellings, word_count
 from harness.errors import require
 from harness.parts import Task
@@ -61,7 +61,8 @@ class Meanings(Task):
     @cached_property
     def _senses(self) -> list[Sense]:
         senses = read_glossary(self._path(), self.columns, self.sheet, "task.columns")
-        return [replace(sense, term=_plain(sense.term), meaning=_plain(sense.meaning)) for sense in senses]
+        # The text decides the blocks, so how a file spells its accents and spaces must not change it.
+        return [replace(sense, term=tidy(sense.term), meaning=tidy(sense.meaning)) for sense in senses]
 
     def load(self) -> Dataset:
         path, senses = self._path(), self.glossary()
@@ -124,11 +125,6 @@ class Meanings(Task):
                 cluster=term_key(sense.term),
                 groups={"type": sense.type} if sense.type else {},
             )
-
-
-def _plain(text: str) -> str:
-    """The text decides the blocks, so how a file spells its accents and spaces must not change it."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _masked(sense: Sense) -> str:
