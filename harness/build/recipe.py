@@ -13,6 +13,9 @@ from harness.build.asker import Drop, ItemWriter, Ledger
 from harness.build.balance import add_scorer, balanced, ranked
 from harness.build.candidates import SHARES, Candidate, Related, needing_the_term, related_terms
 from harness.build.card import Audited, audited, sense_row
+from harness.build.coma import coma_candidates
+from harness.build.cost import cost_candidates
+from harness.build.csj import csj_candidates
 from harness.build.extension import RELATED, Earlier, read_earlier
 from harness.build.filtering import left_out_of, write_clean_files
 from harness.build.frequency import SEARCH, add_search_service
@@ -20,7 +23,6 @@ from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
 from harness.build.sets import TOO_FEW_TERMS, items_in_sets
 from harness.build.settings import Settings, settings_of
-from harness.build.writers import coma_candidates, cost_candidates, csj_candidates
 from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError, require

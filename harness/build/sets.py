@@ -17,7 +17,8 @@ import regex
 from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import Candidate, capitalised, choice_filter, folded, sentence_with
 from harness.build.card import Row
-from harness.build.writers import clause, confirmed_sentences
+from harness.build.coma import clause
+from harness.build.csj import confirmed_sentences
 from harness.data.terms import mentions, replaced
 from harness.records import Sense
 from harness.serial import digest

@@ -1,7 +1,5 @@
-"""Writing the candidates of each task: COMA (a cause or effect), COST (a blank to fill) and CSJ (a use or misuse)."""
+"""Writing COMA candidates one term at a time: a premise, with endings that are its cause or effect."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,13 +9,10 @@ import regex
 
 from harness.build.asker import Ask, ItemWriter, demand
 from harness.build.candidates import (
-    BLANK,
     MOST,
-    SHARES,
     WRONG_OPTIONS,
     Candidate,
     Related,
-    capitalised,
     choice_filter,
     closed,
     entered,
@@ -29,7 +24,7 @@ from harness.build.candidates import (
     stand_in_sentences,
     usable,
 )
-from harness.data.terms import find_term, spellings, word_count
+from harness.data.terms import find_term, word_count
 from harness.records import Sense
 from harness.serial import digest, seeded
 
@@ -84,49 +79,6 @@ async def _coma_pairs(senses: Sequence[Sense], related: Related, writer: ItemWri
         if candidate not in varied:
             candidate.drop(writer.ledger, "writing", "is a spare, and the most like another")
     return [candidate for candidate in candidates if candidate in varied]
-
-
-async def cost_candidates(related: Related, writer: ItemWriter) -> list[Candidate]:
-    counts = {kind: writer.settings.candidates(share) for kind, share in SHARES["cost"].items()}
-    asks = []
-    for (sense, words), cosines in zip(
-        related.items(), await similarities(writer, list(related.values())), strict=True
-    ):
-        answers = [words[index] for index in pruned(cosines, counts["related"])]
-        asks += [_for_the_term(sense, words, counts["term"]), _for_others(sense, words, answers, counts["related"])]
-    written = [candidate for found in await writer.collect("COST writing", asks) for candidate in found]
-    return await choice_filter("cost", entered(written, related, "cost", writer.ledger), writer)
-
-
-# The plausibility, from 0 to 10, that a sentence of each kind must be given.
-_RATINGS = {"true": range(8, 11), "false": range(4)}
-
-
-async def csj_candidates(senses: Sequence[Sense], related: Related, writer: ItemWriter) -> list[Candidate]:
-    count = writer.settings.candidates(SHARES["csj"]["true"])
-    asks = [_ask_for_uses(sense, related.get(sense, ()), count) for sense in senses]
-    true = dict(zip(senses, await writer.collect("CSJ writing", asks), strict=True))
-    meanings = defaultdict(list)
-    for sense in senses:
-        meanings[sense.term.casefold()].append(sense.meaning)
-    asks = [
-        _ask_for_misuses(sense, sentences, meanings[sense.term.casefold()])
-        for sense, sentences in true.items()
-        if sentences
-    ]
-    false = dict(zip((ask.sense for ask in asks), await writer.collect("CSJ misuses", asks), strict=True))
-    written = (
-        Candidate(task="csj", kind=kind, sense=sense, question=sentence)
-        for sense in senses
-        for kind, sentences in (("true", true), ("false", false))
-        for sentence in sentences.get(sense, ())
-    )
-    return await confirmed_sentences(entered(written, senses, "csj", writer.ledger), writer)
-
-
-async def confirmed_sentences(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
-    kept = await _plausible_as_labelled(candidates, writer)
-    return await _without_everyday_senses(kept, writer) if writer.settings.stages.csj_everyday else kept
 
 
 def _pair(sense: Sense, split: str, entry: dict[str, str]) -> Candidate:
@@ -257,133 +209,3 @@ def _words(candidate: Candidate, offset: int) -> int:
 
 def _distinct_endings(candidate: Candidate, endings: Sequence[str]) -> tuple[str, ...]:
     return tuple({folded(ending): ending for ending in endings if folded(ending) != folded(candidate.answer)}.values())
-
-
-def _for_the_term(sense: Sense, words: Sequence[str], count: int) -> Ask[Candidate]:
-    def read(entry: str) -> Candidate:
-        return _cost_candidate(sense, words, None, _blanked(sense.term, entry))
-
-    return Ask(
-        prompt="cost",
-        key="sentences",
-        sense=sense,
-        variables={"count": count + 1, "related": words},
-        read=read,
-        stand_ins=[_cost_candidate(sense, words, None, text) for text in stand_in_sentences(sense, "term", count + 1)],
-        enough=count,
-        creative=True,
-    )
-
-
-def _for_others(sense: Sense, words: Sequence[str], answers: Sequence[str], count: int) -> Ask[Candidate]:
-    each = math.ceil(count / len(answers))
-    stand_ins = stand_in_sentences(sense, "related", each * len(answers))
-    return Ask(
-        prompt="cost_related",
-        key="uses",
-        sense=sense,
-        variables={"count": each, "answers": answers, "related": words},
-        read=partial(_related_use, sense, words),
-        stand_ins=[_cost_candidate(sense, words, answers[0], text) for text in stand_ins],
-        enough=count,
-        creative=True,
-    )
-
-
-def _related_use(sense: Sense, words: Sequence[str], entry: dict[str, str]) -> Candidate:
-    named = [word for word in words if folded(word) == folded(entry["word"])]
-    demand(named, "is for a word that was not asked for")
-    question = _blanked(named[0], entry["sentence"])
-    demand(not find_term(sense.term, question), "uses the term that should not fit")
-    return _cost_candidate(sense, words, named[0], question)
-
-
-def _blanked(word: str, entry: str) -> str:
-    question = replaced(sentence_with(word, entry), word, BLANK)
-    demand(question.count(BLANK) == 1, "has an underscore, which would be taken for the blank")
-    return question
-
-
-def _cost_candidate(sense: Sense, words: Sequence[str], answer: str | None, question: str) -> Candidate:
-    """`answer` is a related term, or None for the term, which is an option either way."""
-    term = capitalised(spellings(sense.term)[0])
-    return Candidate(
-        task="cost",
-        kind="related" if answer else "term",
-        sense=sense,
-        question=question,
-        answer=capitalised(answer) if answer else term,
-        required=(term,) if answer else (),
-        wrong=tuple(capitalised(word) for word in words if word != answer),
-    )
-
-
-def _ask_for_uses(sense: Sense, related: Sequence[str], count: int) -> Ask[str]:
-    return Ask(
-        prompt="csj",
-        key="sentences",
-        sense=sense,
-        variables={"count": count + 1, "related": related},
-        read=partial(sentence_with, sense.term),
-        stand_ins=stand_in_sentences(sense, "true", count + 1),
-        enough=count,
-        creative=True,
-    )
-
-
-def _ask_for_misuses(sense: Sense, sentences: Sequence[str], meanings: Sequence[str]) -> Ask[str]:
-    """A misuse must not be a right use of the term's other senses."""
-    return Ask(
-        prompt="csj_misuse",
-        key="misuses",
-        sense=sense,
-        variables={"sentences": sentences, "other_meanings": [other for other in meanings if other != sense.meaning]},
-        read=lambda entry: sentence_with(sense.term, entry["sentence"]),
-        stand_ins=stand_in_sentences(sense, "false", len(sentences)),
-        enough=max(1, len(sentences) - 1),
-        creative=True,
-    )
-
-
-async def _ratings(
-    stage: str, prompt: str, candidates: Sequence[Candidate], writer: ItemWriter
-) -> dict[Candidate, int | None]:
-    """Have the generator rate each sentence from 0 to 10. None means that it gave no usable rating."""
-    asks = [
-        Ask(
-            prompt=prompt,
-            key="rating",
-            sense=candidate.sense,
-            variables={"question": candidate.question},
-            read=int,
-            stand_ins=[_RATINGS[candidate.kind][0]],
-            joinable=True,
-        )
-        for candidate in candidates
-    ]
-    results = await writer.collect(stage, asks)
-    return {candidate: next(iter(found), None) for candidate, found in zip(candidates, results, strict=True)}
-
-
-async def _plausible_as_labelled(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
-    kept = []
-    for candidate, rating in (await _ratings("CSJ filter", "csj_filter", candidates, writer)).items():
-        if rating is None:
-            candidate.drop(writer.ledger, "filter", "got no usable verdict")
-        elif rating not in _RATINGS[candidate.kind]:
-            too = "implausible" if candidate.kind == "true" else "plausible"
-            candidate.drop(writer.ledger, "filter", f"is too {too} for a {candidate.kind} sentence")
-        else:
-            kept.append(candidate)
-    return kept
-
-
-async def _without_everyday_senses(candidates: Sequence[Candidate], writer: ItemWriter) -> list[Candidate]:
-    """A tree's branch is no misuse of Git's. A model that knows both senses would seem to lack the term."""
-    misuses, dropped = [candidate for candidate in candidates if candidate.kind == "false"], set()
-    for candidate, rating in (await _ratings("CSJ everyday senses", "csj_everyday", misuses, writer)).items():
-        if rating is None or rating in _RATINGS["true"]:
-            reason = "got no usable verdict" if rating is None else "makes sense in an everyday meaning of the term"
-            candidate.drop(writer.ledger, "everyday senses", reason)
-            dropped.add(candidate)
-    return [candidate for candidate in candidates if candidate not in dropped]
