@@ -1,5 +1,6 @@
 """Fixtures for every test: a private HARNESS_HOME, the command line, and published data."""
 
+import copy
 import gc
 import json
 import os
@@ -11,12 +12,14 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from hydra.core.config_store import ConfigStore
 from hypothesis import settings
 
 from harness.cli.main import main
 from harness.data import published as published_files
 from harness.invocation import Invocation, current
 from harness.results import folder
+from harness.runs import config as configs
 from harness.runs.config import compose
 from harness.runs.context import Context
 
@@ -141,6 +144,19 @@ def invocation():
     """Code that a test calls outside any command gets state of its own, and leaves no secret behind."""
     with Invocation(resident=current().resident).active() as own:
         yield own
+
+
+@pytest.fixture(autouse=True)
+def bundled_configs():
+    """Hydra's store lasts as long as the process, so one test's config folder would reach the tests after it."""
+    configs.use_configs(None)
+    configs.hydra_app()  # registers Hydra's own groups
+    store = ConfigStore.instance()
+    before = {name: copy.copy(group) for name, group in store.repo.items()}
+    yield
+    if store.repo != before:
+        store.repo = before
+        configs._composed.cache_clear()
 
 
 @pytest.fixture(scope="session")
