@@ -99,6 +99,7 @@ class Sense:
     count: int | None = None  # how often the term is used; None is unknown
     # As in "service level (SL)", where a benchmark's items have the term without its abbreviation.
     with_abbreviation: str = field(default="", compare=False, repr=False)
+    avoid: tuple[str, ...] = field(default=(), compare=False, repr=False)  # its outdated or forbidden names
 
 
 @dataclass(kw_only=True)

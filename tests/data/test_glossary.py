@@ -66,3 +66,19 @@ def test_a_mistake_is_named(tmp_path, name, text, message):
 def test_a_count_that_could_be_read_two_ways_is_refused(tmp_path):
     with pytest.raises(UserError, match="line 2: the count must be a whole number"):
         read(tmp_path, "ours.csv", "term,meaning,n\na,b,1.200\n", columns={"count": "n"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("g.csv", 'term,meaning,Do not use\na,one,"old a, older a; x1"\nb,two,N/A\n', {}),
+        ("g.csv", "term,meaning,Alt\na,one,old a;older a;x1\nb,two,\n", {"avoid": "Alt"}),
+        ("g.md", "|Term|Meaning|Former name|\n|-|-|-|\n|a|one|old a, older a, x1|\n|b|two|-|\n", {}),
+        ("g.yml", "- {term: a, meaning: one, deprecated: [old a, older a, x1]}\n- {term: b, meaning: two}", {}),
+        ("g.yml", "a: {meaning: one, avoid: [old a, older a, x1]}\nb: {meaning: two, avoid: no}", {}),
+    ],
+)
+def test_names_to_avoid_are_kept(tmp_path, name, text, columns):
+    senses = read(tmp_path, name, text, columns=columns)
+    assert [sense.avoid for sense in senses] == [("old a", "older a", "x1"), ()]
+    assert senses == [Sense("a", "one"), Sense("b", "two")]

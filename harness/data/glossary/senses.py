@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import paths
-from harness.data.columns import BadCell, Columns, as_text
+from harness.data.columns import BadCell, Columns, as_list, as_text
 from harness.data.glossary.lines import entry, read_lines
 from harness.data.glossary.markdown import looks_like_markdown, read_markdown
 from harness.data.glossary.yaml_file import YamlReader
@@ -40,7 +40,13 @@ _NAMES = {
         *_LONG_FORMS,
     ),
     "type": ("type", "category"),
+    "avoid": (
+        *("avoid", "donotuse", "dontuse", "forbidden", "deprecated", "formername", "formernames", "formerly"),
+        *("forbiddenterms", "deprecatedterms", "deprecatednames", "termstoavoid", "oldname", "oldnames"),
+    ),
 }
+_NEEDED = ("term", "meaning")
+_FLAGS = ("true", "false", "yes", "no", "y", "n", "x")  # a column named "deprecated" may mark rows instead
 _WRAPPED = re.compile(r"(\*\*|`)([^*`]+?):?\1")
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-")
 
@@ -59,7 +65,7 @@ def read_glossary(
 ) -> list[Sense]:
     """The distinct senses, in the file's order. What was skipped or guessed is reported on stderr.
 
-    `columns` names those for term, meaning, type or count, and `setting` is where a user can say so.
+    `columns` names those for term, meaning, type, count or avoid, and `setting` is where a user can say so.
     `language` chooses among those of a file that has several.
     """
     mapped = {role: str(name) for role, name in (columns or {}).items() if name is not None}
@@ -164,9 +170,9 @@ def _columns(table: Table, mapped: Mapping[str, str], setting: str) -> dict[str,
             continue
         if fitting:
             found[role] = fitting[0]
-            if role != "type" and column_key(fitting[0]) != role and len(fitting) > 1:
+            if role in _NEEDED and column_key(fitting[0]) != role and len(fitting) > 1:
                 table.notes.append(f"{table.name}: the {role} was read from '{fitting[0]}', not from '{fitting[1]}'.")
-        elif role != "type":
+        elif role in _NEEDED:
             advice = f", or name yours with {setting}.{role}=NAME" if setting else ""
             raise UserError(
                 f"{table.name} has no column named {role}. {columns.listing()}\n"
@@ -194,12 +200,23 @@ def _two_forms(table: Table, found: Mapping[str, str], setting: str) -> dict[str
 
 
 def _cells(row: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, str]:
-    cells = {role: unguarded(as_text(row.get(column), column).strip()) for role, column in columns.items()}
+    cells = {role: _cell(row.get(column), column, role) for role, column in columns.items()}
     forms = (
         _WRAPPED.sub(r"\2", form) if _WRAPPED.fullmatch(form) else form
         for form in (cells["term"], cells.pop("long form", ""))
     )
     return cells | {"term": " | ".join(dict.fromkeys(filter(None, forms))).replace("\u00a0", " ")}
+
+
+def _cell(value: Any, column: str, role: str) -> str:
+    if role == "avoid" and (listed := as_list(value)) is not None:
+        return "; ".join(as_text(name, column) for name in listed)
+    return unguarded(as_text(value, column).strip())
+
+
+def _names(cell: str) -> tuple[str, ...]:
+    names = (name.strip() for name in re.split(r"[,;\n，；、]", "" if cell.lower() in _UNKNOWN else cell))
+    return tuple(dict.fromkeys(name for name in names if any(map(str.isalpha, name)) and name.lower() not in _FLAGS))
 
 
 def _sense(row: Mapping[str, Any], columns: Mapping[str, str]) -> Sense:
@@ -211,7 +228,8 @@ def _sense(row: Mapping[str, Any], columns: Mapping[str, str]) -> Sense:
             raise BadCell(f"'{columns[role]}' is longer than the limit of {longest:,} characters")
     full = str(row.get("with_abbreviation") or "")
     full = full if without_qualifier(full) == cells["term"] else ""  # the term may have been edited since the build
-    return Sense(cells["term"], cells["meaning"], cells.get("type", ""), _count(cells.get("count", "")), full)
+    count, avoid = _count(cells.get("count", "")), _names(cells.get("avoid", ""))
+    return Sense(cells["term"], cells["meaning"], cells.get("type", ""), count, full, avoid)
 
 
 def _count(cell: str) -> int | None:

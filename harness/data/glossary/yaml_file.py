@@ -62,13 +62,18 @@ class YamlReader:
         for name, value in pairs:
             if name in fields and (column_key(name) in self.terms or column_key(name) in self.meanings):
                 self._check_whole(value)
+        lists = {
+            name: [_text(child) for child in value.value if isinstance(child, ScalarNode)]
+            for name, value in pairs
+            if isinstance(value, SequenceNode) and column_key(name) not in (*self.terms, *self.meanings, "type")
+        }
         keys = set(map(column_key, fields))
         is_entry = not keys.isdisjoint(self.terms) or ("def" in keys and key in _CODES.values())
         if not keys.isdisjoint(self.meanings) and is_entry and depth:
-            yield Record(line, fields | {"language": key})
+            yield Record(line, lists | fields | {"language": key})
         elif not keys.isdisjoint(self.meanings) and key and len(fields) <= _MOST_FIELDS:
             meaning = next(text for name, text in fields.items() if column_key(name) in self.meanings)
-            yield Record(line, {"term": key, "meaning": meaning} | fields)
+            yield Record(line, {"term": key, "meaning": meaning} | lists | fields)
         else:
             # Beside entries, plain values are a title, a slug or a version.
             holds_entries = any(_holds_entries(value, self.terms) for _, value in pairs)
