@@ -38,6 +38,37 @@ def warnings_first(notes: Iterable[str]) -> list[str]:
     return sorted(notes, key=is_warning, reverse=True)
 
 
+class Topic(StrEnum):
+    """The paragraphs of a finding, in the order in which they are shown."""
+
+    VERDICT = ""  # it opens the finding, and needs no heading
+    REMEDY = "Remedy"
+    NEXT_STEP = "Next step"
+
+
+class Sentence(str):
+    """A sentence of a finding with its topic. A plain string there belongs to the verdict."""
+
+    topic: Topic
+
+    def __new__(cls, text: str, topic: Topic = Topic.VERDICT) -> "Sentence":
+        sentence = super().__new__(cls, text)
+        sentence.topic = topic
+        return sentence
+
+
+def next_step(text: str) -> Sentence:
+    return Sentence(text, Topic.NEXT_STEP)
+
+
+def paragraphs(finding: Iterable[str]) -> dict[Topic, list[str]]:
+    """Groups the sentences of a finding by topic, and leaves out the topics that have none."""
+    grouped: dict[Topic, list[str]] = {topic: [] for topic in Topic}
+    for sentence in finding:
+        grouped[sentence.topic if isinstance(sentence, Sentence) else Topic.VERDICT].append(sentence)
+    return {topic: sentences for topic, sentences in grouped.items() if sentences}
+
+
 def percent(rate: float | None) -> str:
     return "" if rate is None else f"{rate * 100:z.1f}"
 

@@ -1,8 +1,14 @@
 """The conclusions of a study of remedies, in sentences."""
 
+from collections.abc import Sequence
+
+from harness import paths
 from harness.adapt.choice import Choice
 from harness.adapt.comparison import BASE, GOLD, RemedyComparison, Variant
+from harness.adapt.remedy import deploy_folder
 from harness.money import shown as money
+from harness.records import Run
+from harness.report import Sentence, Topic, next_step
 from harness.results.figures import RATE, counted, extent, number, with_interval
 from harness.results.findings import by_probability, why_unclear
 from harness.stats.intervals import Estimate
@@ -10,11 +16,31 @@ from harness.stats.intervals import Estimate
 _IF_NOT_ABOVE = {"NAMED": ", so naming the term may be what helps", "GLOSSARY": ", which gives every meaning each time"}
 
 
-def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
+def finding(compared: RemedyComparison, choice: Choice | None, verdict: Sequence[str] = ()) -> list[str]:
+    """`verdict` is a wrapping recipe's own. The remedies then get a paragraph after it, and otherwise they lead."""
     if compared.warnings:
-        return ["Until that is fixed, neither the gap nor any remedy can be judged."]
+        return [*compared.warnings, *verdict, "Until that is fixed, neither the gap nor any remedy can be judged."]
+    gap, (outcome, details) = _gap(compared), _on_remedies(compared, choice)
+    if verdict:
+        return [*verdict, *gap, *(Sentence(text, Topic.REMEDY) for text in [*outcome, *details])]
+    return [*outcome, *gap, *details] if choice or compared.helps(GOLD) else [*gap, *outcome, *details]
+
+
+def how_to_deploy(run: Run, compared: RemedyComparison, choice: Choice | None) -> list[str]:
+    if choice and choice.variant.usage:
+        name = choice.variant.name
+        readme = paths.shown(deploy_folder(run, name) / "README.md")
+        return [next_step(f"To use {name} in your application, follow {readme}.")]
+    if choice or compared.warnings or not any(variant.usage for variant in compared.variants):
+        return []
+    folder = paths.shown(run.output("deploy"))
+    return [next_step(f"These results are no reason to deploy a remedy. To try one yourself, see {folder}.")]
+
+
+def _on_remedies(compared: RemedyComparison, choice: Choice | None) -> tuple[list[str], list[str]]:
+    """Returns the sentences on whether a remedy helps, and those with further details."""
     if not any(variant.is_remedy for variant in compared.variants):
-        return _gap(compared)
+        return [], []
     remedies = [variant for variant in compared.variants if variant.is_remedy and compared.gain(variant.name)]
     harm = [
         f"{variant.name} does harm: {_points(compared, variant.name)}."
@@ -27,7 +53,7 @@ def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
     net = [line for variant in remedies if compared.helps(variant.name) for line in _net(compared, variant)]
     rest = [*net, *apart, *harm, *compared.warnings_about_remedies]
     if choice:
-        return [*_advice(compared, choice), *_gap(compared), *rest]
+        return _advice(compared, choice), rest
     names = ", ".join(variant.name for variant in remedies)
     none = [f"{names} does not clearly help." if len(remedies) == 1 else f"No remedy clearly helps ({names})."]
     if not remedies or apart:
@@ -37,7 +63,7 @@ def finding(compared: RemedyComparison, choice: Choice | None) -> list[str]:
     for found in filter(None, (compared.difference(variant.name) for variant in remedies)):
         none += by_probability(compared.comparison, found)
         none += [] if compared.has_gold or len(remedies) > 1 or harm else why_unclear(found)
-    return [*none, *_gap(compared), *rest] if compared.helps(GOLD) else [*_gap(compared), *none, *rest]
+    return none, rest
 
 
 def _advice(compared: RemedyComparison, choice: Choice) -> list[str]:

@@ -5,13 +5,13 @@ from dataclasses import asdict
 
 import yaml
 
-from harness.adapt.advice import duration, finding, measured
+from harness.adapt.advice import duration, finding, how_to_deploy, measured
 from harness.adapt.choice import choice_of
 from harness.adapt.comparison import BASE, GOLD, RemedyComparison, Variant
 from harness.adapt.remedy import deploy_folder
 from harness.money import shown as money
 from harness.records import Run
-from harness.report import Gain, GainPlot, Report, Table
+from harness.report import Gain, GainPlot, Report, Table, next_step, paragraphs
 from harness.results.figures import RATE, extent, figure, markdown_text, number, with_interval
 from harness.results.measure import record_best
 from harness.results.metrics import estimate_metrics
@@ -37,7 +37,10 @@ def present_study(
     tables: Sequence[Table] = (),
     closing: Sequence[str] = (),
 ) -> None:
-    """Writes the study's metrics and report. A recipe that wraps the study adds its own sentences and tables."""
+    """Writes the study's metrics and report.
+
+    A recipe that wraps the study adds its verdict as `opening`, its tables, and its next steps as `closing`.
+    """
     variants = compared.variants
     for variant in variants:
         run.metrics |= _metrics(compared, variant)
@@ -52,14 +55,9 @@ def present_study(
         run.metrics |= estimate_metrics("recommended/gain", choice.gain)
     printed = [_main_table(compared), *_net_tables(compared), *tables, *_splits(compared), *add_bill(run)]
     of_remedies = run.report
-    run.report = (
-        Report(
-            finding=[*compared.warnings, *opening, *finding(compared, choice), *closing],
-            tables=printed,
-            plots=_plots(compared),
-        )
-        + of_remedies
-    )
+    said = [*finding(compared, choice, opening), *how_to_deploy(run, compared, choice), *map(next_step, closing)]
+    in_order = [sentence for paragraph in paragraphs(said).values() for sentence in paragraph]
+    run.report = Report(finding=in_order, tables=printed, plots=_plots(compared)) + of_remedies
     if sum(variant.is_remedy for variant in variants) == 1:  # those of several are left to the report
         printed += of_remedies.tables
     record_best(run, compared.comparison)

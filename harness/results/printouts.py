@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.records import Run
-from harness.report import Table, TaskTable, warnings_first
+from harness.report import Table, TaskTable, paragraphs, warnings_first
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import Board, boards, differences_table
 from harness.results.compare.notes import comparison_notes
@@ -43,7 +43,7 @@ def summary(run: Run, tables: Sequence[Table] | None = None) -> Printout:
         counts = ", ".join(f"{name} {total}" for name, total in failures(run).items())
         tables, notes, finding = [_shortened(scores_table(run))], [counts, *notes], run_finding(run)
     shown = run.report.tables if tables is None else tables
-    return [prose(heading(run), f"Data: {run.data}"), *shown, prose(*notes), prose(*finding)]
+    return [prose(heading(run), f"Data: {run.data}"), *shown, prose(*notes), *_finding(finding)]
 
 
 def scores_table(run: Run) -> Table:
@@ -74,7 +74,11 @@ def comparison_summary(
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes are in report.html."]
     shown = map(_shortened, tables or _usual_tables(comparison, from_tasks))
-    return [prose(comparison.heading), *shown, prose(*notes), prose(*comparison_finding(comparison, group))]
+    return [prose(comparison.heading), *shown, prose(*notes), *_finding(comparison_finding(comparison, group))]
+
+
+def _finding(sentences: Sequence[str]) -> list[str]:
+    return [prose(*[f"{topic}:"] * bool(topic), *said) for topic, said in paragraphs(sentences).items()]
 
 
 def _usual_tables(comparison: Comparison, from_tasks: Sequence[TaskTable]) -> list[Table]:

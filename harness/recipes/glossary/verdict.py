@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.adapt.comparison import GOLD, SLIGHT_GAP, RemedyComparison
-from harness.recipes.glossary.terms import Term, TermStatus, terms_of
+from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of
+from harness.report import next_step
 from harness.results.figures import RATE, counted, number
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate
@@ -38,11 +39,15 @@ def verdict_on(model: str, *studies: RemedyComparison) -> TermsVerdict:
     if missed := _names_with(terms, TermStatus.MISSED):
         sentences.append(f"It is at chance even with the meaning on {_listed(missed)}, so check their questions.")
     if can_judge and (untested := _names_with(terms, TermStatus.UNTESTED)):
-        sentences.append(
-            f"{len(untested)} of the terms {'has' if len(untested) == 1 else 'have'} too few items that need the "
-            "term to judge singly."
-        )
+        sentences.append(f"The answers leave {len(untested)} of the terms undecided{_how_many_have_few_items(terms)}.")
     return TermsVerdict(terms, unknown, sentences)
+
+
+def _how_many_have_few_items(terms: Sequence[Term]) -> str:
+    """Counts over all terms, because a term with few items can still be decided by clear answers."""
+    few = sum(term.items < FEWEST_ITEMS for term in terms)
+    subject = "every term has" if few == len(terms) else f"{few} of the {len(terms)} {'has' if few == 1 else 'have'}"
+    return f", and {subject} fewer than {FEWEST_ITEMS} questions that need the term" if few else ""
 
 
 def _guesses_with_meanings(compared: RemedyComparison) -> bool:
@@ -76,15 +81,18 @@ def _why_no_term_is_named(model: str, compared: RemedyComparison, count: int) ->
         return [
             f"These questions cannot show whether {model} knows {these}: "
             f"even with the meanings it scores {score}%, which is about chance.",
-            "Try a more capable model or another prompt.answer, and check the questions.",
+            next_step("Try a more capable model or another prompt.answer, and check the questions."),
         ]
     if compared.gap_is_slight:
         return [f"{model} does about as well without the meanings of {these} as with them."]
     if gap and gap.undone_by_missing_rows:
-        return [f"Too many rows are missing to tell whether {model} knows {these}."]
+        return [
+            f"Too many rows are missing to tell whether {model} knows {these}.",
+            next_step("Repeat the command, which asks only for those rows."),
+        ]
     return [
         f"There are too few items to tell whether {model} knows {these}.",
-        "Add terms, or raise build.items_per_term.",
+        next_step("Add terms, or raise build.items_per_term."),
     ]
 
 

@@ -9,7 +9,7 @@ from harness.data.spreadsheet import write_csv
 from harness.entry import Entry
 from harness.parts import Task
 from harness.records import Run
-from harness.report import Table, TaskTable
+from harness.report import Table, TaskTable, paragraphs
 from harness.results.compare.differences import Comparison
 from harness.results.compare.leaderboard import boards, differences_table
 from harness.results.compare.notes import comparison_notes
@@ -53,7 +53,10 @@ def export(group: Run, comparison: Comparison, recipe_tables: Sequence[Table], f
         write_csv(group.output("comparison.csv"), [records[0].keys(), *(record.values() for record in records)])
     markdown = [
         f"# {markdown_text(comparison.heading)}",
-        markdown_text(" ".join(comparison_finding(comparison, group))),
+        *(
+            f"**{topic}.** " * bool(topic) + markdown_text(" ".join(sentences))
+            for topic, sentences in paragraphs(comparison_finding(comparison, group)).items()
+        ),
         *(as_markdown(table) for table in [*recipe_tables, *(board.table() for board in ranked), *tables]),
         "\n".join(f"- {markdown_text(note)}" for note in comparison_notes(comparison, group)),
     ]

@@ -15,7 +15,7 @@ import jinja2
 
 from harness.money import shown as money
 from harness.records import SECOND_MODELS, Run, State
-from harness.report import Table, is_warning
+from harness.report import Table, Topic, is_warning, paragraphs
 from harness.results import folder
 from harness.results.compare.entries import all_settings
 from harness.results.figures import (
@@ -98,6 +98,11 @@ class Page:
     def warnings(self) -> list[str]:
         """The notes that are shown above the finding."""
         return [*filter(None, [self.problem]), *filter(is_warning, self.notes)]
+
+    @property
+    def paragraphs(self) -> dict[Topic, list[str]]:
+        """The finding after its headline."""
+        return paragraphs(self.finding[1:])
 
     @property
     def remarks(self) -> list[str]:

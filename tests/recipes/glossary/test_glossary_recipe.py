@@ -1,5 +1,6 @@
 import csv
 import re
+from pathlib import Path
 
 import pytest
 
@@ -115,8 +116,23 @@ def test_by_default_the_cheapest_remedy_that_works_is_advised_and_none_need_be_t
     assert re.search("(Lookup|RAG) is recommended", finding(done))
     assert done.metrics["lookup/gain"] == done.metrics["rag/gain"]
     assert "recipe.remedies=[lookup,rag,lora,distill,rome,memit]" in (done.folder / "report.html").read_text("utf-8")
+    verdict, remedy, step = done.stdout[done.stdout.index("does not seem to know") :].split("\n\n")[:3]
+    assert "There is a gap to close" in verdict and re.match(r"Remedy:\n\w+ is recommended", remedy)
+    readme = re.fullmatch(r"Next step:\nTo use (\w+) in your application, follow\s(\S+)\.\s*", step)
+    assert readme[1] in remedy.split()[:2] and Path(readme[2]).read_text("utf-8").startswith(f"# {readme[1]}")
+    with opened(done.folder / "report.html") as page:
+        assert page.locator(".lede b").all_inner_texts() == ["Remedy.", "Next step."]
+        assert readme[2] in page.locator(".lede").last.inner_text()
     alone = cli(*command, *model, "recipe.remedies=[]")
     assert alone.metrics["terms/unknown"] > 0 and "remedy" not in finding(alone)
+
+
+def test_the_terms_with_few_questions_are_not_only_the_undecided_ones(cli):
+    reply = knowing(TERMS[::2], ROWS)
+    model = Script(lambda request: reply(" ".join(message["content"] for message in request.messages))).arguments()
+    done = cli("recipe=glossary", "task=coma", "data=sample", "task.templates=[0]", "recipe.remedies=[]", *model)
+    assert 0 < (undecided := done.metrics["terms/untested"]) < len(TERMS)
+    assert f"leave {undecided} of the terms undecided, and every term has fewer than 3 questions" in finding(done)
 
 
 def test_the_bill_and_its_estimate_cover_the_teacher_and_every_remedy(cli, tmp_path):
