@@ -83,15 +83,25 @@ def gold_of(data):
 
 
 class BrowserReviewer:
-    """Someone with a browser of their own. `problems` gathers script errors and requests to other hosts."""
+    """Someone with a browser of their own. `problems` gathers script errors and requests to other hosts.
 
-    def __init__(self, browser, site, **device):
-        self.site, self.problems = site, []
-        self.page = browser.new_context(**device).new_page()
+    `asked` gathers the page's questions, which get a yes as long as the reviewer `agrees`.
+    """
+
+    def __init__(self, browser, site, context=None, **device):
+        self.site, self.problems, self.asked, self.agrees = site, [], [], True
+        self.page = (context or browser.new_context(**device)).new_page()
         self.page.set_default_timeout(PATIENCE_MS)
-        self.page.on("dialog", lambda dialog: dialog.accept())
+        self.page.on("dialog", self._answer)
         self.page.on("pageerror", lambda error: self.problems.append(str(error)))
         self.page.on("request", lambda sent: sent.url.startswith(site.url) or self.problems.append(sent.url))
+
+    def _answer(self, dialog):
+        self.asked.append(dialog.message)
+        dialog.accept() if self.agrees else dialog.dismiss()
+
+    def in_new_tab(self):
+        return BrowserReviewer(None, self.site, self.page.context)
 
     def join(self, name, count):
         """A count above the number of items asks for all."""
@@ -101,12 +111,12 @@ class BrowserReviewer:
         field = self.page.get_by_label("Number of questions")
         field.fill(str(min(count, int(field.get_attribute("max")))))
         self.page.get_by_role("button", name="Start").click()
-        self.page.wait_for_selector("#work:not(.turning) .item")
+        self.items()
         return self
 
     def items(self):
         """The question and options of each item on this page, once it takes input."""
-        self.page.wait_for_selector("#work:not(.turning)")
+        self.page.wait_for_selector("body:not(:has(.cover.whole)) #work")
         return self.page.locator(".item").evaluate_all(
             """items => items.map(item => [
                 item.querySelector(".question .original").textContent,

@@ -21,7 +21,9 @@ Translations = Mapping[tuple[str, str], str]  # (question's key, one of its text
 @dataclass(kw_only=True)
 class Assignments:
     store: Store
-    questions: Mapping[str, Question]  # by key
+    questions: Mapping[str, Question]  # those that are offered, by key
+    # All the benchmark's questions. An answer may arrive for one that an earlier start of the site offered.
+    answerable: Mapping[str, Question] = field(default_factory=dict)
     translations: Translations = field(default_factory=dict)
     overlap: float = 0.0  # the share of new questions that go to items which one other reviewer has
 
@@ -51,10 +53,9 @@ class Assignments:
 
     def answer(self, reviewer: Reviewer, key: str, sent: Mapping[str, Any]) -> dict[str, Any] | None:
         """Save an answer, or return the saved one if that is newer. None means that the question is not theirs."""
-        if key not in self.questions:
+        if not (question := self.questions.get(key) or self.answerable.get(key)):
             return None
-        question, choice = self.questions[key], sent["choice"]
-        options = self._options(reviewer, question)
+        options, choice = self._options(reviewer, question), sent["choice"]
         require(question.task != "csj" or choice in (0, 1, None), "This item takes True or False.")
         answer = None
         if choice == "other":

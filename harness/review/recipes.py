@@ -1,5 +1,6 @@
 """recipe=review, which serves the site, and recipe=review_export, which writes the clean files."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
@@ -25,6 +26,14 @@ from harness.settings import Share, instantiate
 from harness.tasks.newterm.answers import Store
 from harness.tasks.newterm.reviews import Question
 from harness.templating import render
+
+# A model often declines in an ordinary reply, which the provider does not mark. It does so in the prompt's language.
+_DECLINES = re.compile(
+    r"\b(?:sorry|I(?: am|['’]m) (?:unable|not able)"
+    r"|I (?:can['’]t|can ?not|won['’]t|will not|must decline|apologi[sz]e))"
+    r"\b.{0,60}\b(?:translat|help (?:you )?with|assist|comply|provide|fulfil|request|do that)",
+    re.I | re.S,
+)
 
 
 def review(
@@ -52,6 +61,7 @@ def review(
             assignments = Assignments(
                 store=store,
                 questions=questions,
+                answerable={entry.question.key: entry.question for entry in benchmark.entries},
                 translations=translator.translate(ctx) if translator else {},
                 overlap=overlap,
             )
@@ -138,7 +148,7 @@ class Translator:
         for (place, (kind, _)), reply in zip(self._wanted.items(), replies, strict=True):
             text = final_answer(reply.text)
             # A translator that fills in the blank would answer the question for the reviewer.
-            if reply.status is Status.OK and text and (kind != "blank" or "_" in text):
+            if reply.status is Status.OK and text and (kind != "blank" or "_" in text) and not _DECLINES.search(text):
                 translations[place] = text
         missing = len(replies) - len(translations)
         run.metrics |= {"translated": len(translations), "untranslated": missing}

@@ -116,6 +116,9 @@ def create_site(assignments: Assignments, load: Callable[[], Benchmark], access:
     @site.after_request
     def protect(response: Response) -> Response:
         response.headers.update(_HEADERS | {"X-Now": str(now())})
+        # The page tells the site's own replies from a proxy's by this. A path that a proxy garbled does not get it.
+        if request.endpoint:
+            response.headers["X-Site"] = assignments.store.id
         return response
 
     @site.get("/")
@@ -184,7 +187,7 @@ def _for_reviewers(assignments: Assignments, access: Access) -> Blueprint:
     @api.put("/answers/<item>")
     def answer(item: str) -> Json:
         return assignments.answer(signed_in(), item, _body("answer")) or abort(
-            404, "This item is not among your questions. It may have been changed; reload the page."
+            404, "This item is no longer among your questions. It may have been changed, so reload the page."
         )
 
     return api

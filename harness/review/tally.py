@@ -169,9 +169,16 @@ class Overview:
                 "Agreement between reviewers [95% interval]",
                 ["", "Fleiss' kappa", "Krippendorff's alpha"],
                 agreement,
-                "On items with two or more answers: 0 is chance and 1 is full agreement. "
-                "Kappa needs equally many answers on each of them.",
+                " ".join(["On items with two or more answers: 0 is chance and 1 is full agreement.", *self._dashes()]),
             ),
+        ]
+
+    def _dashes(self) -> list[str]:
+        """Says why figures of agreement are missing."""
+        lacking = [task for task, values in self.figures.items() if "fleiss_kappa" not in values]
+        return [
+            f"{', '.join(task.upper() or 'all' for task in tasks)}: {reason}."
+            for reason, tasks in group_by(lacking, lambda task: _why_no_agreement(self.figures[task])).items()
         ]
 
     def reviewers_table(self) -> Table:
@@ -213,6 +220,14 @@ def present_review(run: Run, overview: Overview, finding: Sequence[str] = (), co
     run.report += Report(finding=[*finding, overview.finding()], tables=tables + details)
     _write_answers(run.output("answers.csv"), overview.tally.items)
     present(run, printout=[*tables, prose(*run.notes, overview.finding(), *finding), command])
+
+
+def _why_no_agreement(values: Mapping[str, float]) -> str:
+    if not values["reviewed_twice"]:
+        return "there is no figure, because no item has two answers yet"
+    if "krippendorff_alpha" not in values:
+        return "there is no figure, because those answers are all the same, which chance would explain as well"
+    return "there is no kappa, because the items have different numbers of answers"
 
 
 def _interval(found: Mapping[str, float], name: str, scale: int, digits: int) -> str:

@@ -89,3 +89,12 @@ def application():
 def browser():
     with chromium() as started:
         yield started
+
+
+@pytest.fixture(autouse=True)
+def closed_pages(request):
+    """A page that is left open goes on sending its answers, which slows the tests after it."""
+    opened = request.getfixturevalue("browser") if "browser" in request.fixturenames else None
+    yield
+    for context in opened.contexts if opened else ():
+        context.close()

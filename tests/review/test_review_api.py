@@ -145,3 +145,17 @@ def test_a_later_or_damaged_database_is_refused_untouched(cli, folder, applicati
     (folder.path / "review.sqlite").write_bytes(b"no database" * 20)
     assert "review.sqlite cannot be used" in cli.refused(*arguments)
     assert (folder.path / "review.sqlite").read_bytes() == b"no database" * 20
+
+
+def test_a_missing_figure_of_agreement_has_its_reason(folder, application):
+    site = application(folder)
+
+    def overview():
+        return site.send("GET", "/api/owner/overview", site.owner)[1]["html"]
+
+    site.join("Ada").answer_all(lambda question, options: options[0] if "True" in options else "None")
+    assert "COMA, COST, CSJ, all: there is no figure, because no item has two answers" in overview()
+    site.join("Bo").answer_all(lambda question, options: options[0] if "True" in options else "None")
+    assert "COMA, COST, CSJ: there is no figure, because those answers are all the same" in overview()
+    site.join("Cy", 3).answer_all(site.gold)
+    assert "all: there is no kappa, because the items have different numbers" in overview()

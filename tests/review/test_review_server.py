@@ -85,12 +85,14 @@ def test_a_port_in_use_and_a_bad_address_are_named(cli):
 def test_translations_keep_the_blank_and_the_term(cli, folder):
     filled, cut = folder.rows("COST.jsonl")[0]["question"], folder.rows("CSJ.jsonl")[0]["question"]
 
-    rejected = folder.rows("COMA.jsonl")[0]["question"]
+    rejected, declined = (row["question"] for row in folder.rows("COMA.jsonl")[:2])
 
     def translator(call):
         text = call.prompt.rpartition("\n")[2]
         if text == rejected:
             return Fail(400, "Not this one.")
+        if text == declined:
+            return "I’m sorry, but I can’t help with that."
         return Say("Die", finish="length") if text == cut else "Gefüllt." if text == filled else f"DE {text}"
 
     with Loopback(translator) as model:
@@ -101,7 +103,7 @@ def test_translations_keep_the_blank_and_the_term(cli, folder):
             items = ApiReviewer(partial(send, site.port), "Ada", 12).items
     assert len(model.calls) == planned
     for item in items:
-        as_they_are = (filled, cut, rejected, item["term"].capitalize(), "True", "False")
+        as_they_are = (filled, cut, rejected, declined, item["term"].capitalize(), "True", "False")
         for shown in (item["meaning"], item["question"], *item["options"]):
             assert shown["translation"] == ("" if shown["text"] in as_they_are else f"DE {shown['text']}")
-    assert all("German" in call.prompt for call in model.calls) and "3 of " in site.output
+    assert all("German" in call.prompt for call in model.calls) and "4 of " in site.output

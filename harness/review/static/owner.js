@@ -1,6 +1,6 @@
 // The owner's page. Its token lasts as long as the tab, so a reviewer who sits down later does not find it.
 
-import { $, attempt, call, element, fromLink, kept, onSubmit, pasted } from "./shared.js";
+import { $, attempt, call, element, fromLink, kept, onSubmit, pasted, start } from "./shared.js";
 
 const token = kept(sessionStorage, "owner");
 const ask = (method, path, body) => call(method, `owner/${path}`, token.get(), body);
@@ -65,4 +65,4 @@ onSubmit("#admission", (fields) => {
   return show();
 });
 token.set(fromLink("owner") ?? token.get());
-attempt(show);
+start(show);

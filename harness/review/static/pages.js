@@ -1,8 +1,9 @@
 // A reviewer's pages: turning them, the progress bar, and the keyboard.
 
 import { Card } from "./card.js";
+import { coverScreen, isOnScreen, isSettling } from "./guard.js";
 import { Outbox } from "./outbox.js";
-import { $, element, now } from "./shared.js";
+import { $, call, element, now } from "./shared.js";
 
 const TASKS = {
   coma: ["Cause or effect", "Pick the option that fits best, given the term's meaning."],
@@ -10,13 +11,13 @@ const TASKS = {
   csj: ["Does it make sense?", "Pick True if the sentence makes sense with this meaning of the term, and False if not."],
 };
 const CHOICES = { 1: 0, 2: 1, 3: 2, 4: 3, n: "none", o: "other" };
-const SETTLING_MS = 500; // after a turn, in which the second tap of a double tap would land on the new page
 
 const answered = (item) => item.answer.choice !== null;
 
 export class Pages {
   constructor(session, key) {
-    this.outbox = new Outbox(session.id, key, (instead) => this.saved(instead));
+    this.outbox = new Outbox(session.id, key, () => this.update());
+    this.key = key;
     history.scrollRestoration = "manual";
     this.load(session);
     this.outbox.send();
@@ -24,17 +25,16 @@ export class Pages {
     $("#next").onclick = () => this.turnTo(this.number + 1);
     addEventListener("popstate", ({ state }) => state && this.show(Math.min(state.page, this.pages.length)));
     addEventListener("keydown", (event) => this.pressed(event));
-    addEventListener("beforeunload", (event) => this.outbox.waiting.size && event.preventDefault());
+    addEventListener("beforeunload", (event) => this.outbox.having("waiting").length && event.preventDefault());
+    addEventListener("focus", () => this.refresh());
+    $("#refused button").onclick = () => this.outbox.dismissRefusals();
   }
 
   // Opens the first page with an open question among those from this one on, or else the closing page.
   load({ name, pages, available, answered: times }, from = 0) {
     Object.assign(this, { pages, available, items: pages.flatMap((page) => page.items) });
-    for (const item of this.items) {
-      const unsent = this.outbox.waiting.get(item.id);
-      item.at = times[item.id] ?? 0;
-      if (unsent && !(unsent.at < item.at)) Object.assign(item, { answer: unsent, at: unsent.at ?? item.at });
-    }
+    for (const item of this.items) item.at = times[item.id] ?? 0;
+    this.takeFromOutbox();
     $("#name").textContent = name;
     $("#translated").hidden = !this.items.some((item) => item.meaning.translation || item.question.translation);
     $("#pages").replaceChildren(
@@ -54,14 +54,12 @@ export class Pages {
 
   send(item) {
     item.at = Math.max(now(), item.at + 1);
-    this.outbox.put(item.id, { ...item.answer, at: item.at });
+    this.outbox.put(item);
   }
 
   show(number) {
     const page = this.pages[(this.number = number)];
-    $("#work").classList.add("turning");
-    clearTimeout(this.settling);
-    this.settling = setTimeout(() => $("#work").classList.remove("turning"), SETTLING_MS);
+    coverScreen();
     this.cards = page?.items.map((item) => new Card(item, page.task, () => this.send(item))) ?? [];
     this.cards.forEach((card, at) => card.node.addEventListener("focusin", () => this.mark(at)));
     $("#items").replaceChildren(...this.cards.map((card) => card.node));
@@ -108,11 +106,17 @@ export class Pages {
   }
 
   answerBy(key) {
-    if ($("#work").matches(".turning")) return false;
+    if (isSettling()) return false;
     if (key === "u") return this.undo();
     const card = this.cards[this.current];
     const choice = key === "backspace" || key === "delete" ? null : CHOICES[key];
     if (!card || (choice !== null && !card.buttons.has(choice))) return false;
+    if (!isOnScreen(card.node)) {
+      // The reviewer has scrolled away, and may mean any item in sight. The key only marks the first of them.
+      const inSight = this.cards.findIndex(({ node }) => isOnScreen(node));
+      this.moveTo(inSight < 0 ? this.current : inSight);
+      return true;
+    }
     const several = card.item.answer.choice === "other";
     if (several && typeof choice === "number") {
       card.tick(choice);
@@ -131,32 +135,72 @@ export class Pages {
     return !!card;
   }
 
-  saved(instead) {
-    const item = this.items.find(({ id }) => id === instead?.id);
-    if (item) {
-      const before = instead.at && answered(item) ? item.answer : null; // a later answer came from elsewhere
-      Object.assign(item, { answer: instead.answer, at: instead.at, before });
-      this.cards.forEach((card) => card.show());
+  // Takes an answer that was given later than the one shown, in another tab or on another device.
+  take(item, { at, ...answer }) {
+    if (!(at > item.at)) return;
+    if (answered(item) && item.answer.choice !== answer.choice) coverScreen(); // the line that says so moves the rest
+    Object.assign(item, { before: answered(item) ? item.answer : null, answer, at });
+  }
+
+  takeFromOutbox() {
+    const latest = this.outbox.latest();
+    for (const item of this.items) {
+      const { state, answer } = latest.get(item.id) ?? {};
+      if (state === "refused" && answer.at === item.at) {
+        Object.assign(item, { before: null, answer: { choice: null }, at: 0 });
+        this.refresh(); // the server may hold an earlier answer
+      } else if (state && state !== "refused") {
+        this.take(item, answer);
+      }
     }
+  }
+
+  // Fetches the answers that other devices gave. If that fails, the page stays as it is.
+  async refresh() {
+    const session = await call("GET", "session", this.key).catch(() => null);
+    const saved = new Map(session?.pages.flatMap((page) => page.items).map(({ id, answer }) => [id, answer]));
+    for (const item of this.items) this.take(item, { ...saved.get(item.id), at: session?.answered[item.id] });
+    this.update();
+  }
+
+  update() {
+    this.takeFromOutbox();
+    this.cards.forEach((card) => card.show());
     this.showProgress();
   }
 
   showProgress() {
-    const { waiting, failing } = this.outbox;
+    const [waiting, refused] = ["waiting", "refused"].map((state) => this.outbox.having(state));
     const [done, all] = [this.items.filter(answered).length, this.items.length];
     Object.assign($("progress"), { max: all || 1, value: done });
     $("#count").textContent = `${done} of ${all} answered`;
-    $("#saving").textContent = failing ? `${waiting.size} not saved yet` : waiting.size ? "Saving…" : "All saved";
-    $("#saving").className = failing ? "failing" : "";
-    const unsent = this.items.filter(({ id }) => waiting.has(id)).map(({ term }) => term);
-    $("#unsent").hidden = !($("#closing").hidden = !!waiting.size);
+    const trouble = [
+      waiting.length && this.outbox.failure && `${waiting.length} not saved yet`,
+      refused.length && `${refused.length} refused`,
+    ].filter(Boolean);
+    $("#saving").textContent = trouble.join(", ") || (waiting.length ? "Saving…" : "All saved");
+    $("#saving").className = trouble.length ? "failing" : "";
+    const terms = [...new Set(waiting.flatMap(({ term }) => term ?? []))].join(", ");
+    $("#unsent").hidden = !waiting.length;
+    $("#closing").hidden = !!(waiting.length || refused.length);
     $("#unsent").textContent =
-      `Keep this page open. Answers that have not reached the server yet: ${waiting.size} ` +
-      `(on ${[...new Set(unsent)].join(", ")}). They are sent as soon as it can be reached.`;
+      `Keep this page open. Answers that have not reached the server yet: ${waiting.length}` +
+      `${terms && ` (on ${terms})`}. They are sent as soon as it can be reached.`;
+    this.showRefusals(refused);
     $("#outcome").textContent = `Thank you. You answered ${done} of ${all} questions.`;
     [...$("#pages").children].forEach((button, at) => {
       button.classList.toggle("done", this.pages[at].items.every(answered));
       button.setAttribute("aria-current", at === this.number && "page");
     });
+  }
+
+  showRefusals(refused) {
+    if (refused.length !== $("#refused ul").children.length) coverScreen(); // the list moves all that is below it
+    $("#refused").hidden = !refused.length;
+    $("#refused ul").replaceChildren(
+      ...refused.map(({ term, question, reason }) =>
+        element("li", {}, element("bdi", {}, term && `${term}: ${question}`), element("p", { className: "faint" }, reason)),
+      ),
+    );
   }
 }

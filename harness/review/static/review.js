@@ -1,17 +1,22 @@
 // Joining, returning and leaving.
 
 import { Pages } from "./pages.js";
-import { $, attempt, call, fromLink, kept, onSubmit, pasted } from "./shared.js";
+import { $, call, fromLink, kept, onSubmit, pasted, start } from "./shared.js";
 
 const USUAL_COUNT = 30;
 const ownKey = kept(localStorage, "key");
 const access = kept(sessionStorage, "access");
 // Made here rather than by the server, so that a join whose reply was lost can be repeated.
 const newKey = kept(sessionStorage, "new-key");
+// The key from a personal link, until it has been tried. It has left the address bar, and must outlast a reload.
+const linked = kept(sessionStorage, "linked");
 
 function begin(session, key) {
+  if (!$("#work").hidden) return; // two forms were sent, and the other came back first
   ownKey.set(key);
   newKey.set(null);
+  linked.set(null);
+  $("#retry").hidden = true;
   $("#welcome").hidden = true;
   $("#work").hidden = false;
   $("#link").value = `${location.origin}${location.pathname}#key=${key}`;
@@ -22,13 +27,15 @@ function begin(session, key) {
   });
 }
 
+// A browser keeps one reviewer's key, and another tab may have stored one since this page was loaded.
+function mayUse(key, name) {
+  const displaces = ownKey.get() && ownKey.get() !== key;
+  return !displaces || confirm(`Go on as ${name}? This browser will forget the personal link that it has now.`);
+}
+
 async function resume(key) {
   const session = await call("GET", "session", key);
-  const displaces = ownKey.get() && ownKey.get() !== key;
-  if (displaces && !confirm(`Go on as ${session.name}? This browser will forget the personal link that it has now.`)) {
-    return resume(ownKey.get());
-  }
-  begin(session, key);
+  return mayUse(key, session.name) ? begin(session, key) : resume(ownKey.get());
 }
 
 async function welcome() {
@@ -55,9 +62,10 @@ onSubmit("#admission", ({ token }) => {
 });
 onSubmit("#join", async ({ reviewer, count }) => {
   const key = newKey.get() ?? randomKey();
+  if (!mayUse(key, reviewer.value)) return resume(ownKey.get());
   newKey.set(key);
   const session = await call("POST", "reviewers", access.get(), { name: reviewer.value, count: count.valueAsNumber, key });
-  if ($("#work").hidden) begin(session, key); // a double click asks twice
+  begin(session, key);
 });
 onSubmit("#return", ({ link }) => resume(pasted(link.value)));
 $("#leave").onclick = () => {
@@ -66,15 +74,18 @@ $("#leave").onclick = () => {
   location.reload();
 };
 
-attempt(async () => {
-  access.set(fromLink("access") ?? access.get());
-  const key = fromLink("key") ?? ownKey.get();
+access.set(fromLink("access") ?? access.get());
+linked.set(fromLink("key") ?? linked.get());
+start(async () => {
+  const key = linked.get() ?? ownKey.get();
   if (!key) return welcome();
   try {
     await resume(key);
   } catch (error) {
-    if (error.status === 401 && key === ownKey.get()) ownKey.set(null);
-    if (error.status === 401) await (ownKey.get() ? resume(ownKey.get()) : welcome());
+    if (error.status !== 401) throw error;
+    linked.set(null);
+    if (key === ownKey.get()) ownKey.set(null);
+    await (ownKey.get() ? resume(ownKey.get()) : welcome());
     throw error;
   }
 });

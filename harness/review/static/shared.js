@@ -1,5 +1,9 @@
 // What the reviewers' page and the owner's have in common.
 
+import { cover } from "./guard.js";
+
+const SITE = document.documentElement.dataset.site;
+
 export const $ = (selector) => document.querySelector(selector);
 
 // Strings become text nodes, so nothing from a benchmark is ever read as markup.
@@ -10,8 +14,10 @@ export function element(tag, properties, ...children) {
 }
 
 // Named by site, since the next benchmark may be served on the same port.
+export const storageKey = (name) => `${SITE}/${name}`;
+
 export function kept(storage, name) {
-  const key = `${document.documentElement.dataset.site}/${name}`;
+  const key = storageKey(name);
   return {
     get: () => storage.getItem(key),
     set: (value) => (value ? storage.setItem(key, value) : storage.removeItem(key)),
@@ -32,9 +38,9 @@ export const pasted = (text) => text.trim().split("=").pop();
 let clockError = 0;
 export const now = () => Date.now() + clockError;
 
-// An error's `status` is unset if the server was not reached.
+// An error has a `status` only if this site refused. A proxy's reply, whatever it says, means that it was not reached.
 export async function call(method, path, secret, body) {
-  let response;
+  let response, reply;
   try {
     response = await fetch(`api/${path}`, {
       method,
@@ -42,16 +48,18 @@ export async function call(method, path, secret, body) {
       body: JSON.stringify(body),
       signal: AbortSignal.timeout?.(30000),
     });
-    if (response.headers.has("X-Now")) clockError = response.headers.get("X-Now") - Date.now();
-    if (response.ok) return await response.json();
+    if (response.headers.get("X-Site") === SITE) reply = await response.json();
   } catch {
-    throw new Error("The server cannot be reached. Try again in a moment.");
+    // There is no reply.
   }
-  const { error } = await response.json().catch(() => ({ error: response.statusText }));
-  throw Object.assign(new Error(error), { status: response.status });
+  if (!reply) throw new Error("The server cannot be reached.");
+  clockError = response.headers.get("X-Now") - Date.now();
+  if (response.ok) return reply;
+  throw Object.assign(new Error(reply.error), { status: response.status });
 }
 
 export function complain(message) {
+  if (!message && !$("#problem").hidden) cover($("#problem").getBoundingClientRect());
   $("#problem").textContent = message;
   $("#problem").hidden = !message;
 }
@@ -65,10 +73,26 @@ export async function attempt(action) {
   }
 }
 
+// Fills the page. If that fails for any reason but a wrong secret, the page offers to try again.
+export function start(action) {
+  $("#retry button").onclick = () => start(action);
+  $("#retry").hidden = true;
+  attempt(() =>
+    action().catch((error) => {
+      $("#retry").hidden = error.status === 401;
+      throw error;
+    }),
+  );
+}
+
+// A form takes no second submission while the first is on its way.
 export function onSubmit(selector, action) {
-  $(selector).onsubmit = (event) => {
+  $(selector).onsubmit = async (event) => {
     event.preventDefault();
-    attempt(() => action(event.target.elements));
+    const button = event.target.querySelector("button");
+    button.disabled = true;
+    await attempt(() => action(event.target.elements));
+    button.disabled = false;
   };
 }
 
