@@ -95,23 +95,28 @@ def _pdf(path: Path, notes: list[str]) -> str:
         raise _unreadable(path, error) from error
 
 
-def _word(path: Path, notes: list[str]) -> str:
+def from_word(path: Path, convert: Callable[[Any], str]) -> str:
     import docx
-    from docx.table import Table
 
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))
-        blocks = []
-        for block in docx.Document(str(path)).iter_inner_content():
-            if isinstance(block, Table):
-                blocks += [" | ".join(cell.text for cell in row.cells) for row in block.rows]
-            else:
-                blocks.append(block.text)
+        return convert(docx.Document(str(path)))
     except UserError:
         raise
     except Exception as error:
         raise _unreadable(path, error) from error
+
+
+def _word_text(document: Any) -> str:
+    from docx.table import Table
+
+    blocks = []
+    for block in document.iter_inner_content():
+        if isinstance(block, Table):
+            blocks += [" | ".join(cell.text for cell in row.cells) for row in block.rows]
+        else:
+            blocks.append(block.text)
     return "\n\n".join(blocks)
 
 
@@ -120,10 +125,10 @@ def _unreadable(path: Path, error: Exception) -> UserError:
 
 
 _READERS: dict[str, Callable[[Path, list[str]], str]] = {
-    **dict.fromkeys((".txt", ".md", ".markdown", ".rst"), read_text),
+    **dict.fromkeys((".txt", ".md", ".markdown", ".mdx", ".rst"), read_text),
     **dict.fromkeys((".html", ".htm"), _html),
     ".pdf": _pdf,
-    ".docx": _word,
+    ".docx": lambda path, notes: from_word(path, _word_text),
 }
 
 

@@ -130,6 +130,8 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[float, int]:
 
 
 def _check_quotes(lines: list[str], delimiter: str, where: str) -> None:
+    # A space that was typed after a closing quote changes nothing.
+    lines = [re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line) if '" ' in line else line for line in lines]
     try:
         list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:

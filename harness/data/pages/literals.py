@@ -1,13 +1,12 @@
-"""Markdown as plain text. What only looks like markup, such as 2*3*4, __init__ or List<A>, stays as it was typed."""
+"""What only looks like Markdown, such as 2*3*4, __init__ or List<A>, stays as it was typed."""
 
 import re
 from collections.abc import Sequence
 
-from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
-_FORMATTING = re.compile(r"(?i)<(/?)(a|b|i|u|em|strong|span|mark|code|abbr|dfn|sub|sup|kbd)(?=[\s/>])")
+_FORMATTING = re.compile(r"(?i)<(/?)(a|b|i|u|em|strong|span|mark|code|abbr|dfn|sub|sup|kbd|del)(?=[\s/>])")
 _LINE_BREAK = re.compile(r"(?i)<br\s*/?>")
 _OPERAND = re.compile(r"[A-Za-z0-9)\]]\Z")
 _PYTHON_NAMES = {
@@ -16,24 +15,7 @@ _PYTHON_NAMES = {
 }
 
 
-def inline_text(text: str) -> str:
-    return plain_text(PARSER.parseInline(text)[0].children or [])
-
-
-def plain_text(tokens: Sequence[Token]) -> str:
-    """A link is its text, and a superscript follows a caret, so that 10<sup>3</sup> is not 103."""
-    parts = []
-    for token in tokens:
-        if token.type in ("text", "code_inline"):
-            parts.append(token.content)
-        elif token.type in ("softbreak", "hardbreak") or _LINE_BREAK.match(token.content):
-            parts.append(" ")
-        elif token.content.lower() == "<sup>":
-            parts.append("^")
-    return " ".join("".join(parts).split())
-
-
-def _keep_literals(state: StateCore) -> None:
+def keep_literals(state: StateCore) -> None:
     """A rule for the parser, which turns the tokens that are no markup after all back into text."""
     for tokens in (block.children for block in state.tokens if block.children):
         html = (token.content for token in tokens if token.type == "html_inline")
@@ -56,7 +38,7 @@ def _formats(html: str, tags: set[tuple[str, str]]) -> bool:
 
 def _literal_signs(tokens: Sequence[Token], start: int, end: int) -> tuple[str, str] | None:
     """What was typed for this pair of tokens, if it was not meant as emphasis or as a link."""
-    sign, inside = tokens[start].markup, plain_text(tokens[start + 1 : end])
+    sign, inside = tokens[start].markup, "".join(token.content for token in tokens[start + 1 : end])
     previous = next(
         (tokens[at] for at in reversed(range(start)) if tokens[at].type != "text" or tokens[at].content), None
     )
@@ -76,8 +58,3 @@ def _literal_signs(tokens: Sequence[Token], start: int, end: int) -> tuple[str, 
 
 def _as_text(content: str) -> Token:
     return Token("text", "", 0, content=content)
-
-
-# Strikethrough is left off, so that words which were struck out keep their tildes and do not read as true.
-PARSER = MarkdownIt("commonmark").enable("table")
-PARSER.core.ruler.push("keep_literals", _keep_literals)
