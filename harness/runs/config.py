@@ -149,9 +149,19 @@ def explained() -> Iterator[None]:
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         known = f" Choose from: {', '.join(error.options)}." if error.options else ""
+        if str(error.missing_cfg_file).startswith("model/"):
+            group, _, name = str(error.missing_cfg_file).partition("/")
+            known = _by_name(name, known)
         raise UserError(f"There is no {group or 'config'} named '{name}'.{known}") from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
         raise UserError(_cause(error)) from error
+
+
+def _by_name(name: str, presets: str) -> str:
+    """What to type for a model that has no preset. Its name alone does not say whether it is local or served."""
+    if "/" in name:
+        return f" To run it here, type model=hf model.name={name}. If a server has it, put vllm or openai for hf."
+    return f"{presets}\nFor any other, say where it runs, as in model=openai model.name={name} or model=ollama."
 
 
 def _cause(error: Exception) -> str:
