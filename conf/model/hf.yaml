@@ -8,9 +8,9 @@ trust_remote_code: false
 
 device: auto  # cuda, mps or cpu, whichever is there
 device_map: null  # auto spreads a large model over all GPUs and the CPU
-dtype: auto  # half precision on a CUDA GPU, float32 elsewhere
+dtype: auto  # half precision on a CUDA GPU, float32 elsewhere; training also takes bfloat16 on a CPU that has it
 bits: null  # 8 or 4 quantises the weights; needs the quantize extra, except for 8 on an x86 CPU
-batch_size: null  # null: 16 or 32 on a CPU, 64 on a GPU; halved after running out of memory
+batch_size: null  # the most prompts at once; null: chosen by the device and the tokens; halved after running out of memory
 share_prefixes: true  # compute what prompts have in common once, where the architecture allows
 
 chat_template: null  # null: the model's own; none: plain text; or a bundled name, or a .jinja file

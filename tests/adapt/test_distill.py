@@ -30,6 +30,7 @@ def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the
     import transformers
 
     rows = "distill.rows={definition:1,sentence:0,explanation:0,choice:1,fit:0,use:0}"
+    settings = [*settings, "model.dtype=float32"]
     done = cli(
         *QUICK, TWO, *settings, rows, "distill.unrelated_share=0", "distill.steps=1", "distill.device_batch_size=2"
     )

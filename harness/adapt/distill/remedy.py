@@ -86,7 +86,7 @@ class Distillation(AdapterRemedy):
         require(any(row.term for row in rows), f"Nothing is left to distil on; see {paths.shown(folder)}.")
 
         tokens = encode(model, rows, self.max_length, run.notes, self.key)
-        teacher_prompts = [model.chat.encode(row.with_meaning).ids for row in rows]
+        teacher_prompts = [model.chat.encode(row.with_meaning, at_once=True).ids for row in rows]
         progress = train_adapter(lesson.ctx, tokens, self, folder, teacher_prompts)
         self._report_training(run, len(rows), progress, "KL divergence, in nats per answer token")
         _report_divergence(run, progress)

@@ -20,9 +20,9 @@ from harness.adapt.lora.job import (
     Progress,
     Tokens,
     progress_from,
-    target_modules,
 )
 from harness.adapt.lora.settings import Training
+from harness.adapt.lora.targets import target_modules
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, local_model, untrained
 from harness.errors import UserError, require, require_extra
 from harness.models.local import weights
@@ -49,7 +49,7 @@ class AdapterRemedy(Training, Remedy):
             return "An adapter is trained on the unedited weights. Leave out model.edits."
         try:
             require_extra("adapt", self.name)
-            target_modules(model.weights, self.modules, self.key)
+            target_modules(model.weights, self)
         except UserError as problem:
             return str(problem)
         return ""
@@ -119,7 +119,7 @@ def train_adapter(
 ) -> Progress:
     """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
     model = local_model(ctx)
-    modules, steps = target_modules(model.weights, settings.modules, settings.key), settings.steps_for(len(rows))
+    modules, steps = target_modules(model.weights, settings), settings.steps_for(len(rows))
     decisive = [getattr(settings, name) for name in _DECISIVE]
     inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed]
     inputs += [teacher_prompts] if teacher_prompts else []

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, zip_longest
 from typing import Any
 
 from harness.adapt.lora.job import Tokens
@@ -86,7 +85,7 @@ def encode(
     """Each answer closes with the token that ends a turn, unless the row had to be cut."""
     config = weights.pretrained("AutoConfig", model.weights).get_text_config()
     limit = min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
-    ending, encoded, cut, lossy = _end_of_turn(model), [], 0, 0
+    ending, encoded, cut, lossy = model.chat.end_of_turn, [], 0, 0
     for row in rows:
         found = model.chat.encode(row.messages, [row.completion])
         require(
@@ -107,14 +106,3 @@ def encode(
     if lossy:
         notes.append(f"{lossy} of {len(rows)} training rows hold text that the tokenizer cannot represent.")
     return encoded
-
-
-def _end_of_turn(model: LocalModel) -> list[int]:
-    """The first special token that the chat format puts after a reply; else the end of text."""
-    tokenizer = weights.pretrained("AutoTokenizer", model.weights)
-    turns = [Message(role=role, content="a") for role in ("user", "assistant", "user")]
-    asked, continued = model.chat.encode(turns[:1]).ids, model.chat.encode(turns).ids
-    special = {id for id, token in tokenizer.added_tokens_decoder.items() if token.special}
-    from_the_reply = dropwhile(lambda pair: pair[0] == pair[1], zip_longest(asked, continued))
-    following = [id for _, id in from_the_reply if id in special]
-    return [id for id in [*following, tokenizer.eos_token_id] if id is not None][:1]

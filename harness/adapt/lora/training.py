@@ -15,13 +15,11 @@ from typing import Any, TextIO
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 from transformers import PrinterCallback, TrainerCallback
-from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig, SFTTrainer
 
 from harness.adapt.lora.job import (
@@ -35,8 +33,9 @@ from harness.adapt.lora.job import (
     progress_from,
     record_of,
 )
+from harness.adapt.lora.targets import with_adapter
 from harness.errors import UserError, require
-from harness.models.local import prefix_tree, weights
+from harness.models.local import architecture, prefix_tree, products, weights
 from harness.models.local.model import LocalModel
 from harness.progress import progress as progress_bar
 from harness.serial import seeded, utf8, write_whole
@@ -152,7 +151,7 @@ def load_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any) -> P
 
 
 class Trainer(SFTTrainer):  # type: ignore[misc]
-    """trl's loss takes padded batches of a causal model. This adds packed and encoder-decoder ones, and distilling."""
+    """One loss for every layout and architecture. trl's own takes only padded batches, and not Llama 4's."""
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -163,8 +162,6 @@ class Trainer(SFTTrainer):  # type: ignore[misc]
         if "teacher" in inputs:
             rows = self.args.per_device_train_batch_size * self.args.gradient_accumulation_steps
             return self._divergence(model, inputs, seq2seq).to(self.args.device) / rows
-        if not (seq2seq or "logits_to_keep" in inputs):
-            return super().compute_loss(model, inputs, num_items_in_batch=num_items_in_batch, **options)
         logits, labels = answer_logits(model, inputs, seq2seq), inputs["labels"]
         total = torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED].to(logits.device), reduction="sum")
         # The count covers all processes, whose gradients are then averaged.
@@ -214,7 +211,10 @@ def train(job: Job, screen: TextIO) -> None:
     settings = job.settings
     model: LocalModel = instantiate(job.model, "model", {"seed": settings.seed})
     arguments = _arguments(job, model.weights)
-    network = _with_adapter(job, model.weights)
+    base = _base_network(job, model)
+    layout = _layout(job, model, base)
+    torch.manual_seed(seeded(settings.seed, "adapter").getrandbits(63))
+    network = with_adapter(base, job.modules, settings, model.weights.checkpoint.commit)
     parameters = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.Adam(parameters.values(), lr=settings.learning_rate)
     progress = load_checkpoint(job.folder / CHECKPOINT, parameters, optimizer)
@@ -224,7 +224,6 @@ def train(job: Job, screen: TextIO) -> None:
         group["initial_lr"] = settings.learning_rate
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate(job, done + step))
     remaining = order(len(job.rows), job.steps * settings.batch_size, settings.seed)[done * settings.batch_size :]
-    layout = _layout(model, network)
 
     def collate(examples: Sequence[dict[str, int]]) -> Batch:
         rows = [job.rows[example["row"]] for example in examples]
@@ -283,7 +282,7 @@ def _arguments(job: Job, needed: weights.Weights) -> Any:
         bf16=on_gpu and needed.dtype == "bfloat16",
         fp16=on_gpu and needed.dtype == "float16",
         ddp_backend="gloo" if settings.processes > 1 and not on_gpu else None,
-        ddp_find_unused_parameters=False,
+        ddp_find_unused_parameters=True,  # text may pass a layer by, as it does one that attends to images
         dataloader_pin_memory=on_gpu,
         seed=settings.seed % 2**32,
         train_sampling_strategy="sequential",
@@ -299,7 +298,10 @@ def _arguments(job: Job, needed: weights.Weights) -> Any:
     return arguments
 
 
-def _with_adapter(job: Job, needed: weights.Weights) -> Any:
+def _base_network(job: Job, model: LocalModel) -> Any:
+    needed = model.weights
+    if model.dtype == "auto" and needed.device == "cpu" and products.multiplies_bfloat16():
+        needed = replace(needed, dtype="bfloat16")  # as on a GPU; the adapter itself stays in float32
     if needed.device.startswith("cuda") and job.settings.processes > 1:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
     network = weights.load(needed, training=True)
@@ -309,24 +311,17 @@ def _with_adapter(job: Job, needed: weights.Weights) -> Any:
             module.p = 0.0
         elif isinstance(getattr(module, "dropout", None), float):
             module.dropout = 0.0
-    torch.manual_seed(seeded(job.settings.seed, "adapter").getrandbits(63))
-    config = LoraConfig(
-        task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",
-        r=job.settings.rank,
-        lora_alpha=job.settings.alpha,
-        lora_dropout=job.settings.dropout,
-        target_modules=job.modules,
-        fan_in_fan_out=any(isinstance(module, Conv1D) for module in network.modules()),
-    )
-    return get_peft_model(network, config, revision=needed.checkpoint.commit)
+    return network
 
 
-def _layout(model: LocalModel, network: Any) -> Layout:
+def _layout(job: Job, model: LocalModel, network: Any) -> Layout:
     if network.config.is_encoder_decoder:
         return encoder_decoder
+    prompts = [*(prompt for prompt, _ in job.rows), *(job.teacher_prompts or ())]
+    longest = max(map(len, prompts)) + max(len(answer) for _, answer in job.rows)
     # A GPU is faster on padded rows, which its fused attention takes.
     wanted = model.weights.device == "cpu" and model.share_prefixes
-    if wanted and prefix_tree.is_tested(network) and prefix_tree.supports(network):
+    if wanted and longest <= architecture.plain_length(network.config) and prefix_tree.supports(network):
         return partial(packed, dtype=network.dtype)
     return padded
 

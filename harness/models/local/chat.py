@@ -17,6 +17,8 @@ from harness.records import Message
 _HIDDEN = "\U000f0000{}\U000f0001"
 _HIDDEN_PATTERN = re.compile(_HIDDEN.format(r"(\d+)"))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_REPLY = "Zq7"  # a reply that no template holds
+_EXCHANGE = (Message(role="user", content="Q"), Message(role="assistant", content=_REPLY))
 _ENDING = 64  # characters of a prompt, more than can affect how the text after it is split into tokens
 
 
@@ -58,7 +60,8 @@ class ChatFormat:
         self._specials = sorted({*added, *tokenizer.all_special_tokens}, key=len, reverse=True)
         self._special_pattern = re.compile("|".join(map(re.escape, self._specials)) or "(?!)")
 
-    def encode(self, messages: Sequence[Message], candidates: Sequence[str] = ()) -> Encoded:
+    def encode(self, messages: Sequence[Message], candidates: Sequence[str] = (), at_once: bool = False) -> Encoded:
+        """With candidates or `at_once`, the answer follows the prompt with no thought before it."""
         sent = tuple(messages)
         text = self._render(sent)
         if text is None and sent[0]["role"] == "system" and len(sent) > 1:
@@ -68,6 +71,9 @@ class ChatFormat:
         if text is None:
             roles = ", ".join(message["role"] for message in messages)
             raise UserError(f"The chat template refuses these turns: {roles}. Set model.chat_template.")
+        thinking = thoughts.ends_in_opening(text)
+        if (candidates or at_once) and not thinking:
+            text += self._header
         ids = self._ids(text, whole=True)
         continuations = [self._continuation(text[-_ENDING:], self._hide(candidate)) for candidate in candidates]
         unknown = self._tokenizer.unk_token_id
@@ -79,8 +85,18 @@ class ChatFormat:
             candidates=continuations,
             messages=sent,
             lost_text=lost or any(_SURROGATE.search(message["content"]) for message in sent),
-            thinking=thoughts.ends_in_opening(text),
+            thinking=thinking,
         )
+
+    @cached_property
+    def end_of_turn(self) -> list[int]:
+        """The first special token that the format puts after a reply; else the end of text."""
+        continued = self._render([*_EXCHANGE, _EXCHANGE[0]])
+        following = (
+            self._special_pattern.search((text or "").partition(_REPLY)[2]) for text in (self._answered, continued)
+        )
+        found = [self._tokenizer.convert_tokens_to_ids(special[0]) for special in following if special]
+        return [id for id in [*found, self._tokenizer.eos_token_id] if id is not None][:1]
 
     def _render(self, messages: Sequence[Message], open_reply: bool = True) -> str | None:
         """None if the template refuses the messages, or would drop the system text."""
@@ -124,16 +140,24 @@ class ChatFormat:
         return framed[:start], framed[start + len(bare) :] if self._seq2seq else []
 
     @cached_property
-    def _gap(self) -> str:
-        """The space, if any, that this format puts before a reply."""
-        asked = [Message(role="user", content="Q")]
-        prompt = self._render(asked) or ""
-        answered = self._render([*asked, Message(role="assistant", content="A")], open_reply=False) or ""
-        return " " if answered.removeprefix(prompt).startswith(" A") else ""
+    def _answered(self) -> str:
+        return self._render(_EXCHANGE, open_reply=False) or ""
+
+    @cached_property
+    def _before_reply(self) -> str:
+        """What a finished turn has between the end of the prompt and the reply."""
+        prompt, (before, found, _) = self._render(_EXCHANGE[:1]) or "", self._answered.partition(_REPLY)
+        return before.removeprefix(prompt) if found and before.startswith(prompt) else ""
+
+    @cached_property
+    def _header(self) -> str:
+        """gpt-oss's prompt ends before the name of the channel that the reply is in."""
+        return self._before_reply if self._before_reply.endswith(tuple(self._specials)) else ""
 
     def _continuation(self, ending: str, candidate: str) -> list[int]:
         if not self._seq2seq:
-            ids, joint = (self._ids(text, whole=False) for text in (ending, ending + self._gap + candidate))
+            gap = " " if self._before_reply == " " else ""
+            ids, joint = (self._ids(text, whole=False) for text in (ending, ending + gap + candidate))
             if joint[: len(ids)] == ids and len(joint) > len(ids):
                 return joint[len(ids) :]
         return self._ids(candidate, whole=False)

@@ -3,9 +3,9 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from transformers import GenerationConfig
 from harness.data.replies import stop_position
 from harness.data.thoughts import OPEN, has_closed
 from harness.errors import UserError
-from harness.models.local import prefix_tree, weights
+from harness.models.local import architecture, prefix_tree, weights
 from harness.models.local.chat import Encoded, decoder
 from harness.models.local.grammar import Constraint, vocabulary_of
 from harness.models.local.jobs import Job
@@ -23,6 +23,8 @@ from harness.models.local.prefix_tree import Path, PrefixTree, cache_argument
 from harness.records import Reply, Status
 
 Tokens = Sequence[int]
+
+_GROWTH = 1.5  # finished replies stay in the tree until it has grown by this factor, since clearing copies the rest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,13 @@ class Writer:
     @property
     def done(self) -> bool:
         return self._ended or len(self.tokens) == self.max_tokens
+
+    @property
+    def greedy(self) -> bool:
+        """Whether the next token is simply the likeliest."""
+        decoding = self._decoding
+        penalised = decoding.repetition_penalty != 1 or decoding.presence_penalty or decoding.frequency_penalty
+        return not (penalised or self.constraint or self.job.temperature)
 
     def adjust(self, logits: torch.Tensor) -> None:
         """Change the logits in place so that the highest is the next token. Gumbel noise makes that a draw."""
@@ -100,12 +109,15 @@ class Writer:
 
 def advance(writers: Sequence[Writer], logits: torch.Tensor) -> list[int]:
     """Give each writer its next token, from its row of the logits. Returns the rows that go on."""
-    logits = logits.to(torch.float32, copy=True)
-    if logits.isnan().any():
+    highest, tokens = logits.max(-1)
+    if highest.isnan().any():
         raise FloatingPointError
-    for writer, row in zip(writers, logits, strict=True):
-        writer.adjust(row)
-    for writer, token in zip(writers, logits.argmax(-1).tolist(), strict=True):
+    if others := [row for row, writer in enumerate(writers) if not writer.greedy]:
+        adjusted = logits[others].float()
+        for row, own in zip(others, adjusted, strict=True):
+            writers[row].adjust(own)
+        tokens[others] = adjusted.argmax(-1)
+    for writer, token in zip(writers, tokens.tolist(), strict=True):
         writer.add(token)
     return [row for row, writer in enumerate(writers) if not writer.done]
 
@@ -117,31 +129,45 @@ class Pass(ABC):
 
     @abstractmethod
     def write(self, network: Any, writers: Sequence[Writer]) -> None:
-        """Advance the writers until all are done."""
+        """Advance the writers until at least one is done. The others may come again, with new ones beside them."""
 
 
 class SharedPrefixes(Pass):
+    """Prompts come in sorted order, so the last one is all that later ones can share."""
+
     def __init__(self) -> None:
         self._tree = PrefixTree()
+        self._paths: dict[Writer, Path] = {}  # of the unfinished replies, up to their last token but one
+        self._last_prompt = self._tree.add([])
+        self._size_when_cleared = 0
 
     def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
-        nodes = []
+        nodes: list[int] = []
         for prompt in prompts:
-            path = self._tree.extend([], prompt.ids)
+            self._last_prompt = path = self._tree.add(prompt.ids)
             for candidate in prompt.candidates:
-                nodes += self._tree.extend(path.copy(), candidate[:-1])[len(path) - 1 :]
+                nodes += self._tree.extend(path[:], candidate[:-1])[len(path) - 1 :]
         logits = self._tree.logits(network, nodes)
-        self._tree.keep_only(path)
+        self._clear()
         return logits
 
     def write(self, network: Any, writers: Sequence[Writer]) -> None:
-        paths: list[Path] = [self._tree.extend([], writer.job.prompt.ids) for writer in writers]
-        last_prompt = paths[-1].copy()
-        while writers:
-            rows = advance(writers, self._tree.logits(network, [path[-1] for path in paths]))
-            paths = [self._tree.extend(paths[row], writers[row].tokens[-1:]) for row in rows]
-            writers = [writers[row] for row in rows]
-        self._tree.keep_only(last_prompt)
+        for writer in writers:
+            if writer not in self._paths:
+                self._last_prompt = self._tree.add(writer.job.prompt.ids)
+                self._paths[writer] = self._last_prompt[:]
+        going_on = list(range(len(writers)))
+        while len(going_on) == len(writers):
+            nodes = [self._tree.extend(self._paths[writer], writer.tokens[-1:])[-1] for writer in writers]
+            going_on = advance(writers, self._tree.logits(network, nodes))
+        self._paths = {writers[row]: self._paths[writers[row]] for row in going_on}
+        if not going_on or len(self._tree) > _GROWTH * self._size_when_cleared:
+            self._clear()
+
+    def _clear(self) -> None:
+        self._last_prompt, *paths = self._tree.keep_only([self._last_prompt, *self._paths.values()])
+        self._paths = dict(zip(self._paths, paths, strict=True))
+        self._size_when_cleared = len(self._tree)
 
 
 class EncoderDecoder(Pass):
@@ -231,6 +257,25 @@ class Padded(Pass):
             network.generation_config = shipped
 
 
+class Alone(Padded):
+    """For one prompt, so long that the position encoding depends on the length of the longest row in a pass."""
+
+    def candidate_logits(self, network: Any, prompts: Sequence[Encoded]) -> torch.Tensor:
+        [prompt], logits = prompts, []
+        for _, alike in groupby(prompt.candidates, len):
+            logits.append(super().candidate_logits(network, [replace(prompt, candidates=list(alike))]))
+            self._reset(network)
+        return torch.cat(logits)
+
+    def write(self, network: Any, writers: Sequence[Writer]) -> None:
+        super().write(network, writers)
+        self._reset(network)
+
+    def _reset(self, network: Any) -> None:
+        """Dynamic scaling keeps the frequencies of the longest row that it has seen, until it sees a short one."""
+        network(input_ids=_padded(network, [[0]])[0], use_cache=False)
+
+
 def _distinct(sequences: Sequence[tuple[int, ...]]) -> tuple[list[tuple[int, ...]], list[int]]:
     """Candidates that differ only in their last token, as letters do, need one row between them."""
     rows: dict[tuple[int, ...], int] = {}
@@ -256,27 +301,34 @@ class Engine:
         self._tokenizer = tokenizer
         self._decode = decoder(tokenizer)
         self._seq2seq = network.config.is_encoder_decoder
-        self.shares_prefixes = share_prefixes and prefix_tree.supports(network)
+        self._rope_limit = architecture.rope_limit(network.config)
+        with weights.turn(needed):
+            self.shares_prefixes = share_prefixes and prefix_tree.supports(network)
         self._pass = self._new_pass()
+        self._writers: dict[Job, Writer] = {}  # of the unfinished replies
         ends = network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
 
-    def run(self, jobs: Sequence[Job]) -> list[Reply]:
+    def run(self, jobs: Sequence[Job]) -> dict[Job, Reply]:
+        """Answers at least one job. An unfinished reply goes on if its job is in the next batch."""
+        long = next((job for job in jobs if self._length(job) > self._rope_limit), None)
+        way, batch = (Alone(), [long]) if long else (self._pass, jobs)
+        self._writers = {job: self._writers[job] for job in jobs if job in self._writers}
         try:
             with torch.inference_mode():
-                return self._score(jobs) if jobs[0].prompt.candidates else self._generate(jobs)
+                return self._score(way, batch) if batch[0].prompt.candidates else self._generate(way, batch)
         except FloatingPointError as error:
             raise UserError("The model's output is not a number. Try model.dtype=bfloat16 or float32.") from error
         except RuntimeError as error:
             if not weights.is_out_of_memory(error):
                 raise
-        # Outside the handler, whose traceback holds on to the batch's tensors.
+        del way  # outside the handler, whose traceback holds on to the batch's tensors too
         self.forget()
         raise MemoryError
 
     def forget(self) -> None:
-        """Free the prefixes that were kept for later batches."""
-        self._pass = self._new_pass()
+        """Free the prefixes that were kept for later batches. Unfinished replies start again."""
+        self._pass, self._writers = self._new_pass(), {}
         torch.cuda.empty_cache()
 
     def _new_pass(self) -> Pass:
@@ -286,28 +338,35 @@ class Engine:
     def _vocabulary(self) -> Any:
         return vocabulary_of(self._tokenizer)
 
-    def _generate(self, jobs: Sequence[Job]) -> list[Reply]:
-        writers = [Writer(job, self._decoding, self._ends, self._decode, self._seq2seq) for job in jobs]
-        for writer in writers:
-            # A thought is no JSON, and T5's vocabulary has no braces.
-            if writer.job.schema and not (writer.job.prompt.thinking or self._seq2seq) and self._vocabulary:
-                writer.constraint = Constraint(self._vocabulary, writer.job.schema)
-        self._pass.write(weights.network(self._weights), writers)
-        return [writer.reply() for writer in writers]
+    def _length(self, job: Job) -> int:
+        """The most tokens that go through the network for this job."""
+        return len(job.prompt.ids) + max(map(len, job.prompt.candidates), default=self._decoding.max_tokens) - 1
 
-    def _score(self, jobs: Sequence[Job]) -> list[Reply]:
+    def _writer(self, job: Job) -> Writer:
+        writer = Writer(job, self._decoding, self._ends, self._decode, self._seq2seq)
+        # A thought is no JSON, and T5's vocabulary has no braces.
+        if job.schema and not (job.prompt.thinking or self._seq2seq) and self._vocabulary:
+            writer.constraint = Constraint(self._vocabulary, job.schema)
+        return writer
+
+    def _generate(self, way: Pass, jobs: Sequence[Job]) -> dict[Job, Reply]:
+        self._writers |= {job: self._writer(job) for job in jobs if job not in self._writers}
+        way.write(weights.network(self._weights), [self._writers[job] for job in jobs])
+        return {job: self._writers.pop(job).reply() for job in jobs if self._writers[job].done}
+
+    def _score(self, way: Pass, jobs: Sequence[Job]) -> dict[Job, Reply]:
         prompts = [job.prompt for job in jobs]
-        logits = self._pass.candidate_logits(weights.network(self._weights), prompts)
+        logits = way.candidate_logits(weights.network(self._weights), prompts)
         tokens = [token for prompt in prompts for candidate in prompt.candidates for token in candidate]
         logprobs = logits.log_softmax(-1, dtype=torch.float32)[range(len(tokens)), tokens]
         if not logprobs.isfinite().all():
             raise FloatingPointError
         each = iter(logprobs.tolist())
-        return [
-            Reply(
-                logprobs=tuple(sum(islice(each, len(candidate))) for candidate in prompt.candidates),
-                input_tokens=len(prompt.ids),
+        return {
+            job: Reply(
+                logprobs=tuple(sum(islice(each, len(candidate))) for candidate in job.prompt.candidates),
+                input_tokens=len(job.prompt.ids),
                 output_tokens=0,
             )
-            for prompt in prompts
-        ]
+            for job in jobs
+        }

@@ -1,5 +1,6 @@
 """A causal or encoder-decoder model from the Hugging Face Hub or a folder. Loads only when first asked."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -12,7 +13,7 @@ from harness import paths
 from harness.errors import UserError, require, require_extra
 from harness.models.local import weights
 from harness.models.local.chat import ChatFormat, on_date
-from harness.models.local.jobs import Batcher, Job
+from harness.models.local.jobs import Batcher, Job, Limits
 from harness.models.local.weights import locate
 from harness.parts import Model
 from harness.records import AnswerMode, Message, Reply, Request, Status
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from harness.models.local.engine import Engine
 
 _NO_STATED_LENGTH = 10**9
+_TOKENS_PER_PROMPT = 512  # that a batch may hold, so long prompts go in smaller ones
+_SCORED_ON_CPU = 4096  # tokens in a batch; more would be no faster, and would only delay storing the replies
 _USUAL_DATE = "2026-01-01"  # left out of the store's key, which is older than the setting
 
 
@@ -119,7 +122,7 @@ class LocalModel(Model):
         return self._window - len(self.chat.encode(messages).ids) - self._reserved([])
 
     async def reply(self, request: Request) -> Reply:
-        prompt = self.chat.encode(request.messages, request.candidates)
+        prompt = self.chat.encode(request.messages, request.candidates, at_once=bool(request.schema))
         require(
             not (prompt.thinking and request.candidates),
             "This chat template opens a thought, so what follows it is no answer to score. "
@@ -152,7 +155,7 @@ class LocalModel(Model):
         if weights.resident():
             weights.release(keep=[model.weights for model in keep if isinstance(model, LocalModel)])
 
-    def _run(self, jobs: Sequence[Job]) -> list[Reply]:
+    def _run(self, jobs: Sequence[Job]) -> dict[Job, Reply]:
         from harness.models.local.edits import in_force
 
         with weights.turn(self.weights), in_force(weights.network(self.weights), self._factors):
@@ -228,9 +231,12 @@ class LocalModel(Model):
 
     @cached_property
     def _batcher(self) -> Batcher:
-        shared = self._engine.shares_prefixes
-        on_cpu = 32 if shared else 16  # padded batches beyond that no longer fit the processor's cache
-        return Batcher(self._run, self.batch_size or (on_cpu if self.weights.device == "cpu" else 64), shared)
+        shared, on_cpu = self._engine.shares_prefixes, self.weights.device == "cpu"
+        # On a CPU, padded batches beyond 16 no longer fit the processor's cache.
+        prompts = self.batch_size or ((32 if shared else 16) if on_cpu else 64)
+        limits = Limits(prompts, prompts * _TOKENS_PER_PROMPT)
+        by_tokens = Limits(sys.maxsize, _SCORED_ON_CPU if on_cpu else limits.tokens)
+        return Batcher(self._run, limits, by_tokens if shared and not self.batch_size else limits, shared)
 
 
 def _template_text(name: str | None) -> str | None:

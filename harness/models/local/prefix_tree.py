@@ -10,26 +10,29 @@ between matrix products divide badly among threads, and this way they overlap th
 
 import inspect
 import math
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from itertools import groupby
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from transformers import DynamicCache
 
-# The tests hold these to a plain forward pass. Any other is tried against one when it loads.
-_TESTED = ("llama", "mistral", "qwen2", "qwen3", "falcon", "gpt2")
-# Settings under which a token does not see all before it. A short trial would not reach their limit.
-_LIMITS = ("sliding_window", "window_size", "attention_window", "attention_window_size", "attention_chunk_size")
+from harness.models.local import architecture
+
+# Settings under which a token does not see all before it, in a way that our masks lack and a short trial misses.
+_LIMITS = ("window_size", "attention_window", "attention_window_size", "attention_chunk_size")
+_WINDOW_ON_TRIAL = 4
 # Large enough for fast matrix products, small enough that masked-out attention costs little.
 CHUNK_ON_CPU, CHUNK_ON_GPU = 256, 1536
 
-Path = list[int]  # the nodes from the root to the end of a sequence
+Path: TypeAlias = "array[int]"  # the nodes from the root to the end of a sequence
 _passed: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
 
@@ -51,8 +54,8 @@ class NodePool:
             states = self._states[slot] = torch.cat([states, spare], dim=2)
         return states.index_copy_(2, nodes.to(new.device), new)
 
-    def compact(self, nodes: Sequence[int]) -> None:
-        kept = torch.tensor(nodes)
+    def compact(self, nodes: np.ndarray) -> None:
+        kept = torch.from_numpy(nodes)
         for states in self._states.values():
             states[:, :, : len(nodes)] = states.index_select(2, kept.to(states.device))
 
@@ -89,22 +92,36 @@ class ChunkCache(DynamicCache):  # type: ignore[misc]
 
 
 def supports(network: Any) -> bool:
+    """Whether the network gives the same answers through a tree as in plain passes. Each is tried once."""
     config = network.config.get_text_config()
-    rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
     possible = (
         not network.config.is_encoder_decoder
         and config._attn_implementation in ("sdpa", "eager")
         and not any(getattr(config, name, None) for name in (*_LIMITS, "alibi"))
-        and set(getattr(config, "layer_types", None) or ()) <= {"full_attention"}
-        and rope in ("default", "linear", "llama3", "yarn")  # the others depend on the longest sequence in a batch
+        and set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}
     )
     if possible and network not in _passed:
-        _passed[network] = is_tested(network) or _agrees_with_plain_passes(network)
+        with _short_window(config):
+            _passed[network] = _agrees_with_plain_passes(network)
+        if not _passed[network]:
+            print(
+                f"Note: this {network.config.model_type} network did not give the same answers with shared prefixes "
+                "as without, so it runs in padded batches, which are slower.",
+                file=sys.stderr,
+            )
     return possible and _passed[network]
 
 
-def is_tested(network: Any) -> bool:
-    return network.config.model_type in _TESTED
+@contextmanager
+def _short_window(config: Any) -> Iterator[None]:
+    """Narrows a sliding window, so that a few tokens reach its edge."""
+    if window := architecture.sliding_window(config):
+        config.sliding_window = _WINDOW_ON_TRIAL
+    try:
+        yield
+    finally:
+        if window:
+            config.sliding_window = window
 
 
 @torch.inference_mode()  # type: ignore[untyped-decorator]
@@ -117,15 +134,16 @@ def _agrees_with_plain_passes(network: Any) -> bool:
     tree = PrefixTree()
     try:
         rounds = (sequences[:2], sequences[2:])
-        shared = [tree.logits(network, [tree.extend([], sequence)[-1] for sequence in own]) for own in rounds]
+        shared = [tree.logits(network, [tree.add(sequence)[-1] for sequence in own]) for own in rounds]
     except torch.OutOfMemoryError:
         raise
     except Exception:  # an architecture can reject these arguments in any way
         return False
-    plain = [network(input_ids=torch.tensor([own], device=network.device)).logits[0, -1] for own in sequences]
+    rows = (torch.tensor([own], device=network.device) for own in sequences)
+    plain = [network(input_ids=row, use_cache=False).logits[0, -1] for row in rows]
     ours, theirs = (logits.float().log_softmax(-1) for logits in (torch.cat(shared), torch.stack(plain)))
-    error = ((ours - theirs).std(-1) / theirs.std(-1)).max().item()
-    return error < (1e-4 if network.dtype == torch.float32 else 0.05)
+    difference = ((ours - theirs).std(-1) / theirs.std(-1)).max().item()
+    return difference < (1e-4 if network.dtype == torch.float32 else 0.05)
 
 
 class PrefixTree:
@@ -136,8 +154,14 @@ class PrefixTree:
         self._places: list[tuple[Path, int]] = []  # for each node: a path through it, and its depth
         self._computed = 0  # nodes are numbered as they are added, so parents come first
 
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def add(self, tokens: Sequence[int]) -> Path:
+        return self.extend(array("q"), tokens)
+
     def extend(self, path: Path, tokens: Sequence[int]) -> Path:
-        """Lengthen this path in place. An empty one starts at the root."""
+        """Lengthen this path in place."""
         for token in tokens:
             node = self._children.setdefault((path[-1] if path else -1, token), len(self._tokens))
             if node == len(self._tokens):
@@ -161,27 +185,27 @@ class PrefixTree:
         self._computed = len(self._tokens)
         return torch.cat(found)[np.searchsorted(sorted(wanted), nodes)]
 
-    def keep_only(self, path: Path) -> None:
-        """Forget all but this path. In sorted order, it is all that later sequences can share."""
-        tokens = [self._tokens[node] for node in path]
-        self._pool.compact(path)
-        self._children, self._tokens, self._places = {}, [], []
-        self._computed = len(self.extend([], tokens))
+    def keep_only(self, paths: Sequence[Path]) -> list[Path]:
+        """Forget all but these paths, which must be computed. Returns them with their nodes' new numbers."""
+        tokens, self._children, self._tokens, self._places = self._tokens, {}, [], []
+        kept = [self.add([tokens[node] for node in path]) for path in paths]
+        old = np.empty(len(self), dtype=np.int64)
+        old[np.concatenate(kept)] = np.concatenate(paths)
+        self._pool.compact(old)
+        self._computed = len(self)
+        return kept
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _forward(self, network: Any, chunk: list[int], wanted: set[int], cache: ChunkCache) -> torch.Tensor:
         try:
-            visible, mask = self._ancestry(chunk)
+            visible, sees, distance = self._ancestry(chunk)
             device = network.device
             cache.select(written=torch.tensor(chunk, device=device), visible=torch.from_numpy(visible).to(device))
-            # Additive, because eager attention would silently misread a boolean mask.
-            bias = torch.zeros(mask.shape, dtype=network.dtype, device=device)
-            bias.masked_fill_(torch.from_numpy(~mask).to(device), torch.finfo(network.dtype).min)
             read = [row for row, node in enumerate(chunk) if node in wanted]
             return network(
                 input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
                 position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
-                attention_mask=bias[None, None],
+                attention_mask=_masks(network, sees, distance),
                 # A list, since a tensor would be on the first device, and the last layer may be on another.
                 logits_to_keep=read or [0],
                 use_cache=True,
@@ -190,19 +214,36 @@ class PrefixTree:
         finally:
             cache.finish()
 
-    def _ancestry(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes that the chunk can see, and which of them each of its nodes does."""
-        branches = []
-        for _, run in groupby((self._places[node] for node in chunk), key=lambda place: id(place[0])):
-            paths, depths = zip(*run, strict=True)
-            branches.append((np.array(paths[0][: depths[-1] + 1]), np.array(depths)))
-        visible = np.unique(np.concatenate([path for path, _ in branches]))
-        mask = np.zeros((len(chunk), len(visible)), dtype=bool)
-        row = 0
-        for path, depth in branches:
-            mask[row : row + len(depth), np.searchsorted(visible, path)] = np.arange(len(path)) <= depth[:, None]
-            row += len(depth)
-        return visible, mask
+    def _ancestry(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nodes that the chunk can see, which of them each of its nodes does, and how many tokens back they are."""
+        places = [self._places[node] for node in chunk]
+        ends = {id(path): (path, depth) for path, depth in places}  # the last of a path's nodes is its deepest
+        branches = [path[: depth + 1] for path, depth in ends.values()]
+        lengths, nodes = np.array(list(map(len, branches))), np.concatenate(branches)
+        seen = np.bincount(nodes) > 0
+        visible, columns = np.flatnonzero(seen), (seen.cumsum() - 1)[nodes]
+        on_branch = np.zeros((len(branches), len(visible)), dtype=bool)
+        on_branch[np.arange(len(branches)).repeat(lengths), columns] = True
+        depths = np.empty(len(visible), dtype=np.int32)
+        depths[columns] = np.arange(len(nodes)) - (lengths.cumsum() - lengths).repeat(lengths)
+        distance = np.array([depth for _, depth in places], dtype=np.int32)[:, None] - depths
+        numbers = {key: number for number, key in enumerate(ends)}
+        return visible, on_branch[[numbers[id(path)] for path, _ in places]] & (distance >= 0), distance
+
+
+def _masks(network: Any, sees: np.ndarray, distance: np.ndarray) -> Any:
+    """One mask, or one for each type of layer if only some have a sliding window."""
+
+    def additive(mask: np.ndarray) -> torch.Tensor:  # eager attention would silently misread a boolean one
+        bias = torch.zeros(mask.shape, dtype=network.dtype, device=network.device)
+        return bias.masked_fill_(torch.from_numpy(~mask).to(bias.device), torch.finfo(bias.dtype).min)[None, None]
+
+    if not (window := architecture.sliding_window(network.config)):
+        return additive(sees)
+    near = additive(sees & (distance < window))
+    if "full_attention" in (getattr(network.config.get_text_config(), "layer_types", None) or ()):
+        return {"full_attention": additive(sees), "sliding_attention": near}
+    return near
 
 
 def cache_argument(network: Any, cache: Any) -> dict[str, Any]:

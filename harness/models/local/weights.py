@@ -14,6 +14,7 @@ from typing import Any
 from harness import paths
 from harness.errors import UserError, require_extra
 from harness.invocation import current
+from harness.models.local import architecture
 from harness.serial import digest, file_sha256
 
 # Larger files are told apart by size and time, since hashing them would take as long as loading them.
@@ -161,6 +162,17 @@ def _bar_that_clears(bar: Any, arguments: tuple[Any, ...], options: dict[str, An
     return bar(*arguments, **{**options, "leave": False, "disable": None})
 
 
+def skeleton(weights: Weights) -> Any:
+    """The network's modules without their weights, by which a remedy can be refused before anything is loaded."""
+    import torch
+    import transformers
+
+    config = pretrained("AutoConfig", weights)
+    with _explained(weights.checkpoint), torch.device("meta"):
+        kind = getattr(transformers, architecture.auto_class(config))
+        return kind.from_config(config, trust_remote_code=weights.trust_remote_code)
+
+
 def load(weights: Weights, training: bool = False) -> Any:
     """A new copy that nothing else shares, which training may change."""
     import torch
@@ -175,36 +187,56 @@ def load(weights: Weights, training: bool = False) -> Any:
     if weights.device.startswith("cuda") or weights.device_map:
         # cuDNN's attention builds a plan for each new shape, and nearly every pass here has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    seq2seq = pretrained("AutoConfig", weights).is_encoder_decoder
+    text_only = weights.adapter is not None and _is_for_text_alone(weights.adapter)
     loaded, report = pretrained(
-        "AutoModelForSeq2SeqLM" if seq2seq else "AutoModelForCausalLM",
+        architecture.auto_class(pretrained("AutoConfig", weights), text_only),
         weights,
         dtype=getattr(torch, weights.dtype),
         device_map=weights.device_map or weights.device,
         output_loading_info=True,
         **({} if own_int8 else _quantisation(weights)),
     )
-    if missing := sorted(report["missing_keys"]):
+    used = {*architecture.language_modules(loaded).values(), loaded.get_output_embeddings()}
+    unused = {path for path, module in loaded.named_modules() if module not in used}
+    if missing := sorted(key for key in report["missing_keys"] if key.rpartition(".")[0] not in unused):
         raise UserError(
             f"{weights.checkpoint.location} lacks weights that a language model needs, such as {missing[0]}. "
             "They would be random. Name a checkpoint that was saved with its language-model head."
         )
     if weights.adapter:
-        from peft import PeftModel
-
-        with _explained(weights.adapter):
-            adapted = PeftModel.from_pretrained(loaded, weights.adapter.location, revision=weights.adapter.commit)
-        if not any(weight.any() for name, weight in adapted.named_parameters() if "lora_" in name and "_B" in name):
-            raise UserError(
-                f"The adapter {weights.adapter.location} would change nothing: it is untrained, is not LoRA, "
-                f"or was not made for {weights.checkpoint.location}."
-            )
-        loaded = adapted.get_base_model()  # the adapter's layers stay in place
+        loaded = _with_adapter(loaded, weights.adapter, weights.checkpoint)
     if own_int8:
         prefix_tree.supports(loaded.eval())  # its trial comes first, since rounding would blur it
         int8.quantise(loaded)
     speed_up(loaded)
     return loaded.eval()
+
+
+def _is_for_text_alone(adapter: Checkpoint) -> bool:
+    """Whether the adapter names its layers as a language model does that has no image encoder beside it."""
+    from peft import load_peft_weights
+
+    with _explained(adapter):
+        names = load_peft_weights(adapter.location, device="cpu", revision=adapter.commit)
+    return any(name.startswith("base_model.model.model.layers.") for name in names)
+
+
+def _with_adapter(base: Any, adapter: Checkpoint, checkpoint: Checkpoint) -> Any:
+    from peft import PeftModel
+    from peft.tuners.lora import ParamWrapper
+
+    with _explained(adapter):
+        adapted = PeftModel.from_pretrained(base, adapter.location, revision=adapter.commit)
+    if not any(weight.any() for name, weight in adapted.named_parameters() if "lora_" in name and "_B" in name):
+        raise UserError(
+            f"The adapter {adapter.location} would change nothing: it is untrained, is not LoRA, "
+            f"or was not made for {checkpoint.location}."
+        )
+    for module in adapted.modules():
+        # PEFT would swap new weights into the experts on every pass, which is slow and unsafe in two threads.
+        if isinstance(module, ParamWrapper) and not module.get_param().is_meta:
+            module.merge()
+    return adapted.get_base_model()  # the adapter's layers stay in place
 
 
 def _quantisation(weights: Weights) -> dict[str, Any]:

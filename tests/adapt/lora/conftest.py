@@ -53,7 +53,7 @@ def tiny(tmp_path_factory):
 def composed():
     """Once, since it takes longer than a tiny model's training."""
     small = ["lora=cpu", "lora.steps=2", "lora.batch_size=4"]
-    return compose(["recipe=lora", *small, "model=smollm", "model.device=cpu"])
+    return compose(["recipe=lora", *small, "model=smollm", "model.device=cpu", "model.dtype=float32"])
 
 
 @pytest.fixture

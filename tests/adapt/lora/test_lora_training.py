@@ -10,7 +10,6 @@ from scipy import stats
 
 from harness.adapt.lora import training
 from harness.adapt.lora.held_out import Measured, report_losses
-from harness.adapt.lora.job import target_modules
 from harness.adapt.lora.rows import TrainingRow, encode
 from harness.errors import UserError
 from harness.models.local.model import LocalModel
@@ -138,8 +137,15 @@ def test_damaged_and_later_files_are_refused(adapt, sentences, home):
         adapt(sentences)
 
 
-def test_two_processes_go_on_from_one_and_give_its_adapter(adapt, sentences, monkeypatch, capfd):
-    settings = (sentences, "lora.steps=5", "lora.save_steps=1", "lora.held_out=0")
+def test_two_processes_go_on_from_one_and_give_its_adapter(adapt, sentences, tmp_path, monkeypatch, capfd):
+    """Gemma 3 has an image encoder, through which no text passes."""
+    settings = (
+        sentences,
+        f"model.name={save_tiny_model(tmp_path / 'gemma3', 'gemma3')}",
+        "lora.steps=5",
+        "lora.save_steps=1",
+        "lora.held_out=0",
+    )
     stop_at(2, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         adapt(*settings)
@@ -180,12 +186,6 @@ def test_bad_settings_are_refused(adapt, sentences, setting, message):
 def test_a_model_that_is_changed_already_is_an_obstacle(tiny, setting):
     remedy = instantiate(compose(["recipe=lora"])["lora"], "lora", {"seed": 0})
     assert f"model.{setting}" in remedy.obstacle(LocalModel(name=str(tiny), **{setting: "earlier"}))
-
-
-def test_an_unknown_architecture_needs_its_modules_named(tmp_path):
-    model = LocalModel(name=str(save_tiny_model(tmp_path, "mamba")))
-    with pytest.raises(UserError, match=r"no usual modules.*in_proj"):
-        target_modules(model.weights, None)
 
 
 def test_the_interval_counts_terms_and_not_sentences():

@@ -123,10 +123,10 @@ def test_the_batch_shrinks_after_running_out_of_memory(tiny, monkeypatch):
     expected = [reply.text for reply in ask(LocalModel(name=tiny, max_tokens=4), *PROMPTS)]
     generate, room = Engine._generate, 2
 
-    def cramped(self, jobs):
+    def cramped(self, way, jobs):
         if len(jobs) > room:
             raise torch.OutOfMemoryError("CUDA out of memory.")
-        return generate(self, jobs)
+        return generate(self, way, jobs)
 
     monkeypatch.setattr(Engine, "_generate", cramped)
     model = LocalModel(name=tiny, max_tokens=4, batch_size=8)

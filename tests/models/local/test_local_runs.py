@@ -44,8 +44,9 @@ def test_each_family_runs_on_its_architecture(cli, tmp_path, monkeypatch, family
     sent, run = [], Engine.run
 
     def recording(self, jobs):
-        sent.extend(tokenizer.decode(job.prompt.ids) for job in jobs)
-        return run(self, jobs)
+        replies = run(self, jobs)
+        sent.extend(tokenizer.decode(job.prompt.ids) for job in replies)
+        return replies
 
     monkeypatch.setattr(Engine, "run", recording)
     arguments = (f"model={family}", f"model.name={folder}", "model.max_tokens=3", "prompt=GOLD")
@@ -170,6 +171,11 @@ def test_a_gated_or_missing_model_says_what_to_do(cli, tmp_path, model, advice):
     assert advice in outcome.stderr
     assert "HF_TOKEN" in outcome.stderr
     assert "Traceback" not in outcome.stderr
+
+
+@pytest.mark.parametrize("name", ["Qwen/Qwen3.5-4B", "./ours", "qwen3:8b"])
+def test_a_name_in_place_of_a_preset_says_what_to_type(cli, name):
+    assert f"model={'hf' if '/' in name else 'openai'} model.name={name}" in cli.refused(*SMALL, f"model={name}")
 
 
 def test_a_model_that_cannot_load_is_tried_once(cli, tmp_path):
