@@ -45,6 +45,10 @@ class Editor:
         self._plan = plan
         self._base = model.name
         self.network = Network(weights.network(model.weights), weights.pretrained("AutoTokenizer", model.weights))
+        gains = {layer: self.network.gain(layer) for layer in plan.layers}
+        # δ is measured in the layer's output, as published, unless the MLP's output is normalised before it gets there.
+        self._gains = {layer: gain or 1.0 for layer, gain in gains.items()}
+        self._normalised = None in gains.values()
         self._signature = edits.signature_of(self.network.module)
         identity = [edits.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
         self.moments: dict[int, Moment] = {}
@@ -107,14 +111,18 @@ class Editor:
         with in_force(self.network.module, earlier):
             keys = self.network.at_subject(self.lines(fact), layer).key
         direction, guarded = rome_keys(keys.mean(0), keys[0], self.moments[layer].solve if self.moments else None)
-        change = self.network.change(layer, target.tensors["delta"][:, None], direction)
+        change = self.network.change(layer, target.tensors["delta"][:, None] / self._gains[layer], direction)
         return Work(change, target.record | {"guarded": guarded})
 
     def _target(self, fact: Fact, earlier: Factors) -> Work:
         lines = self.lines(fact)
         with in_force(self.network.module, earlier):
-            bare = self.network.at_subject(lines[:1], self._plan.layers[-1])
-            [origin] = bare.value if self._plan.method == "rome" else bare.block
+            bare = {layer: self.network.at_subject(lines[:1], layer) for layer in self._plan.layers}
+            values = [states.value[0] * self._gains[layer] for layer, states in bare.items()]
+            if self._plan.method == "rome":
+                [origin] = values
+            else:
+                origin = torch.stack(values) if self._normalised else bare[self._plan.layers[-1]].block[0]
             found = self._search(lines, self.network.tokens(fact.subject), origin)
         record = {"steps": found.steps, "first_loss": found.first_loss, "last_loss": found.last_loss}
         return Work({"delta": found.delta, "origin": origin}, record)
@@ -130,19 +138,24 @@ class Editor:
         return self._search(lines, probe, origin)
 
     def _memit(self, facts: Sequence[Fact], targets: Sequence[Work], earlier: Factors) -> Factors:
-        """Each layer takes an equal share of what is still missing at the last."""
+        """Each layer takes an equal share of what is still missing at the last. An MLP whose output is normalised
+        cannot add just any share, so there the search has found a δ for each layer."""
         layers = self._plan.layers
-        wanted = torch.stack([target.tensors["origin"] + target.tensors["delta"] for target in targets])
+        origins, deltas = (torch.stack([target.tensors[name] for target in targets]) for name in ("origin", "delta"))
         lines = [self.lines(fact) for fact in facts]
         added: Factors = {}
         for done, layer in enumerate(layers):
             with in_force(self.network.module, joined(earlier, added)):
                 keys = self.network.at_subject([line for contexts in lines for line in contexts], layer).key
-                reached = self.network.at_subject([contexts[0] for contexts in lines], layers[-1]).block
+                if self._normalised:
+                    share = deltas[:, done]
+                else:
+                    reached = self.network.at_subject([contexts[0] for contexts in lines], layers[-1]).block
+                    share = (origins + deltas - reached) / (len(layers) - done)
             by_fact = keys.unflatten(0, (len(facts), -1))
             mixed = (by_fact[:, 0] + by_fact[:, 1:].mean(1)) / 2 if self.prefixes else by_fact[:, 0]
             spread = memit_keys(mixed.T, self.moments[layer].solve, self._plan.preservation)
-            added |= self.network.change(layer, (wanted - reached).T / (len(layers) - done), spread)
+            added |= self.network.change(layer, share.T / self._gains[layer], spread)
         return added
 
 

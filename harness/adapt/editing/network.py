@@ -1,5 +1,6 @@
 """A causal network as editing sees it: tokens, the states inside a layer, and text that it writes itself."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from harness.adapt.editing.plan import FAMILIES, Fact
+from harness.adapt.editing.layout import layout_of
+from harness.adapt.editing.plan import Fact
 from harness.errors import require
 from harness.models.local import edits
 from harness.models.local.chat import ChatFormat
@@ -18,6 +20,9 @@ from harness.models.local.weights import is_out_of_memory
 from harness.records import Message
 
 ROWS_PER_PASS = 16
+_PROBE = "The old bridge over the river"
+_PROBE_SIZE = 8  # times the layer's output, so that rounding in half precision is small beside it
+_PROBE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,12 @@ class Network:
         require(tokenizer.is_fast, "Editing finds a term by its offsets, which need a tokenizer.json.")
         self.module = module
         self._tokenizer = tokenizer
-        self._layout = FAMILIES[module.config.model_type].layout
-        self.blocks = module.get_submodule(self._layout.blocks)
+        self._layout = layout_of(module)
+        self.blocks = [module.get_submodule(path) for path in self._layout.blocks]
+        self._gains: dict[int, float | None] = {}
         self.rows_per_pass = ROWS_PER_PASS  # halved after running out of memory
         self.recomputes = False  # after running out of memory: a search keeps no activations, and computes them twice
-        self.window: int = module.config.max_position_embeddings
+        self.window: int = getattr(module.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
         self._start = ChatFormat(tokenizer, None, {}, seq2seq=False).encode([Message(role="user", content="")]).ids
 
     def tokens(self, text: str) -> list[int]:
@@ -73,8 +79,15 @@ class Network:
         left, right = (keys, values) if self._layout.transposed else (values, keys)
         return edits.factors_of(self._projection(layer), left, right)
 
-    def logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        return self.module.get_output_embeddings()(self.module.get_submodule(self._layout.final_norm)(hidden)).float()
+    def projection(self, layer: int) -> Any:
+        return self.module.get_submodule(self._projection(layer))
+
+    def gain(self, layer: int) -> float | None:
+        """The factor by which a change to the MLP's output reaches the layer's, as Granite's 0.22. None if it is
+        normalised on the way, as in Gemma. The first call makes a trial edit, which must act where it should."""
+        if layer not in self._gains:
+            self._gains[layer] = self._probed_gain(layer)
+        return self._gains[layer]
 
     def states(self, rows: Sequence[list[int]], layers: Sequence[int]) -> dict[int, States]:
         """By layer, as rows × positions × width. Padding follows a row, where no token of it can see it."""
@@ -82,18 +95,19 @@ class Network:
         found: dict[int, States] = {}
 
         def after_projection(layer: int, _: Any, inputs: Any, output: torch.Tensor) -> None:
-            projected[layer] = inputs[0], output
+            # Some networks flatten the rows for the MLP, and some add to its output in place.
+            projected[layer] = inputs[0].reshape(*ids.shape, -1), output.clone().view(*ids.shape, -1)
 
-        def after_block(layer: int, _: Any, __: Any, output: torch.Tensor) -> None:
-            found[layer] = States(*projected[layer], output)
+        def after_block(layer: int, _: Any, __: Any, output: Any) -> None:
+            require(layer in projected, f"This network does not run {self._projection(layer)}, so it cannot be edited.")
+            found[layer] = States(*projected[layer], output[0] if isinstance(output, tuple) else output)
             if layer == max(layers):
                 raise _DeepEnough
 
         ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
         with torch.no_grad(), ExitStack() as hooks, suppress(_DeepEnough):
             for layer in layers:
-                projection = self.module.get_submodule(self._projection(layer))
-                hooks.enter_context(projection.register_forward_hook(partial(after_projection, layer)))
+                hooks.enter_context(self.projection(layer).register_forward_hook(partial(after_projection, layer)))
                 hooks.enter_context(self.blocks[layer].register_forward_hook(partial(after_block, layer)))
             self.module(input_ids=ids.to(self.module.device), use_cache=False)
         return found
@@ -142,8 +156,32 @@ class Network:
                     row.append(token)
         return self._tokenizer.batch_decode(rows, skip_special_tokens=True)
 
+    def _probed_gain(self, layer: int) -> float | None:
+        ids = self.tokens(_PROBE)[: self.window]
+        line = Line(ids, subject=len(ids) - 1, target=len(ids))
+        key, value, block = (each[0] for each in self.at_subject([line], layer))
+        noise = torch.randn(len(value), generator=torch.Generator().manual_seed(0), dtype=value.dtype)
+        delta = noise * _PROBE_SIZE * max(block.norm(), value.norm()) / noise.norm()
+        moved = []
+        for factor in (1, -2):
+            change = self.change(layer, factor * delta[:, None], key[:, None] / (key @ key))
+            with edits.in_force(self.module, change):
+                after = self.at_subject([line], layer)
+            moved.append((after.block[0] - block) / factor)
+            require(
+                _is_near((after.value[0] - value) / factor, delta) and moved[-1].any(),
+                f"A trial edit of {self._projection(layer)} did not move its output as it should, so this network "
+                "cannot be edited. In half precision, try model.dtype=float32.",
+            )
+        gain = round(float(moved[0] @ delta / (delta @ delta)), 3)
+        return gain if all(_is_near(each, gain * delta) for each in moved) else None
+
     def _projection(self, layer: int) -> str:
-        return f"{self._layout.blocks}.{layer}.{self._layout.projection}"
+        return f"{self._layout.blocks[layer]}.{self._layout.projection}"
 
     def _encode(self, text: str) -> Any:
         return self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True)
+
+
+def _is_near(found: torch.Tensor, wanted: torch.Tensor) -> bool:
+    return bool((found - wanted).norm() < _PROBE_TOLERANCE * wanted.norm())

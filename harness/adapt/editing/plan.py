@@ -1,9 +1,10 @@
-"""What is edited in, and how: the facts, the architectures with their published settings, and one run's settings."""
+"""What is edited in, and how: the facts, the published settings, and one run's settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from harness.adapt.editing.layout import Layout
 from harness.errors import require
 from harness.models.embeddings import encodable
 from harness.records import Sense
@@ -13,14 +14,6 @@ from harness.templating import render
 Method = Literal["rome", "memit"]
 
 _MARK = "\U000f0000"
-
-
-@dataclass(frozen=True)
-class Layout:
-    blocks: str
-    projection: str  # within a block: the MLP's output projection
-    final_norm: str
-    transposed: bool  # its weight is stored as keys × values
 
 
 @dataclass(frozen=True)
@@ -35,20 +28,17 @@ class Published:
 
 @dataclass(frozen=True)
 class Family:
-    layout: Layout
     depth: int  # of the model that the settings were published for
     key_width: int
     rome: Published
     memit: Published
 
 
-_LLAMA_STYLE = Layout("model.layers", "mlp.down_proj", "model.norm", transposed=False)
-_GPT2_STYLE = Layout("transformer.h", "mlp.c_proj", "transformer.ln_f", transposed=True)
 # EasyEdit's values for Llama-2-7B, Qwen-7B and GPT-2-XL.
-_LLAMA = Family(_LLAMA_STYLE, 32, 11008, Published(5, 5, 25, 0.001, 4), Published(4, 8, 25, 0.001, 4, 15000))
-_QWEN = Family(_LLAMA_STYLE, 32, 11008, Published(5, 5, 20, 0.5, 4), Published(4, 8, 25, 0.5, 0.75, 15000))
-_GPT2 = Family(_GPT2_STYLE, 48, 6400, Published(17, 17, 20, 0.5, 4), Published(13, 17, 20, 0.5, 0.75, 20000))
-FAMILIES = {"llama": _LLAMA, "mistral": _LLAMA, "qwen2": _QWEN, "qwen3": _QWEN, "gpt2": _GPT2}
+_LLAMA = Family(32, 11008, Published(5, 5, 25, 0.001, 4), Published(4, 8, 25, 0.001, 4, 15000))
+_QWEN = Family(32, 11008, Published(5, 5, 20, 0.5, 4), Published(4, 8, 25, 0.5, 0.75, 15000))
+_GPT2 = Family(48, 6400, Published(17, 17, 20, 0.5, 4), Published(13, 17, 20, 0.5, 0.75, 20000))
+_FAMILIES = {"qwen": _QWEN, "gpt2": _GPT2}  # by the start of the architecture's name; any other takes Llama's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,23 +63,22 @@ class Plan:
     seed: int
 
 
-def published_for(config: Any, method: Method) -> dict[str, Any]:
+def published_for(kind: str, layout: Layout, method: Method) -> dict[str, Any]:
     """The family's settings, carried over to a model of this depth and width."""
-    family = FAMILIES[config.model_type]
+    family = next((own for name, own in _FAMILIES.items() if kind.startswith(name)), _LLAMA)
     published: Published = getattr(family, method)
-    depth = config.num_hidden_layers
-    # Nothing reads the subject's position after the last layer, so an edit there cannot act.
+    depth = len(layout.blocks)
     first, last = (
-        min(round(layer * depth / family.depth), depth - 2) for layer in (published.first_layer, published.last_layer)
+        min(round(layer * depth / family.depth), layout.highest)
+        for layer in (published.first_layer, published.last_layer)
     )
-    key_width = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
     return {
         "layers": list(range(first, last + 1)),
         "steps": published.steps,
         "weight_decay": published.weight_decay,
         "clamp": published.clamp,
         # An edit is weighed against λ by kᵀC⁻¹k, which grows with the width. A narrow model would hardly move.
-        "preservation": round(published.preservation * min(1, key_width / family.key_width)),
+        "preservation": round(published.preservation * min(1, layout.key_width / family.key_width)),
     }
 
 

@@ -9,8 +9,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from harness import paths
 from harness.adapt.deploy import as_adapter, write_as_adapter
+from harness.adapt.editing.layout import layout_of
 from harness.adapt.editing.measure import Examiner, add_retention, add_similarity
-from harness.adapt.editing.plan import FAMILIES, Fact, Method, Plan, facts_of, in_groups, published_for
+from harness.adapt.editing.plan import Fact, Method, Plan, facts_of, in_groups, published_for
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, local_model, untrained
 from harness.data.documents import corpus_files, texts_in
 from harness.data.text import check_size
@@ -68,13 +69,11 @@ class Editing(Remedy):
             return "It changes weights, so it needs a local model."
         try:
             require_extra("adapt", "It")
-        except UserError as missing:
-            return str(missing)
-        if model.bits or model.edits:
-            return f"It starts from plain weights. Leave out model.{'bits' if model.bits else 'edits'}."
-        config = weights.pretrained("AutoConfig", model.weights)
-        if config.model_type not in FAMILIES or config.num_hidden_layers < 2:
-            return f"It edits the architectures {', '.join(FAMILIES)}, from two layers up; this is {config.model_type}."
+            plain = f"It starts from plain weights. Leave out model.{'bits' if model.bits else 'edits'}."
+            require(not (model.bits or model.edits), plain)
+            layout_of(weights.skeleton(model.weights))
+        except UserError as problem:
+            return str(problem)
         return ""
 
     def check(self, lesson: RemedyInput) -> None:
@@ -155,11 +154,12 @@ class Editing(Remedy):
 
     def plan(self, model: LocalModel) -> Plan:
         """These settings, with the model family's published ones for those left null."""
-        config = weights.pretrained("AutoConfig", model.weights)
+        skeleton = weights.skeleton(model.weights)
+        layout = layout_of(skeleton)
         settings: dict[str, Any] = {"method": self.method, "statistics": True}
-        settings |= published_for(config, self.method) | self._given()
+        settings |= published_for(skeleton.config.model_type, layout, self.method) | self._given()
         plan = Plan(**{field.name: settings[field.name] for field in fields(Plan) if field.name in settings})
-        highest = config.num_hidden_layers - 2
+        highest = layout.highest
         require(
             plan.layers
             and plan.layers == sorted(set(plan.layers))

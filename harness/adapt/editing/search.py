@@ -1,22 +1,21 @@
-"""The target search: the vector δ which, added at the subject's last token, makes the model give the target.
+"""The target search: the vector δ which, added at the subject's last token, makes the model give the target."""
 
-δ cannot reach the layers below it or the positions before it. Those are computed once, and each step runs
-only the later layers on the later positions, in one unpadded row.
-"""
-
-from collections.abc import Sequence
-from contextlib import ExitStack
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from transformers import DynamicCache
 
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Plan
 from harness.errors import require
+from harness.models.local import architecture, prefix_tree
 from harness.models.local.prefix_tree import cache_argument
 
 Place = tuple[int, int]  # a line, and a position in it
@@ -31,15 +30,17 @@ class Found:
 
 
 def search(network: Network, lines: Sequence[Line], probe: list[int], origin: torch.Tensor, plan: Plan) -> Found:
-    """`origin` is h₀, and `probe` the subject alone."""
-    shifted = Shifted(network, lines, probe, plan.layers[-1])
-    size = float(origin.norm())
-    delta = torch.zeros(len(origin), device=shifted.device, requires_grad=True)
+    """`origin` is h₀ in the plan's last layer, or a row of it for each layer. `probe` is the subject alone."""
+    shifted = shifter(network, lines, probe, plan.layers[-len(torch.atleast_2d(origin)) :])
+    device = network.module.device
+    size = origin.norm(dim=-1, keepdim=True).float().to(device)
+    delta = torch.zeros(origin.shape, device=device, requires_grad=True)
     optimiser = torch.optim.Adam([delta], lr=plan.learning_rate)
     losses: list[float] = []
     while True:
         surprise, drift = shifted.losses(delta)
-        loss = surprise + plan.kl_factor * drift + plan.weight_decay * delta.norm().to(drift.device) / size**2
+        length = (delta.norm(dim=-1, keepdim=True) / size**2).mean().to(drift.device)
+        loss = surprise + plan.kl_factor * drift + plan.weight_decay * length
         require(loss.isfinite(), "The search's loss is not a number. Try model.dtype=float32, or a smaller group_size.")
         losses.append(surprise.item())
         if loss < plan.stop_loss or len(losses) == plan.steps:
@@ -48,73 +49,120 @@ def search(network: Network, lines: Sequence[Line], probe: list[int], origin: to
         loss.backward(inputs=[delta])  # so no weight gets a gradient
         optimiser.step()
         with torch.no_grad():
-            delta *= (plan.clamp * size / delta.norm()).clamp(max=1)
+            delta *= (plan.clamp * size / delta.norm(dim=-1, keepdim=True)).clamp(max=1)
 
 
-class Shifted:
-    """The lines and the probe, with δ added to a layer's output. That is the same as adding it to the MLP's."""
+def shifter(network: Network, lines: Sequence[Line], probe: list[int], layers: Sequence[int]) -> "Shifted":
+    config = network.module.config
+    packs = (
+        max(len(line.ids) for line in lines) <= architecture.plain_length(config)
+        and not getattr(config.get_text_config(), "num_kv_shared_layers", 0)  # these need the layers below to run
+        and prefix_tree.supports(network.module)
+    )
+    return (Packed if packs else Padded)(network, lines, probe, layers)
 
-    def __init__(self, network: Network, lines: Sequence[Line], probe: list[int], layer: int) -> None:
-        self._network = network
+
+class Shifted(ABC):
+    """The lines and the probe, with a δ added to the MLP's output in each of some layers, where an edit will put it."""
+
+    def __init__(self, network: Network, lines: Sequence[Line], probe: list[int], layers: Sequence[int]) -> None:
+        self._network, self._layers = network, layers
         # A line's last token is only predicted. The probe ends at its subject.
         self._rows = [*(line.ids[:-1] for line in lines), probe]
-        subjects = [*(line.subject for line in lines), len(probe) - 1]
-        before = [(row, position) for row, subject in enumerate(subjects) for position in range(subject)]
-        after = [(row, p) for row, subject in enumerate(subjects) for p in range(subject, len(self._rows[row]))]
-        self._cache = _Before()
-        if before:
-            self._forward(before, before)
-        self._cache.complete = True
-        self._hidden, self._calls = self._recorded(after, before + after, layer)
-        self.device = self._hidden.device
-        self._at_subject = torch.tensor([[p == subjects[row]] for row, p in after], device=self.device)
+        self._subjects = [*(line.subject for line in lines), len(probe) - 1]
         asked = [(row, p) for row, line in enumerate(lines) for p in range(line.target - 1, len(line.ids) - 1)]
-        column = {place: number for number, place in enumerate(after)}
-        self._read = [*(column[place] for place in asked), len(after) - 1]
         self._targets = [lines[row].ids[position + 1] for row, position in asked]
+        places = self._lay_out()
+        column = {place: number for number, place in enumerate(places)}
+        self._read = [column[place] for place in [*asked, (len(lines), len(probe) - 1)]]
+        self._at_subject = torch.tensor([[position == self._subjects[row]] for row, position in places])
         self._unshifted: torch.Tensor | None = None
+
+    @abstractmethod
+    def _lay_out(self) -> list[Place]:
+        """Prepares the network's input, and returns the place of each token in it."""
+
+    @abstractmethod
+    def _run(self) -> Any:
+        """The network's output."""
 
     def losses(self, delta: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The targets' mean loss, and KL(p_δ ‖ p₀) at the probe. The first call, with δ = 0, gives p₀."""
-        hidden = self._hidden + (self._at_subject * delta).to(self._hidden.dtype)
-        for block, arguments, options in self._calls:
-            run = partial(checkpoint, block, use_reentrant=False) if self._network.recomputes else block
-            hidden = run(hidden, *arguments, **options)
-        logprobs = self._network.logits(hidden[0, self._read]).log_softmax(-1)
+        network = self._network
+        with ExitStack() as stack:
+            for layer, own in zip(self._layers, torch.atleast_2d(delta), strict=True):
+                shift = partial(self._shift, own / (network.gain(layer) or 1))
+                stack.enter_context(network.projection(layer).register_forward_hook(shift))
+            for block in network.blocks[self._layers[-1] + 1 :] if network.recomputes else ():
+                stack.enter_context(_running(block, partial(_recomputed, block.forward)))
+            # The network's own last steps run, since some scale or cap the logits. Only the wanted rows enter them.
+            stack.enter_context(network.module.get_output_embeddings().register_forward_pre_hook(self._select))
+            logprobs = self._run().logits[0].float().log_softmax(-1)
         probed = logprobs[-1]
         if self._unshifted is None:
             self._unshifted = probed.detach().clone()
         surprise = -logprobs[range(len(self._targets)), self._targets].mean()
         return surprise, (probed.exp() * (probed - self._unshifted)).sum()
 
-    def _recorded(self, places: list[Place], visible: list[Place], layer: int) -> tuple[torch.Tensor, list[Any]]:
-        """What enters the blocks above this layer: the first one's input, and each one's further arguments."""
-        inputs, calls = [], []
+    def _shift(self, delta: torch.Tensor, _: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
+        return output + (self._at_subject.to(output.device) * delta.to(output)).view_as(output)
 
-        def record(block: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
-            inputs.append(arguments[0])
-            calls.append((block, arguments[1:], options))
+    def _select(self, _: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        return inputs[0].flatten(0, 1)[None, self._read]
 
-        with ExitStack() as hooks:
-            for block in self._network.blocks[layer + 1 :]:
-                hooks.enter_context(block.register_forward_pre_hook(record, with_kwargs=True))
-            self._forward(places, visible)
-        return inputs[0], calls
+
+class Padded(Shifted):
+    """A plain pass, which any causal network takes. Padding follows a line, where no token of it can see it."""
+
+    def _lay_out(self) -> list[Place]:
+        self._ids = pad_sequence([torch.tensor(row) for row in self._rows], batch_first=True)
+        return [(row, position) for row in range(len(self._rows)) for position in range(self._ids.shape[1])]
+
+    def _run(self) -> Any:
+        module = self._network.module
+        return module(input_ids=self._ids.to(module.device), use_cache=False)
+
+
+class Packed(Shifted):
+    """δ cannot reach the layers below it or the positions before it. Those are computed once, and each step runs
+    only the later layers on the later positions, in one unpadded row."""
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
-    def _forward(self, places: list[Place], visible: list[Place]) -> None:
+    def _lay_out(self) -> list[Place]:
+        subjects, module = list(enumerate(self._subjects)), self._network.module
+        before = [(row, position) for row, subject in subjects for position in range(subject)]
+        after = [(row, position) for row, subject in subjects for position in range(subject, len(self._rows[row]))]
+        self._cache = _Before()
+        if before:
+            module(**self._arguments(before, before), logits_to_keep=1)
+        self._cache.complete = True
+        self._inputs = self._arguments(after, before + after)
+        self._below = self._network.blocks[: self._layers[0]]
+        self._outputs: list[Any] = []
+        if self._below:
+            with self._below[-1].register_forward_hook(lambda _, __, output: self._outputs.append(output)):
+                module(**self._inputs, logits_to_keep=1)
+        return after
+
+    def _run(self) -> Any:
+        with ExitStack() as stack:
+            for block in self._below:
+                stack.enter_context(_running(block, lambda *_, **__: self._outputs[0]))
+            return self._network.module(**self._inputs)
+
+    def _arguments(self, places: list[Place], visible: list[Place]) -> dict[str, Any]:
         module = self._network.module
         (rows, positions), (seen_rows, seen_positions) = (
             torch.tensor(each, device=module.device).T for each in (places, visible)
         )
         hidden = (rows[:, None] != seen_rows) | (positions[:, None] < seen_positions)
-        module.base_model(
-            input_ids=torch.tensor([[self._rows[row][position] for row, position in places]], device=module.device),
-            position_ids=positions[None],
-            attention_mask=(hidden.to(module.dtype) * torch.finfo(module.dtype).min)[None, None],
-            use_cache=True,
+        return {
+            "input_ids": torch.tensor([[self._rows[row][position] for row, position in places]], device=module.device),
+            "position_ids": positions[None],
+            "attention_mask": (hidden.to(module.dtype) * torch.finfo(module.dtype).min)[None, None],
+            "use_cache": True,
             **cache_argument(module, self._cache),
-        )
+        }
 
 
 class _Before(DynamicCache):  # type: ignore[misc]
@@ -131,3 +179,19 @@ class _Before(DynamicCache):  # type: ignore[misc]
         if not self.complete:
             self._kept[layer] = keys, values
         return keys, values
+
+
+@contextmanager
+def _running(block: Any, forward: Callable[..., Any]) -> Iterator[None]:
+    own = vars(block).get("forward")  # accelerate gives a block on another device a forward of its own
+    block.forward = forward
+    try:
+        yield
+    finally:
+        del block.forward
+        if own:
+            block.forward = own
+
+
+def _recomputed(forward: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    return checkpoint(partial(forward, **options), *arguments, use_reentrant=False)

@@ -1,7 +1,8 @@
 """ROME and MEMIT against their definitions, on tiny random networks."""
 
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import pytest
 import torch
@@ -11,9 +12,10 @@ from hypothesis import strategies as st
 from harness.adapt.editing import editor as editor_module
 from harness.adapt.editing.editor import Editor
 from harness.adapt.editing.network import Line, Network
-from harness.adapt.editing.plan import FAMILIES, Plan, facts_of
-from harness.adapt.editing.search import Shifted
+from harness.adapt.editing.plan import Plan, facts_of
+from harness.adapt.editing.search import Packed, shifter
 from harness.adapt.editing.statistics import Moment, memit_keys, rome_keys
+from harness.errors import UserError
 from harness.models.local import weights
 from harness.models.local.edits import in_force
 from harness.models.local.model import LocalModel
@@ -53,7 +55,9 @@ both_styles = pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 def tiny(tmp_path_factory):
     @cache
     def model(architecture):
-        depth = {"n_layer" if architecture == "gpt2" else "num_hidden_layers": 4}
+        depth = {"n_layer" if architecture in ("gpt2", "bloom") else "num_hidden_layers": 4}
+        if architecture in ("gemma2", "olmo3"):  # lines fit the window of the one, and not of the other
+            depth |= {"layer_types": None, "sliding_window": 128 if architecture == "gemma2" else 8}
         return LocalModel(name=str(save_tiny_model(tmp_path_factory.mktemp(architecture), architecture, **depth)))
 
     yield model
@@ -125,7 +129,7 @@ def test_the_memit_update_minimises_its_objective(seed, edits, tokens, weight):
     assert torch.autograd.grad(objective, update)[0].abs().max() < 1e-8
 
 
-@both_styles
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "granite", "falcon", "bloom"])
 def test_joint_memit_reaches_every_target_when_nothing_holds_it_back(tiny, searches, architecture):
     editor = Editor(tiny(architecture), replace(MEMIT, joint=True, prefixes=0), CORPUS)
     before = bare_states(editor, FACTS, 2, {})
@@ -134,8 +138,39 @@ def test_joint_memit_reaches_every_target_when_nothing_holds_it_back(tiny, searc
     torch.testing.assert_close(origins, before.block, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(bare_states(editor, FACTS, 2, group.factors).block, origins + deltas, atol=1e-2, rtol=0)
     # The first of three layers takes a third.
-    moved = bare_states(editor, FACTS, 0, group.factors).value - bare_states(editor, FACTS, 0, {}).value
+    moved = bare_states(editor, FACTS, 0, group.factors).block - bare_states(editor, FACTS, 0, {}).block
     torch.testing.assert_close(moved, deltas.double() / 3, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize("architecture", ["gemma2", "olmo3"])
+def test_where_the_mlp_is_normalised_memit_gives_each_layer_what_the_search_found(tiny, searches, architecture):
+    corpus = [FACTS[0].question] * 500  # so that the question's other tokens are left alone
+    editor = Editor(tiny(architecture), replace(MEMIT, prefixes=0, corpus_tokens=10000), corpus)
+    factors, line = editor.edit(FACTS[:1]).factors, editor.network.line(FACTS[0])
+    before, after = (bare_states(editor, FACTS[:1], 2, own).block for own in ({}, factors))
+    [(_, deltas)] = searches
+    assert deltas.shape == (3, 32)
+    with ExitStack() as hooks:
+        for block, delta in zip(editor.network.blocks, deltas, strict=False):
+            shift = torch.eye(line.subject + 1)[-1, :, None] * delta
+            hooks.enter_context(block.mlp.register_forward_hook(lambda _, __, output, shift=shift: output + shift))
+        wanted = bare_states(editor, FACTS[:1], 2, {}).block
+    assert (after - wanted).norm() < 0.05 * (before - wanted).norm()
+
+
+@pytest.mark.parametrize(("architecture", "gain"), [("llama", 1), ("gpt2", 1), ("granite", 0.22), ("gemma2", None)])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_probe_finds_how_the_mlp_reaches_the_layers_output(tiny, architecture, gain, dtype):
+    network = Editor(replace(tiny(architecture), dtype=dtype), replace(ROME, statistics=False)).network
+    assert network.gain(1) == (gain and pytest.approx(gain, abs=0.002))
+
+
+def test_a_layer_whose_weight_is_not_what_acts_is_refused(tmp_path):
+    model = LocalModel(name=str(save_tiny_model(tmp_path, num_hidden_layers=3)))
+    projection = weights.network(model.weights).model.layers[1].mlp.down_proj
+    projection.forward = partial(torch.nn.functional.linear, weight=projection.weight.detach().clone())
+    with pytest.raises(UserError, match=r"trial edit of model\.layers\.1\.mlp\.down_proj did not move"):
+        Editor(model, ROME, CORPUS)
 
 
 def test_memit_keys_are_half_bare_and_half_prefixed(tiny):
@@ -174,7 +209,7 @@ def test_statistics_are_kept_by_layer_corpus_and_size(tiny, home):
     assert len(files_after(replace(ROME, corpus_tokens=50), CORPUS)) == 5
 
 
-@pytest.mark.parametrize("architecture", FAMILIES)
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gpt2", "granite", "gemma2", "olmo3", "bloom"])
 @pytest.mark.parametrize("opens_with_subject", [False, True])
 def test_the_short_pass_gives_the_losses_and_gradient_of_a_plain_one(tiny, architecture, opens_with_subject):
     editor = Editor(tiny(architecture), replace(ROME, statistics=False))
@@ -184,7 +219,8 @@ def test_the_short_pass_gives_the_losses_and_gradient_of_a_plain_one(tiny, archi
 
     def plain(ids, subject, delta):
         where = torch.eye(len(ids))[subject, :, None]
-        with network.blocks[1].mlp.register_forward_hook(lambda _, __, output: output + where * delta):
+        shift = where * delta / (0.22 if architecture == "granite" else 1)
+        with network.blocks[1].mlp.register_forward_hook(lambda _, __, output: output + shift):
             return network.module(torch.tensor([ids])).logits[0].log_softmax(-1)
 
     delta = torch.randn(32, generator=torch.Generator().manual_seed(0)).requires_grad_()
@@ -195,7 +231,8 @@ def test_the_short_pass_gives_the_losses_and_gradient_of_a_plain_one(tiny, archi
     moved, unmoved = (plain(probe, -1, each)[-1] for each in (delta, 0))
     expected = torch.stack(surprises).mean(), (moved.exp() * (moved - unmoved)).sum()
 
-    shifted = Shifted(network, lines, probe, 1)
+    shifted = shifter(network, lines, probe, [1])
+    assert isinstance(shifted, Packed) == (architecture != "bloom" and (architecture != "olmo3" or opens_with_subject))
     shifted.losses(torch.zeros(32))
     found = shifted.losses(delta)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

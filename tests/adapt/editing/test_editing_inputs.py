@@ -3,10 +3,12 @@
 import json
 
 import pytest
+import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.adapt.editing.layout import layout_of
 from harness.adapt.editing.measure import recites, trimmed
 from harness.adapt.editing.plan import facts_of, in_groups, published_for
 from harness.adapt.editing.remedy import read_corpus
@@ -64,16 +66,20 @@ def test_trimming_and_reciting():
         ("llama", {"num_hidden_layers": 32, "intermediate_size": 11008}, [5], [4, 5, 6, 7, 8], 15000),
         ("llama", {"num_hidden_layers": 32, "intermediate_size": 14336}, [5], [4, 5, 6, 7, 8], 15000),
         ("llama", {"num_hidden_layers": 30, "intermediate_size": 1536}, [5], [4, 5, 6, 7, 8], 2093),
-        ("gpt2", {"n_layer": 48, "n_embd": 1600}, [17], [13, 14, 15, 16, 17], 20000),
+        ("granite", {"num_hidden_layers": 40, "intermediate_size": 8192}, [6], [5, 6, 7, 8, 9, 10], 11163),
+        ("gpt2", {"n_layer": 48, "n_embd": 1600, "n_head": 25}, [17], [13, 14, 15, 16, 17], 20000),
         ("gpt2", {"n_layer": 12, "n_embd": 768}, [4], [3, 4], 9600),
         ("gpt2", {"n_layer": 2, "n_embd": 768}, [0], [0], 9600),
     ],
 )
 def test_published_settings_and_their_scaling(architecture, shape, rome, memit, preservation):
-    config = transformers.AutoConfig.for_model(architecture, **shape)
-    assert published_for(config, "rome")["layers"] == rome
-    assert published_for(config, "memit")["layers"] == memit
-    assert published_for(config, "memit")["preservation"] == preservation
+    with torch.device("meta"):
+        layout = layout_of(
+            transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(architecture, **shape))
+        )
+    assert published_for(architecture, layout, "rome")["layers"] == rome
+    assert published_for(architecture, layout, "memit")["layers"] == memit
+    assert published_for(architecture, layout, "memit")["preservation"] == preservation
 
 
 def test_a_corpus_is_text_tables_or_a_folder_of_them(tmp_path):

@@ -111,5 +111,5 @@ def test_bad_settings_are_refused_before_the_model_loads(cli, llama, method, set
 
 
 def test_models_that_cannot_be_edited_are_refused(cli, tmp_path):
-    assert "this is falcon" in cli.refused(*quick("rome", save_tiny_model(tmp_path / "falcon", "falcon")))
+    assert "mixture of experts" in cli.refused(*quick("rome", save_tiny_model(tmp_path / "mixture", "qwen3_moe")))
     assert "needs a local model" in cli.refused("recipe=memit", "data=sample", "model=openai", "model.name=any")
