@@ -52,14 +52,22 @@ def _on_remedies(compared: RemedyComparison, choice: Choice | None) -> tuple[lis
     ]
     net = [line for variant in remedies if compared.helps(variant.name) for line in _net(compared, variant)]
     rest = [*net, *apart, *harm, *compared.warnings_about_remedies]
+    if lacking := [each.name for each in remedies if (found := compared.difference(each.name)) and found.lacks_rows]:
+        rest.append(f"Missing rows prevent a verdict on {', '.join(lacking)}.")
     if choice:
         return _advice(compared, choice), rest
-    names = ", ".join(variant.name for variant in remedies)
-    none = [f"{names} does not clearly help." if len(remedies) == 1 else f"No remedy clearly helps ({names})."]
+    names = ", ".join(variant.name for variant in remedies if variant.name not in lacking)
+    none = [
+        f"{names} does not clearly help."
+        if len(remedies) - len(lacking) == 1
+        else f"No remedy clearly helps ({names})."
+    ]
     if not remedies or apart:
         none = ["No remedy that can be deployed clearly helps." if apart else "No remedy could be measured."]
     elif len(remedies) == 1 and harm:
         none = [rest.pop(0)]
+    elif not names:
+        none = [rest.pop()]
     for found in filter(None, (compared.difference(variant.name) for variant in remedies)):
         none += by_probability(compared.comparison, found)
         none += [] if compared.has_gold or len(remedies) > 1 or harm else why_unclear(found)
@@ -150,6 +158,8 @@ def _gap(compared: RemedyComparison) -> list[str]:
     if compared.gap_is_slight:
         return [f"The meanings add little: {scores}.", *second]
     more = why_unclear(gap) if gap else []
+    if gap and gap.lacks_rows:
+        return [f"Missing rows prevent a verdict on the meanings. On the other rows {scores}.", *more]
     return [f"There are too few items to tell whether the meanings raise the accuracy: {scores}.", *second, *more]
 
 

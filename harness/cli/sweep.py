@@ -39,14 +39,16 @@ class Sweep:
         for override, own in values.items():
             require(len(set(own)) == len(own), f"{override} names a value twice.")
         self._cells = list(product(*map(values.__getitem__, self._overrides)))
-        self._swept = {key_of(o): o.partition("=")[2] for o, own in values.items() if len(own) > 1}
+        self._swept = {key_of(o): ",".join(map(_value_of, own)) for o, own in values.items() if len(own) > 1}
         self._swept.pop("shard", None)
 
     def run(self, group: Run, on_cell: Callable[[Path], None]) -> None:
         for overrides in self._cells:  # a misspelt choice in the last cell is found before the first is paid for
             configs.compose_tree(overrides)
         fixed = {axis: value for axis, value in group.axes.items() if axis not in self._swept}
-        group.recipe, group.axes = "sweep", fixed | self._swept
+        # A part goes by its name, so with model.name=a,b the sweep's model is both, and not the first cell's.
+        by_name = {axis: self._swept[f"{axis}.name"] for axis in fixed if f"{axis}.name" in self._swept}
+        group.recipe, group.axes = "sweep", fixed | by_name | self._swept
         group.swept, group.cells = list(self._swept), len(self._cells)
         if self._as_jobs and not group.settings.dry_run:  # an estimate needs no GPU, and is not worth a queue
             self._launch(group)
@@ -86,7 +88,7 @@ def _run_job(group: Run, config_dir: Path | None, _: object) -> None:
 
 
 def _run_cell(group: Run, overrides: Sequence[str], number: int, needs_gpu: bool = False) -> Path | None:
-    typed = {key_of(override): override.partition("=")[2].strip("'\"") for override in overrides}
+    typed = {key_of(override): _value_of(override) for override in overrides}
     cell = {key: typed[key] for key in group.swept}
     name = folder.folder_name(*cell.values())
     try:
@@ -104,6 +106,10 @@ def _run_cell(group: Run, overrides: Sequence[str], number: int, needs_gpu: bool
         run_recipe(ctx)
 
     return run_inside(group, config, name, run, number)
+
+
+def _value_of(override: str) -> str:
+    return override.partition("=")[2].strip("'\"")
 
 
 @cache

@@ -21,6 +21,9 @@ _NARROWEST_LABEL, _WIDEST_LABEL = 20, 40  # when labels are wrapped to fit
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX_WIDTH, _LATEX_LINES = 32, 40  # the characters in a line of a cell, and the lines of one table
+_LATEX_BREAK = r"\\\quad "
+_LATEX_FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def figure(run: Run, measure: Measure, prefix: str = "") -> Estimate | None:
@@ -146,13 +149,40 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Formats a table for LaTeX's booktabs package."""
-    header, *rows = (" & ".join(map(_latex_text, line)) + r" \\" for line in _lines(table))
+    """Formats a table for LaTeX's booktabs and graphicx packages, so that it fits a page.
+
+    Long names are wrapped, a table that is still too wide is scaled down, and a long one continues in further tables.
+    """
+    header, *rows = ([_latex_cell(cell) for cell in line] for line in _lines(table))
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    caption = _latex_text(f"{table.title}. {table.note}".strip())
-    opening = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
-    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}"])
+    pieces: list[list[list[str]]] = [[]]
+    name = ""  # a row without a name belongs to the one above
+    for row in rows:
+        name = row[0] or name
+        if pieces[-1] and sum(map(_latex_height, [header, *pieces[-1], row])) > _LATEX_LINES:
+            pieces.append([])
+        pieces[-1].append(row if pieces[-1] else [name, *row[1:]])
+    lines = []
+    for number, piece in enumerate(pieces):
+        caption = f"{table.title}, continued" if number else f"{table.title}. {table.note}".strip()
+        heading, *body = (" & ".join(row) + r" \\" for row in [header, *piece])
+        lines += [r"\begin{table}", r"\centering\small", rf"\caption{{{_latex_text(caption)}}}", _LATEX_FITTED]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", heading, r"\midrule", *body, r"\bottomrule"]
+        lines += [r"\end{tabular}}", r"\end{table}"]
+    return "\n".join(lines)
+
+
+def _latex_cell(text: str) -> str:
+    lines = [_latex_text(line) for line in textwrap.wrap(text, _LATEX_WIDTH)]
+    return (
+        rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{_LATEX_BREAK.join(lines)}\end{{tabular}}"
+        if lines[1:]
+        else "".join(lines)
+    )
+
+
+def _latex_height(row: Sequence[str]) -> int:
+    return 1 + max(cell.count(_LATEX_BREAK) for cell in row)
 
 
 def _lines(table: Table) -> list[list[str]]:

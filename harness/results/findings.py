@@ -1,11 +1,12 @@
 """The finding of a run or a comparison: its result in a few sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 from harness.entry import WITHOUT_MEANING, Entry
 from harness.records import UNREADABLE, Measure, Run, State
 from harness.results.compare.differences import Comparison, Difference
-from harness.results.compare.leaderboard import Board, boards, meaning_gaps, seed_spread
+from harness.results.compare.leaderboard import Board, boards, grid_of, meaning_gaps, seed_spread
 from harness.results.compare.notes import version_warnings
 from harness.results.figures import RATE, extent, figure, is_rate, number, p_value, shown_measures, words
 from harness.results.validity import score_problem, unreadable_replies
@@ -13,6 +14,7 @@ from harness.stats.intervals import ALPHA
 
 _MOST_NAMED = 3
 _WORTH_SHOWING, _LARGEST_PLANNED = 0.1, 0.5  # gaps, for saying how many questions would do
+_ASK_AGAIN = "Repeat the runs, which then ask only for the missing rows."
 
 
 def run_finding(run: Run) -> list[str]:
@@ -64,8 +66,8 @@ def score_warnings(entries: Sequence[Entry], differences: Sequence[Difference] =
 def why_unclear(found: Difference) -> list[str]:
     """Says why a difference is unclear, and how many questions would settle it."""
     measure, least = found.measure, found.contrast.detectable
-    if found.undone_by_missing_rows and found.worst:
-        return [f"The {found.worst.missing:,} missing rows could undo this gap. Repeat the runs to ask for them again."]
+    if found.lacks_rows and found.worst:
+        return [f"{found.worst.missing:,} of {found.pairs + found.worst.missing:,} rows are missing.", _ASK_AGAIN]
     reach = [f"These items could have shown a gap of {_points(least, measure)}."] if least else []
     seen = round(abs(found.contrast.difference), 2)
     for gap in (min(max(seen, _WORTH_SHOWING), _LARGEST_PLANNED), seen):
@@ -96,12 +98,49 @@ def _standings(comparison: Comparison) -> list[str]:
         (only,) = comparison.main
         higher = only.b if only.contrast.difference >= 0 else only.a
         return [*_one_difference(only), *by_probability(comparison, only), *_against_rule(higher.run, higher.label)]
-    sentences = [sentence for board in ranked if (sentence := _leader(board, comparison.main))]
-    gaps = _gain_from_meanings(comparison)
-    if len(sentences) == 1 == len(ranked):
-        return gaps + sentences + _against_rule(ranked[0].entries[0].run, ranked[0].entries[0].label)
+    gaps, standings = _gain_from_meanings(comparison), [_on_board(board, comparison.main) for board in ranked]
+    again = [_ASK_AGAIN] * any(found.lacks_rows for found in comparison.main)
+    if len(ranked) == 1 and standings[0]:
+        return [*gaps, *standings[0], *_against_rule(ranked[0].entries[0].run, "The highest score"), *again]
     clear = sum(difference.clear for difference in comparison.main)
-    return [*gaps, *sentences[:_MOST_NAMED], f"{clear} of {len(comparison.main)} differences are more than noise."]
+    shown = [sentence for sentences in list(filter(None, standings))[:_MOST_NAMED] for sentence in sentences]
+    return [*gaps, *shown, f"{clear} of {len(comparison.main)} differences are more than noise.", *again]
+
+
+def _on_board(board: Board, differences: Sequence[Difference]) -> list[str]:
+    """Models are compared under each prompt, because the best run of all says only which prompt is easiest."""
+    grid = grid_of(board.entries)
+    names = {entry: model + entry.mark for model, line in grid.items() for entry in line.values()}
+    in_order = dict.fromkeys(e.run.axes.get("prompt", "") for found in differences for e in (found.a, found.b))
+    columns = {
+        prompt: Board(entries, board.measures)
+        for prompt in sorted(in_order, key=WITHOUT_MEANING.__contains__)
+        if (entries := [entry for entry in board.entries if entry in names and entry.run.axes.get("prompt") == prompt])
+    }
+    under = [f"Under {p}, {said}." for p, column in columns.items() if (said := _leader(column, differences, names))]
+    if under:
+        return [*under, *_flip(columns, differences)]
+    said = _leader(board, differences, {entry: entry.label for entry in board.entries})
+    return [f"{said}."] if said else []
+
+
+def _flip(columns: Mapping[str, Board], differences: Sequence[Difference]) -> list[str]:
+    """Says so if one model leads under one prompt and is behind the leader under another."""
+    beaten = {
+        prompt: {
+            rival.model_name(["prompt"]): found
+            for rival, (found, lead) in _leads(column, differences).items()
+            if lead > 0 and not found.lacks_rows
+        }
+        for prompt, column in columns.items()
+    }
+    for first, second in combinations(columns, 2):
+        one, other = (columns[prompt].entries[0].model_name(["prompt"]) for prompt in (first, second))
+        if other in beaten[first] and one in beaten[second]:
+            sure = beaten[first][other].clear and beaten[second][one].clear
+            order = f"{one} leads under {first}, and {other} under {second}"
+            return [f"The order flips: {order}." if sure else f"The order flips, though that may be noise: {order}."]
+    return []
 
 
 def _gain_from_meanings(comparison: Comparison) -> list[str]:
@@ -116,17 +155,20 @@ def _gain_from_meanings(comparison: Comparison) -> list[str]:
             if difference.clear and way * sign * difference.contrast.difference > 0
         ]
         clauses += [f"{verb} {_listed(moved)}"] if moved else []
-    if unclear := [name for name, (difference, _) in ranked if not difference.clear]:
+    if unclear := [name for name, (found, _) in ranked if not (found.clear or found.lacks_rows)]:
         clauses.append(f"makes no clear difference to {_listed(unclear)}")
-    return [f"Being told the meaning {', and '.join(clauses)}."] if clauses else []
+    sentences = [f"Being told the meaning {', and '.join(clauses)}."] if clauses else []
+    if lacking := [name for name, (found, _) in ranked if found.lacks_rows]:
+        sentences.append(f"Missing rows prevent a verdict on what the meaning does for {_listed(lacking)}.")
+    return sentences
 
 
 def _one_difference(found: Difference) -> list[str]:
     gap = f"{_above(found)} in {words(found.measure.name)}"
     if found.clear:
         return [f"{gap}, which is more than noise {_evidence(found)}."]
-    if found.undone_by_missing_rows:
-        return [f"No clear difference, since rows are missing: on the others, {gap}.", *why_unclear(found)]
+    if found.lacks_rows:
+        return [f"Missing rows prevent a verdict. On the other rows, {gap}.", *why_unclear(found)]
     return [f"No clear difference: {gap} {_evidence(found)}.", *why_unclear(found)]
 
 
@@ -143,26 +185,39 @@ def _evidence(found: Difference) -> str:
     return f"({interval}p={p_value(contrast.p)})".replace("=<", "<")
 
 
-def _leader(board: Board, differences: Sequence[Difference]) -> str:
-    leader = board.entries[0]
-    against: dict[Entry, tuple[Difference, float]] = {}
+def _leads(board: Board, differences: Sequence[Difference]) -> dict[Entry, tuple[Difference, float]]:
+    """How far the board's first entry is above each other one that it was tested against, the closest first."""
+    leader, leads = board.entries[0], {}
     for found in differences:
-        if leader in (found.a, found.b) and found.measure.name == board.headline.name:
-            rival, sign = (found.a, 1) if found.b is leader else (found.b, -1)
-            against[rival] = (found, sign * found.contrast.difference)
-    if not against:
-        return ""
-    rivals = sorted(against, key=lambda rival: against[rival][1])
-    clear = [
-        f"{_gap(found)} {'above' if lead > 0 else 'below'} {rival.label}"
-        for rival in rivals
-        for found, lead in [against[rival]]
-        if found.clear
-    ]
-    close = [rival.label for rival in rivals if not against[rival][0].clear]
-    clauses = [f"{_listed(clear)}, which is more than noise"] if clear else []
-    clauses += [f"not clearly apart from {_listed(close)}"] if close else []
-    return f"{leader.label} scores highest, {_leading_score(board)}: {', but '.join(clauses)}."
+        rival, sign = (found.a, 1) if found.b is leader else (found.b, -1)
+        if leader in (found.a, found.b) and rival in board.entries and found.measure.name == board.headline.name:
+            leads[rival] = (found, round(sign * found.contrast.difference, 9))
+    return dict(sorted(leads.items(), key=lambda pair: pair[1][1]))
+
+
+def _leader(board: Board, differences: Sequence[Difference], names: Mapping[Entry, str]) -> str:
+    """A clause on the board's first entry and its rivals. It is empty if the entry was tested against none."""
+    leader, leads = board.entries[0], _leads(board, differences)
+    lacking = [names[rival] for rival, (found, _) in leads.items() if found.lacks_rows]
+    level, gaps = [names[leader]], {True: list[str](), False: list[str]()}
+    for rival, (found, lead) in leads.items():
+        if found.lacks_rows:
+            continue
+        if lead:
+            gaps[found.clear].append(f"{_gap(found)} {'above' if lead > 0 else 'below'} {names[rival]}")
+        elif _leading_score(Board([rival], board.measures)) == _leading_score(board):
+            level.append(names[rival])
+        else:
+            gaps[False].append(f"level with {names[rival]} on the items that they share")
+    if len(lacking) == len(leads):
+        return (
+            f"{names[leader]} cannot be compared with {_listed(lacking)}, because rows are missing" if lacking else ""
+        )
+    standing = f"{_listed(level)} are level at" if level[1:] else f"{names[leader]} scores highest,"
+    verdicts = {True: "which is more than noise", False: "which may be noise"}
+    clauses = ", and ".join(f"{_listed(said)}, {verdicts[clear]}" for clear, said in gaps.items() if said)
+    prevented = f"; missing rows prevent a verdict on {_listed(lacking)}" if lacking else ""
+    return f"{standing} {_leading_score(board)}{clauses and ': '}{clauses}{prevented}"
 
 
 def _against_rule(run: Run, subject: str) -> list[str]:

@@ -29,7 +29,10 @@ def measure_sweep(group: Run) -> Comparison:
 
 def record_best(group: Run, comparison: Comparison) -> None:
     """Keeps the comparison's top score in the run that holds it, for MLflow to show."""
-    if len(ranked := boards(comparison)) == 1 and (top := figure(ranked[0].entries[0].run, ranked[0].headline)):
+    ranked = boards(comparison)
+    # An incomplete run was scored on other rows than the rest, so it cannot be the best.
+    best = next((entry for entry in ranked[0].entries if not entry.mark), None) if len(ranked) == 1 else None
+    if best and (top := figure(best.run, ranked[0].headline)):
         group.best = estimate_metrics(f"best/{metric_name(ranked[0].headline.name)}", top)
     if not group.metrics:
         clear = sum(found.clear for found in comparison.main)

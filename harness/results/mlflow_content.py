@@ -23,9 +23,16 @@ def varied(lineage: Sequence[Run]) -> dict[str, str]:
 
 
 def name_of(lineage: Sequence[Run]) -> str:
+    """MLflow's table cuts a name short, so what tells a run from its siblings comes first, the shortest part first."""
     run = lineage[-1]
-    words = [run.recipe] * (run.recipe != "evaluate") + [run.axes[axis] for axis in _NAMING_AXES if axis in run.axes]
-    words += [f"{key}={value}" for key, value in varied(lineage).items() if value not in words]
+    usual = [run.recipe] * (run.recipe != "evaluate") + [run.axes[axis] for axis in _NAMING_AXES if axis in run.axes]
+    differing = varied(lineage)
+    ends = [key.rpartition(".")[2] for key in differing]
+    words = [run.axes["remedy"]] if "remedy" in run.axes else []
+    for (key, value), end in zip(differing.items(), ends, strict=True):
+        setting = f"{end if ends.count(end) == 1 else key}={value}"
+        words.append(value.rpartition("/")[2] if value in usual else setting)
+    words = [*sorted(filter(None, words), key=len), *usual]
     words += [str(run.settings.shard)] * run.is_shard + ["(unrelated)"] * run.folder.name.startswith("unrelated_")
     words += ["(held back)"] * any(outer.is_control for outer in lineage)
     return " ".join(dict.fromkeys(words))[:250]
@@ -66,8 +73,10 @@ def view_of(command: Run, inside: Sequence[Run]) -> dict[str, Any]:
     scores = list(dict.fromkeys(metric_name(run.measures[0].name) for run in inside if run.measures))
     metrics = [score + end for score in scores for end in ("", "_low", "_high")]
     keys = dict.fromkeys([*AXES, *["remedy"] * any("remedy" in run.axes for run in inside), *command.swept])
+    # A sweep's own row has no score, and with it selected MLflow would list every setting as a difference.
+    without_itself = f" and tags.`harness.id` != '{command.id}'" * (command.recipe == "sweep")
     return {
-        "searchFilter": f"tags.`{COMMAND}` = '{command.id}'",
+        "searchFilter": f"tags.`{COMMAND}` = '{command.id}'{without_itself}",
         "orderByKey": f"metrics.`{scores[0]}`" if scores else "attributes.start_time",
         "orderByAsc": False,
         "selectedColumns": [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{key}`" for key in keys)],

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -22,13 +23,14 @@ PATIENCE = 120  # seconds
 
 
 @contextmanager
-def mlflow_server(database, artifacts):
+def mlflow_server(command, artifacts):
+    """Runs a command as it stands. The environment gives it a free port, and makes it lighter."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
-    options = ["--backend-store-uri", database, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    settings = {"PORT": port, "WORKERS": 1, "ARTIFACTS_DESTINATION": artifacts, "SERVER_ENABLE_JOB_EXECUTION": "false"}
     server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options, "--artifacts-destination", str(artifacts)],
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        [sys.executable, "-m", *shlex.split(command)],
+        env=os.environ | {f"MLFLOW_{name}": str(value) for name, value in settings.items()},
         start_new_session=True,
     )
     try:
@@ -53,13 +55,14 @@ def site(tmp_path_factory, empty_mlflow_database):
     """One server, since it takes long to start. It shows its home's database, and also takes runs over HTTP."""
     home = tmp_path_factory.mktemp("site")
     shutil.copy(empty_mlflow_database, home / "mlflow.db")
-    with mlflow_server(f"sqlite:///{home / 'mlflow.db'}", home / "served") as address:
-        yield home, address
+    command = shlex.join(["mlflow", "ui", "--backend-store-uri", f"sqlite:///{home / 'mlflow.db'}"])
+    with mlflow_server(command, home / "served") as address:
+        yield home, address, command
 
 
 @pytest.mark.parametrize("store", ["local", "server"])
 def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site, monkeypatch, store):
-    home, address = site
+    home, address, command = site
     monkeypatch.setenv(*(("HARNESS_HOME", str(home)) if store == "local" else ("MLFLOW_TRACKING_URI", address)))
     grid = ("prompt=BASE,GOLD", "wording.coma.system=Quick,Careful", "task.shuffle=true,false")
     tracked = ("tracking=true", f"mlflow_experiment={store}")
@@ -73,6 +76,7 @@ def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site,
         *Script(by_level).arguments(),
         *tracked,
     )
+    assert (f"{command}\n" in sweep.stdout) == (store == "local")
     link = re.search(r"http://\S+", sweep.stdout)[0].replace(USUAL_SITE, address)
     client = MlflowClient(address)
     runs = client.search_runs([client.get_experiment_by_name(store).experiment_id])
@@ -89,7 +93,8 @@ def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site,
         for column in ("accuracy_low", "task", "prompt", "model", "judge", "penalty", "wording.coma.system"):
             page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
         best = page.locator(".ag-row[row-index='0']").get_by_role("link", name="coma").first
-        expect(best).to_have_text(re.compile("GOLD.*Careful"))
+        expect(best).to_have_text(re.compile(r"^GOLD shuffle=\w+ system=Careful coma"))
+        expect(page.get_by_text("8 matching runs")).to_be_visible()  # the sweep's own row is not among them
         best.click()
         page.get_by_text("scores 100.0% accuracy").first.wait_for()
         page.get_by_role("tab", name="Artifacts").click()

@@ -30,7 +30,7 @@ def test_a_difference_that_missing_rows_could_reverse_is_not_claimed(cli, tmp_pa
     (row,) = (done := compared(cli, a, b)).json("comparison.json")
     assert row["p"] < 0.05 < row["p_adjusted"] and not row["clear"]
     assert row["worst_low"] < -0.14 and row["high"] < row["worst_high"] + 0.05
-    assert "No clear difference, since rows are missing" in said(done) and "more than noise" not in said(done)
+    assert "Missing rows prevent a verdict" in said(done) and "more than noise" not in said(done)
     (row,) = compared(cli, b, recorded(cli, tmp_path, "c", [question(n) for n in range(100)])).json("comparison.json")
     assert (row["worst_low"], row["worst_high"], row["clear"]) == (None, None, True)
 

@@ -23,6 +23,7 @@ NO_ITEMS = "They share no items"
 NO_METRIC = "Their shared items have no score in common"
 STOPPED_EARLY = "A run stopped early on its own results"
 MOST_PAIRS_BY_PART = 60  # beyond this, only the overall scores are tested
+MANY_MISSING = 0.1  # with this share of a pair's rows missing, an unclear difference says nothing
 THIN = 5  # a part is thin with fewer shared questions than this, beside one that has this many times more
 
 
@@ -51,6 +52,7 @@ class Difference:
     unreadable: float  # the part of the difference that comes from pairs with an unreadable reply
     main: bool = False  # the pair's headline
     p_adjusted: float = 1.0
+    clear_on_scored_rows: bool = False  # what `clear` would be, were no row missing
 
     @property
     def clear(self) -> bool:
@@ -63,6 +65,14 @@ class Difference:
     @property
     def undone_by_missing_rows(self) -> bool:
         return self.contrast.p < ALPHA <= self.p_at_worst
+
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether it is unclear because of missing rows, so that nothing may be said of it either way."""
+        if self.clear or not self.worst:
+            return False
+        many = self.worst.missing >= MANY_MISSING * (self.pairs + self.worst.missing)
+        return many or self.clear_on_scored_rows or self.undone_by_missing_rows
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
@@ -120,6 +130,7 @@ class Comparison:
     untested: dict[Pair, str] = field(default_factory=dict)  # each with the reason
     left_out: dict[Pair, dict[str, int]] = field(default_factory=dict)  # parts, with the few questions shared there
     parts_untested: bool = False  # true if there were too many pairs to test each part
+    foremost: Pair | None = None  # the pair that a verdict on terms rests on
 
     @property
     def heading(self) -> str:
@@ -153,7 +164,7 @@ def compare(
     entries: list[Entry], pairing: Pairing | list[Pair] = "auto", foremost: Pair | None = None, every_part: bool = False
 ) -> Comparison:
     """Tests pairs of runs. `foremost` gets a Holm correction to itself, and `every_part` keeps thin parts."""
-    comparison = Comparison(entries)
+    comparison = Comparison(entries, foremost=foremost)
     items = {entry: {identity(row): row for row in entry.run.rows} for entry in comparison.scored}
     wanted = pairing if isinstance(pairing, list) else _pairs(comparison.scored, pairing)
     chosen = [(a, b) for a, b in wanted if a.scored and b.scored]
@@ -179,6 +190,8 @@ def compare(
     for family in families.values():
         for difference, adjusted in zip(family, holm([tested.p_at_worst for tested in family]), strict=True):
             difference.p_adjusted = adjusted
+        for difference, adjusted in zip(family, holm([tested.contrast.p for tested in family]), strict=True):
+            difference.clear_on_scored_rows = adjusted < ALPHA
     return comparison
 
 

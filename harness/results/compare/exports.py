@@ -27,6 +27,8 @@ from harness.results.metrics import BASELINES
 from harness.serial import utf8, write_json, write_whole
 from harness.tasks.items import group_by
 
+_PACKAGES = r"% Needs \usepackage{booktabs,graphicx}"
+
 
 def task_tables(group: Run, entries: Sequence[Entry]) -> list[TaskTable]:
     """Asks each task for its tables. Tasks that inherit one hook share its tables."""
@@ -61,14 +63,14 @@ def export(group: Run, comparison: Comparison, recipe_tables: Sequence[Table], f
         "\n".join(f"- {markdown_text(note)}" for note in comparison_notes(comparison, group)),
     ]
     narrow = [board.table(brief=True) for board in ranked]  # a printed page has no room for every interval
-    latex = [r"% Needs \usepackage{booktabs}", *(as_latex(table) for table in [*recipe_tables, *narrow, *tables])]
+    latex = [_PACKAGES, *(as_latex(table) for table in [*recipe_tables, *narrow, *tables])]
     for name, blocks in (("comparison.md", markdown), ("comparison.tex", latex)):
         write_whole(group.output(name), utf8("\n\n".join(filter(None, blocks)) + "\n"))
 
 
 def save_table(run: Run, saved: TaskTable) -> Table:
     write_csv(run.output(f"{saved.name}.csv"), [saved.csv_header or saved.table.header, *saved.table.rows])
-    write_whole(run.output(f"{saved.name}.tex"), utf8(as_latex(saved.table) + "\n"))
+    write_whole(run.output(f"{saved.name}.tex"), utf8(f"{_PACKAGES}\n{as_latex(saved.table)}\n"))
     return saved.table
 
 

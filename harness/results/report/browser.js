@@ -4,6 +4,7 @@
 const PAGE_SIZE = 20;
 const PIECES_KEPT = 64;
 const UNJUDGED = ["error", "judge failure"];
+const SIDES = ["first", "second"];
 const CONTROLS = ["run", "other", "filter", "group", "term", "search"];
 
 const byId = (id) => document.getElementById(id);
@@ -14,6 +15,7 @@ const runs = index.runs.map((run, place) => ({
 }));
 const opened = new Map();
 let shown = { sides: [], matches: [], page: 0 }; // a match holds a row number for each side, or undefined
+let unfolded = new Set(); // the open samples, by their row in the first run
 let latest = 0; // a slow search or page gives way to a later one
 
 function element(tag, className, ...content) {
@@ -83,12 +85,15 @@ async function search(run, needle, turn) {
 function filters(sides) {
   const judged = (own) => own !== "not asked" && !UNJUDGED.includes(own);
   const only = (winner) => (both) => both.every(judged) && both[winner] === "right" && both[1 - winner] !== "right";
-  const known = new Map([["all", () => true]]);
-  for (const name of ["wrong", "unparsed", "right", ...index.outcomes]) known.set(name, (all) => all.includes(name));
-  known.set("not correct, for any reason", (all) => all.some((own) => judged(own) && own !== "right"));
+  const known = new Map();
+  const add = (name, test, label = name) => known.set(name, { test, label });
+  add("all", () => true);
+  for (const name of ["wrong", "unparsed", "right", ...index.outcomes]) add(name, (all) => all.includes(name));
+  add("not correct, for any reason", (all) => all.some((own) => judged(own) && own !== "right"));
   if (sides.length === 2) {
-    known.set("the two runs disagree", (both) => only(0)(both) || only(1)(both));
-    sides.forEach((run, side) => known.set(`only ${run.label} is right`, only(side)));
+    add("the two runs disagree", (both) => only(0)(both) || only(1)(both));
+    // These go by side, so that they stay chosen when another run takes that side.
+    sides.forEach((run, side) => add(`only the ${SIDES[side]} is right`, only(side), `only ${run.label} is right`));
   }
   return known;
 }
@@ -106,39 +111,56 @@ function aligned([first, second]) {
   return rows.map((row) => [row, others.get(first.items[row])]);
 }
 
-// The address holds the filters, so that a reload or a shared link shows the same rows.
-function remember(page) {
+// The address holds the filters and the open samples, so that a reload or a shared link shows the same.
+function remember() {
   const state = CONTROLS.map((id) => [id, byId(id).value]).filter(([id, value]) => value !== initial[id]);
-  const hash = new URLSearchParams(page ? [...state, ["page", page + 1]] : state).toString();
+  if (shown.page) state.push(["page", shown.page + 1]);
+  const hash = new URLSearchParams([...state, ...[...unfolded].map((row) => ["open", row])]).toString();
+  setAddress("replaceState", hash && `#${hash}`);
+}
+
+function setAddress(how, hash) {
   try {
-    history.replaceState(null, "", `${location.href.split("#")[0]}${hash && "#"}${hash}`);
+    history[how]({ visited: true }, "", `${location.href.split("#")[0]}${hash}`);
   } catch {
     // A frame, such as MLflow's, may have no address of its own.
   }
 }
 
-async function follow(hash) {
-  const state = new URLSearchParams(hash.slice(1));
-  for (const id of CONTROLS) {
+// Sets the controls, and says which of the values they do not offer.
+function choose(wanted) {
+  const unmet = CONTROLS.filter((id) => {
     if (id === "filter") offerFilters();
-    byId(id).value = state.get(id) ?? initial[id];
-    if (byId(id).selectedIndex < 0) byId(id).value = initial[id];
-  }
+    byId(id).value = wanted.get(id) ?? initial[id];
+    const lacking = byId(id).selectedIndex < 0;
+    if (lacking) byId(id).value = initial[id];
+    return lacking;
+  });
+  byId("unmet").hidden = !unmet.length;
+  byId("unmet").textContent = unmet
+    .map((id) => `The ${id === "other" ? "run" : id} "${wanted.get(id)}" is not offered here, so it is not applied.`)
+    .join(" ");
+}
+
+async function follow(hash, scrolls = true) {
+  const state = new URLSearchParams(hash.slice(1));
+  choose(state);
+  unfolded = new Set(state.getAll("open").map(Number));
   await refresh(Math.max(0, parseInt(state.get("page")) - 1 || 0));
-  if ([...state].length) byId("samples").scrollIntoView();
+  if (scrolls && [...state].length) (document.querySelector(".sample[open]") ?? byId("samples")).scrollIntoView();
 }
 
 function offerFilters() {
   const sides = [...new Set([byId("run").value, byId("other").value])].filter(Boolean).map((place) => runs[place]);
   const known = filters(sides);
-  offer(byId("filter"), [...known.keys()].map((name) => [name, name]));
+  offer(byId("filter"), [...known].map(([name, { label }]) => [name, label]));
   return [sides, known];
 }
 
 async function refresh(page = 0) {
   const turn = ++latest;
   const [sides, known] = offerFilters();
-  const [wanted, group, term] = [known.get(byId("filter").value), byId("group").value, byId("term").value];
+  const [wanted, group, term] = [known.get(byId("filter").value).test, byId("group").value, byId("term").value];
   const all = aligned(sides);
   const shared = all.filter((rows) => !rows.includes(undefined)).length;
   const needle = byId("search").value.trim().toLowerCase();
@@ -159,8 +181,9 @@ async function refresh(page = 0) {
 
 async function show(view) {
   const { sides, matches, shared, page } = (shown = view);
-  remember(page);
   const visible = matches.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
+  unfolded = new Set(visible.map(([row]) => row).filter((row) => unfolded.has(row)));
+  remember();
   const entries = await Promise.all(visible.map((rows) => entry(sides, rows)));
   if (shown !== view) return;
   byId("list").replaceChildren(...entries);
@@ -186,7 +209,14 @@ async function entry(sides, rows) {
   const replies = samples.map((own) => element("span", "excerpt", (own?.reply ?? "").slice(0, 100)));
   const made = element("details", "sample", element("summary", "", ...badges, question, ...replies));
   const columns = () => samples.flatMap((own, side) => (own ? [column(sides[side].label, own, verdicts[side])] : []));
-  made.firstChild.addEventListener("click", () => made.append(element("div", "sides", ...columns())), { once: true });
+  const fill = () => made.children[1] ?? made.append(element("div", "sides", ...columns()));
+  made.firstChild.addEventListener("click", () => {
+    fill();
+    unfolded[made.open ? "delete" : "add"](rows[0]);
+    remember();
+  });
+  made.open = unfolded.has(rows[0]);
+  if (made.open) fill();
   return made;
 }
 
@@ -206,10 +236,11 @@ function detail(name, value) {
   return [title, items.length ? element("ul", "", ...items.map((item) => element("li", "", item))) : "none"];
 }
 
+const labelledOptions = (row) => row.options.map((option, place) => `${row.labels?.[place] ?? place + 1}. ${option}`);
+
 function column(label, row, verdict) {
   const { transcript, ...details } = row.details;
-  const options = row.options.map((option, place) => `${row.labels?.[place] ?? place + 1}. ${option}`);
-  const recorded = [{ role: "question", content: [row.question, ...options].join("\n") }];
+  const recorded = [{ role: "question", content: [row.question, ...labelledOptions(row)].join("\n") }];
   const exchange = [
     ...conversation(row.messages.length ? row.messages : recorded, "assistant"),
     ...conversation([{ role: "reply", content: row.reply }], "reply"),
@@ -238,12 +269,12 @@ function cell(value) {
 
 async function download() {
   const { sides, matches } = shown;
-  const names = ["id", "question", "reply", "answer", "gold", "status", "correct", "score"];
-  const table = [["run", ...names]];
+  const names = ["id", "question", "reply", "answer", "gold", "status", "correct", "score", "term"];
+  const table = [["run", ...names, "options"]];
   for (const rows of matches) {
     for (const [side, row] of rows.entries()) {
       const own = await sample(sides[side], row);
-      if (own) table.push([sides[side].label, ...names.map((name) => own[name])]);
+      if (own) table.push([sides[side].label, ...names.map((name) => own[name] ?? null), labelledOptions(own).join("\n")]);
     }
   }
   const file = new Blob(["\ufeff", ...table.map((row) => `${row.map(cell).join(",")}\r\n`)], { type: "text/csv" });
@@ -260,16 +291,25 @@ offer(byId("term"), [["", "every term"], ...terms.map((term) => [term, term])]);
 const initial = { run: `${index.first[0]}`, other: `${index.first[1] ?? ""}`, filter: "all", group: "", term: "", search: "" };
 byId("term").parentElement.hidden = !terms.length;
 byId("download").hidden = window.top !== window; // MLflow shows the page in a frame that may not save files
-byId("runs").hidden = runs.length < 2;
+for (const label of document.querySelectorAll(".runs")) label.hidden = runs.length < 2;
 byId("group").parentElement.hidden = !groups.length;
-for (const id of CONTROLS) byId(id).addEventListener("input", () => refresh());
-for (const link of document.querySelectorAll("a[href^='#term=']")) {
+for (const id of CONTROLS) {
+  byId(id).addEventListener("input", () => {
+    if (id === "run") unfolded.clear();
+    // Another choice of runs may no longer offer the filter.
+    if (id !== "search") choose(new Map(CONTROLS.map((each) => [each, byId(each).value])));
+    refresh();
+  });
+}
+for (const link of document.querySelectorAll("a.term")) {
   link.addEventListener("click", (event) => {
-    if (window.top !== window) event.preventDefault(); // there it would load another page
+    event.preventDefault(); // in a frame it would load another page
+    setAddress("pushState", link.hash); // so that Back returns to the table
     follow(link.hash);
   });
 }
-addEventListener("hashchange", () => follow(location.hash));
+// After Back or Forward, the browser itself returns to where the reader was.
+addEventListener("hashchange", () => follow(location.hash, !history.state));
 byId("previous").addEventListener("click", () => show({ ...shown, page: shown.page - 1 }));
 byId("next").addEventListener("click", () => show({ ...shown, page: shown.page + 1 }));
 byId("download").addEventListener("click", download);

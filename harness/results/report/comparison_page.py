@@ -32,6 +32,11 @@ def comparison_page(group: Run, comparison: Comparison, from_tasks: Sequence[Tas
     labelled = [(entry.label, entry.run) for entry in members]
     colours = {entry: place for board in ranked for place, entry in enumerate(board.entries)}
     widest = max(comparison.main, key=lambda found: abs(found.contrast.difference), default=None)
+
+    def places(a: Entry, b: Entry) -> tuple[int, int]:
+        return members.index(a.members[0]), members.index(b.members[0])
+
+    foremost = comparison.foremost
     return Page(
         subject=" · ".join([comparison.heading, *dict.fromkeys(entry.run.data for entry in scored)]),
         finding=comparison_finding(comparison, group),
@@ -48,7 +53,8 @@ def comparison_page(group: Run, comparison: Comparison, from_tasks: Sequence[Tas
             _record([member for entry in comparison.entries for member in entry.members]),
         ],
         browsed=labelled,
-        first=(members.index(widest.a.members[0]), members.index(widest.b.members[0])) if widest else (0, None),
+        first=places(widest.a, widest.b) if widest else (0, None),
+        for_terms=places(*foremost) if foremost and all(entry.scored for entry in foremost) else None,
     )
 
 

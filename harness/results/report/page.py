@@ -4,12 +4,13 @@ import base64
 import gzip
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import jinja2
 
@@ -64,8 +65,11 @@ _METRICS = {
 
 PLOTS = "plots"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BETWEEN_PIECES = re.compile(r" (?=[\[(])")  # a narrow cell may break only before an interval or a remark
 ROWS_PER_PIECE = 250
 MOST_BYTES = 100_000_000  # of samples in one page, shared equally by its runs
+MOST_FILE_BYTES = 500_000  # of a file that the page holds; a larger one is linked
+_TABLE_FILES = (".csv", ".tex", ".md")
 
 
 @dataclass
@@ -92,6 +96,7 @@ class Page:
     vocabulary: Mapping[str, str] = field(default_factory=dict)
     browsed: Sequence[tuple[str, Run]] = ()  # the runs whose samples it shows, with their labels
     first: tuple[int, int | None] = (0, None)  # the places in `browsed` of the runs that are shown on opening
+    for_terms: tuple[int, int] | None = None  # the places of the two runs that a table of terms compares
     problem: str = ""  # why the run is incomplete
 
     @property
@@ -116,10 +121,18 @@ class Page:
             run=run,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            index=samples_index(self.browsed, self.first),
+            index=(index := samples_index(self.browsed, self.first)),
+            term_link=partial(self._term_link, set(index["terms"])),
+            unbroken=_BETWEEN_PIECES.split,
+            files=list(_offered_files(run)),
             pieces=sample_pieces(self.browsed),
         )
         write_whole(run.folder / "report.html", utf8(html))
+
+    def _term_link(self, browsed_terms: Collection[str], term: str) -> str:
+        """The address of a term's samples, or an empty string if the page holds none."""
+        runs = dict(zip(("run", "other"), self.for_terms or (), strict=False))
+        return f"#{urlencode(runs | {'term': term_key(term)})}" if term_key(term) in browsed_terms else ""
 
     def _write_plots(self, run: Run) -> None:
         drawn: list[tuple[Section, Any]] = [
@@ -136,6 +149,17 @@ class Page:
             legend = {name: label for name, label in section.legend.items() if name in marked}
             svg = _NOT_IN_XML.sub("", _template("plot.svg").render(legend=legend, **kind)).strip()
             write_whole(place / f"{folder.folder_name(f'{number:02}', each.title.replace('/', ' '))}.svg", utf8(svg))
+
+
+def _offered_files(run: Run) -> Iterator[tuple[str, str]]:
+    """Yields the name and address of each of the run's tables. The page holds small ones, as it may travel alone."""
+    for name in sorted(run.outputs):
+        if (path := run.folder / name).suffix in _TABLE_FILES and path.is_file():
+            small = path.stat().st_size <= MOST_FILE_BYTES
+            held = (
+                f"data:application/octet-stream;base64,{base64.b64encode(path.read_bytes()).decode()}" if small else ""
+            )
+            yield name, held or quote(name)
 
 
 def write_report(run: Run) -> None:

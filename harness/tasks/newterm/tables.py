@@ -34,20 +34,36 @@ def _by_subtask(entries: Sequence[Entry]) -> TaskTable:
         if entry.mark:
             unfinished.add(line)
     lines, editions = dict.fromkeys(key[0] for key in scores), dict.fromkeys(key[1] for key in scores)
+    figures = {
+        (line, edition): _columns(scores[line, edition, False], scores[line, edition, True])
+        for line in lines
+        for edition in editions
+    }
+    shown = [
+        (edition, name)
+        for edition in editions
+        for name in dict.fromkeys(name for line in lines for name in figures[line, edition])
+    ]
     rows = []
     for line in lines:
-        row = [f"{line} (incomplete)" if line in unfinished else line]
-        for edition in editions:
-            base, gold = scores[line, edition, False], scores[line, edition, True]
-            values = [*map(base.get, _SUBTASKS), _mean(base), _mean(gold)]
-            row += ["" if value is None else f"{value * 100:.2f}" for value in values]
-        rows.append(row)
-    columns = [(Path(edition).name, name) for edition in editions for name in ("COMA", "COST", "CSJ", "mean", "Gold")]
+        values = (figures[line, edition].get(name) for edition, name in shown)
+        cells_of_line = ("" if value is None else f"{value * 100:.2f}" for value in values)
+        rows.append([f"{line} (incomplete)" if line in unfinished else line, *cells_of_line])
+    columns = [(Path(edition).name, name) for edition, name in shown]
     header = [f"{edition} {name}" if name == "COMA" else name for edition, name in columns]
-    note = "Gold is the mean with the term's meaning given. CSJ is plain accuracy, as in the paper."
+    note = (
+        "Gold is with the term's meaning given. A mean needs all three tasks. CSJ is plain accuracy, as in the paper."
+    )
     table = Table("In the NewTerm paper's layout, accuracy in %", ["model", *header], rows, note)
     several = len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in entries}) > 1
     return TaskTable("newterm", table, printed=several, csv_header=["model", *map(" ".join, columns)])
+
+
+def _columns(base: dict[str, float], gold: dict[str, float]) -> dict[str, float | None]:
+    """The paper's five columns. Without all three subtasks there is no mean, so Gold gets a column for each."""
+    columns = {part.upper(): base.get(part) for part in _SUBTASKS} | {"mean": _mean(base), "Gold": _mean(gold)}
+    singly = {f"Gold {part.upper()}": gold[part] for part in _SUBTASKS if part in gold}
+    return columns | singly if columns["Gold"] is None else columns
 
 
 def _mean(scores: dict[str, float]) -> float | None:

@@ -1,11 +1,13 @@
 """What a report leads with, and finding one's way from there to the samples."""
 
+import csv
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
 from tests.browser import opened
-from tests.knowing import needing_meanings
+from tests.knowing import knowing, needing_meanings, sample_rows
+from tests.loopback import Loopback
 from tests.results.recordings import compared, question, recorded
 from tests.scripted import Script
 
@@ -35,6 +37,27 @@ def test_a_sweep_leads_with_the_gaps_and_a_grid_and_saves_its_plots(cli):
     assert len(saved[0].findall(".//{*}circle")) == 4
 
 
+def test_on_a_phone_long_names_fit_and_the_grid_comes_before_the_notes(cli):
+    names = "model.name=meta-llama/Meta-Llama-3.1-8B-Instruct,mistralai/Mistral-Small-3.2-24B-Instruct-2506"
+    reply = knowing((), sample_rows())
+    with Loopback(lambda call: reply(call.prompt)) as server:
+        model, _, address = server.arguments()
+        sweep = cli("-m", *SAMPLE, "limit=8", model, names, address, "prompt=BASE,GOLD")
+    with opened(sweep.folder / "report.html", viewport={"width": 360, "height": 700}) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator(".scroll").first.evaluate("grid => grid.scrollWidth <= grid.clientWidth")
+        assert top(page.locator("table").first) < top(page.get_by_text("tokens in").first)
+        files = sorted(path.name for path in sweep.folder.iterdir() if path.suffix in (".csv", ".tex", ".md"))
+        assert page.locator("#files a").all_inner_texts() == files
+        with page.expect_download() as download:
+            page.get_by_role("link", name="newterm.tex").click()
+        assert download.value.path().read_bytes() == (sweep.folder / "newterm.tex").read_bytes()
+    with (sweep.folder / "newterm.csv").open(encoding="utf-8") as file:
+        assert [(line["sample COMA"], line["sample Gold COMA"]) for line in csv.DictReader(file)] == [
+            ("0.00", "100.00")
+        ] * 2
+
+
 def test_a_warning_stands_above_the_finding_and_the_page_can_be_dark(cli, tmp_path):
     (tmp_path / "q.csv").write_text(
         "question,A,B,answer,prediction\n" + "".join(f"q{n},x,y,{'AB'[n % 2]},A\n" for n in range(60))
@@ -51,7 +74,13 @@ def test_a_term_leads_to_its_samples_and_the_address_keeps_the_filters(cli):
     with opened(run.folder / "report.html") as page:
         link = page.locator("td a").first
         term = link.text_content()
+        page.select_option("#other", label="PLACEBO")
         link.click()
+        expect(page.locator("#count")).to_contain_text("BASE, then GOLD")
+        page.go_back()
+        expect(page.locator("#term")).to_have_value("")
+        expect(link).to_be_in_viewport()
+        page.go_forward()
         expect(page.locator("#term")).to_have_value(term.casefold())
         expect(page.locator("#samples")).to_be_in_viewport()
         page.select_option("#group", "task: coma")
@@ -60,8 +89,24 @@ def test_a_term_leads_to_its_samples_and_the_address_keeps_the_filters(cli):
         page.wait_for_url("**filter=right**")
         shown = page.locator(".question").all_text_contents()
         assert shown and all(term[:4].casefold() in text.casefold() for text in shown)
+        page.locator(".sample > summary").last.click()
         page.reload()
         expect(page.locator(".question")).to_have_text(shown)
+        expect(page.locator(".sample").last.locator(".sides")).to_be_in_viewport()
+
+        with page.expect_download() as download:
+            page.click("#download")
+        with download.value.path().open(encoding="utf-8-sig") as file:
+            line = next(csv.DictReader(file))
+        assert line["term"] == term and [option[:3] for option in line["options"].splitlines()][::3] == ["A. ", "D. "]
+
+        page.select_option("#filter", label="only GOLD is right")
+        page.select_option("#other", label="PLACEBO")
+        expect(page.locator("#filter option:checked")).to_have_text("only PLACEBO is right")
+        page.select_option("#other", "")
+        expect(page.locator("#unmet")).to_contain_text("is not offered here")
+        page.goto(page.url.partition("#")[0] + "#filter=refused")
+        expect(page.locator("#unmet")).to_contain_text('The filter "refused" is not offered')
 
 
 def test_on_a_phone_long_replies_leave_the_question_its_room(cli, tmp_path):
