@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from harness.data import thoughts
 from harness.errors import Halt
 from harness.models.hosted.batch import BatchingModel
 from harness.models.hosted.batch_apis import AzureBatches, OpenAIBatches
@@ -19,7 +20,11 @@ TOP_TOKENS, FEWEST_TOP_TOKENS = 20, 5
 SHORTEST_LIMIT = 16  # that every model takes
 UNLISTED = -9999.0  # the log-probability of a label that is not among the top tokens
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
-_FINISHES = {"length": Status.CUT_OFF, "content_filter": Status.REFUSED}
+_FINISHES = {"length": Status.CUT_OFF, "max_tokens": Status.CUT_OFF}
+# Gemini writes "content_filter: RECITATION", and gateways pass on the second half alone.
+_FINISHES |= dict.fromkeys(
+    ("content_filter", "safety", "recitation", "blocklist", "prohibited_content", "spii"), Status.REFUSED
+)
 _FINISHES |= dict.fromkeys(("error", "abort", "insufficient_system_resource"), Status.ERROR)
 _UNKNOWN_NAME = re.compile(r"(?i)unsupported parameter|unknown|unrecogni[sz]ed|not permitted|use '?max_")
 
@@ -125,20 +130,30 @@ class OpenAIModel(BatchingModel):
         choice = answer["choices"][0]
         message, reason = choice.get("message") or {}, choice.get("finish_reason")
         content = message.get("content")
-        status = Status.REFUSED if message.get("refusal") else _FINISHES.get(reason, Status.OK)
+        finish = _FINISHES.get(str(reason).partition(":")[0].lower(), Status.OK)
+        status = Status.REFUSED if message.get("refusal") else finish
         thought = message.get("reasoning_content") or message.get("reasoning")
         explained = status is not Status.OK or thought or message.get("tool_calls") or (reason and content is not None)
         if status is Status.ERROR or not (content or explained):
             return replace(reply, status=Status.ERROR, error=f"HTTP 200 with no reply (finish reason: {reason})")
         if request.candidates and status is not Status.REFUSED:
-            return self._scored(reply, choice, request.candidates)
+            return self._scored(reply, choice, request.candidates, bool(thought))
         return replace(reply, text=_text(message.get("refusal") or content or ""), status=status)
 
-    def _scored(self, reply: Reply, choice: Body, labels: tuple[str, ...]) -> Reply:
+    def _scored(self, reply: Reply, choice: Body, labels: tuple[str, ...], thought: bool) -> Reply:
         """A label's probability is that of the first tokens that spell it, or begin it and no other."""
         positions = (choice.get("logprobs") or {}).get("content")
+        first = positions[0]["token"].strip() if positions else ""
+        if thoughts.is_mark(first) or (thought and first not in labels):
+            raise Halt(
+                f"{self.name} starts by thinking, so its first token is no answer. "
+                "Set the model's reasoning_effort=none, or use prompt.answer=generate."
+            )
         if not positions or not positions[0].get("top_logprobs"):
-            raise Halt(f"{self.name} returns no log-probabilities, so it cannot serve prompt.answer=letter.")
+            raise Halt(
+                f"{self.name} returns no log-probabilities, so it cannot serve prompt.answer=letter. "
+                "If it thinks first, set the model's reasoning_effort=none."  # Ollama withholds a thought's tokens
+            )
         chances = dict.fromkeys(labels, 0.0)
         for entry in positions[0]["top_logprobs"]:
             token = entry["token"].strip()

@@ -76,6 +76,13 @@ def test_gemini_gets_no_field_that_it_would_refuse(cli, monkeypatch):
     )
 
 
+@pytest.mark.parametrize(("text", "finish"), [(None, "content_filter: PROHIBITED_CONTENT"), ("A", "RECITATION")])
+def test_geminis_filters_are_refusals(cli, text, finish):
+    with Loopback(lambda call: Say(text, finish)) as server:
+        metrics = cli(*questions(2), "model=gemini", "model.name=flash", f"model.base_url={server.url}").metrics
+    assert (metrics["refused"], metrics["errors"], len(server.calls)) == (2, 0, 2)
+
+
 def test_the_key_of_a_disabled_organisation_is_retired(cli, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEYS", "held,sound")
     error = {"type": "invalid_request_error", "message": "Disabled.", "details": {"error_code": "organization_on_hold"}}
