@@ -1,4 +1,5 @@
 # Correct if its final number has the value of the gold's, and the same unit if both name one.
+# A gold that is a formula, a pair or a set is compared by math-verify.
 _target_: harness.judges.lexical.NumberJudge
 extract: null  # a regular expression that picks the answer out of the reply
 tolerance: 0.0  # as a share of the gold: 0.01 allows 1%

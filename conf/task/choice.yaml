@@ -8,7 +8,7 @@ task:
   gold: auto  # or letter, index0 (counted from 0), index1, text
   separator: null  # between options in one cell
   strip_letters: auto  # from options that all open with their own, as in "A) 40"; or true, or false
-  shuffle: null  # true reorders each item's options, by the seed; null: only if the right one has a column of its own
+  shuffle: null  # true reorders each item's options, by the seed; null: only if every gold has the same place
   rotations: false  # ask each item once per rotation of its options
   header: auto  # whether the first row names the columns; without one they are numbered from 1
   columns:  # a name, or a path such as question.stem; null: found by its usual names; false: not used

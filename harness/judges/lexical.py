@@ -1,6 +1,5 @@
 """Judging an open answer by its text: by its words, letter for letter, by what it includes, or by its number."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,8 @@ from harness.data.terms import UNSPACED
 from harness.errors import UserError, require
 from harness.judges import units
 from harness.judges.cues import trimmed_reply
-from harness.judges.numbers import DecimalMark, Number, final_number
+from harness.judges.expressions import is_mathematics, same_expression
+from harness.judges.numbers import OPENS_A_BOX, DecimalMark, Number, final_number
 from harness.parts import Judge
 from harness.records import Dataset, Episode, Form, Item, Status, Verdict
 from harness.settings import PositiveShare
@@ -119,7 +119,7 @@ class NumberJudge(ExactJudge):
     decimal_mark: DecimalMark = "."
 
     def select(self, dataset: Dataset) -> Dataset:
-        lacking = [item for item in dataset.examined if not (self._golds(item) or _has_digit(item.golds))]
+        lacking = [item for item in dataset.examined if not (self._golds(item) or any(map(is_mathematics, item.golds)))]
         require(
             not lacking,
             f"judge=number finds no number in the gold of {len(lacking):,} questions, as in "
@@ -129,10 +129,9 @@ class NumberJudge(ExactJudge):
 
     def verdict(self, item: Item, answer: str) -> Verdict:
         text = trimmed_reply(answer, item.question)
-        if not (golds := self._golds(item)):  # a pair, a list or an expression is compared as it is written
-            return Verdict(correct=_unspaced(text) in map(_unspaced, item.golds), answer=text)
-        if not (number := final_number(text, self.decimal_mark)):
-            return _UNREADABLE
+        golds, number = self._golds(item), final_number(text, self.decimal_mark)
+        if not (golds and number):
+            return self._as_expressions(item, text, wants_a_number=bool(golds))
         alike = [gold for gold in golds if units.agree(number.unit, gold.unit)]
         correct = any(number.equals(gold, self.tolerance, self.absolute_tolerance) for gold in alike)
         shown = str(number) if alike or number.percent else f"{number} {number.unit}"
@@ -141,10 +140,11 @@ class NumberJudge(ExactJudge):
     def _golds(self, item: Item) -> list[Number]:
         return [number for gold in item.golds if (number := final_number(gold, self.decimal_mark))]
 
-
-def _has_digit(golds: Iterable[str]) -> bool:
-    return any(regex.search(r"\d", result_of(gold)) for gold in golds)
-
-
-def _unspaced(text: str) -> str:
-    return regex.sub(r"(?<!\d) | (?!\d)", "", verbatim(result_of(text)).strip("$").casefold())
+    def _as_expressions(self, item: Item, text: str, wants_a_number: bool) -> Verdict:
+        """A boxed expression, such as 2^{10}, may also have the value of a gold that is a number."""
+        if wants_a_number and not OPENS_A_BOX.search(text):
+            return _UNREADABLE
+        same = [same_expression(gold, text) for gold in item.golds]
+        if not any(same) and (wants_a_number or None in same):
+            return _UNREADABLE
+        return Verdict(correct=any(same), answer=result_of(text))

@@ -52,15 +52,18 @@ _NOT_A_VALUE = re.compile(r"(?:[^\W\d]\^-?|[^\W\d]_\{?|[A-Z]{2}-)$")  # m^2, x_1
 _ALTERNATIVE = re.compile(r"(?: ?(?:,? or|to|-|–) ?)")
 _PARENTHESES = re.compile(r"\([^()\n]*\)")
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
-_OPENS_A_BOX = re.compile(r"\\(?:boxed|fbox)\{")
-_STATED = re.compile(
+OPENS_A_BOX = re.compile(r"\\(?:boxed|fbox)\{")
+STATED = re.compile(
     r"(?:^|\s)#### ?(?=[-+.]?\d[^\sA-Za-z]*(?:(?<=\d) [a-z]+)?$)"  # GSM8K's mark, and not a numbered heading
     rf"|<answer>|{MARKER}(?: to (?:this|the) \w+)?[\"* ]*(?:(?:is|would be|must be)\b|[:=是为：])+",
     re.I | re.M,
 )
 _CLAUSE = re.compile(r"[\s:*]*+((?:(?![.!?;]\s|\n|</answer>|\b(?:because|since)\b|, (?:as|which|not)\b).)*)")
 _PAIR = re.compile(r"\s*[(\[]-?\d+,(?!\d{3}[)\]])\d+[)\]]\.?\s*")
-_TERM = re.compile(r"\s*(?:-?\d+[ainxyz]|[a-z] ?[-+/] ?\d+|\d+ ?[-+/] ?[a-z])\.?\s*")
+_PROSE = re.compile(r"(?<![\\A-Za-z{])(?!(?:sqrt|sin|cos|tan|log|ln|pi|and|or)\b)[^\W\d_]{2,}")
+# Beside a number, these make it a part of a formula: 2x+5, x^2, 1 \pm 2, (3, \infty), x < 4, 52_8.
+_ALGEBRA_BEFORE = re.compile(r"[\\^_<>≤≥∞π√±]|\b(?:[a-z]|sin|cos|tan|log|ln) ?[-+*/(,]? ?$")
+_ALGEBRA_AFTER = re.compile(r"^[a-z]\b|[\\_<>≤≥∞π√±]|\+ ?\w|(?<!\^)- ?\w\b|^ ?[/,] ?[a-z]\b")
 _SEVERAL_RESULTS = re.compile(r"^\s*\w ?= ?-?[\d./]+ ?(?:[,;]|and|or) ?\w ?=")  # x = 2, y = 3
 _DENIED = re.compile(r"\bnot $")
 
@@ -101,7 +104,7 @@ def _final_number(text: str, decimal_mark: DecimalMark) -> Number | None:
     for pattern, replacement in _REWRITTEN:
         text = pattern.sub(replacement, text)
     text = unicodedata.normalize("NFKC", text).strip()
-    box, stated = last(_OPENS_A_BOX, text), last(_STATED, text)
+    box, stated = last(OPENS_A_BOX, text), last(STATED, text)
     if box and not (stated and stated.start() > box.end() and _clause(text, stated.end())):
         boxed = braced(text, box.end())
         return _with_unit(_stated(boxed, decimal_mark), text[box.end() + len(boxed) + 1 :])
@@ -114,6 +117,8 @@ def _final_number(text: str, decimal_mark: DecimalMark) -> Number | None:
         and "=" not in final_line
     ):
         return _with_unit(_stated(bold[0], decimal_mark), final_line.partition(f"**{bold[0]}**")[2])
+    if _is_a_formula(final_line):
+        return None
     outside = _PARENTHESES.sub("", final_line)
     return _chosen(outside if re.search(r"\d", outside) else final_line, -1, decimal_mark)
 
@@ -130,7 +135,7 @@ def _clause(text: str, start: int) -> str:
 
 
 def _stated(text: str, decimal_mark: DecimalMark) -> Number | None:
-    if _SEVERAL_RESULTS.search(text):
+    if _SEVERAL_RESULTS.search(text) or _is_a_formula(text):
         return None
     outside = _PARENTHESES.sub("", text)
     result = re.split("[=≈]", outside if re.search(r"\d", outside) else text)[-1]
@@ -165,13 +170,26 @@ def _chosen(text: str, place: int, decimal_mark: DecimalMark) -> Number | None:
 
 def _is_not_one_number(text: str, found: list[re.Match[str]], decimal_mark: DecimalMark) -> bool:
     """Whether the text is only a list, a pair or an expression: 12 and 30, (2,7), 2x+5, 2 hours 30 minutes."""
+    if _PAIR.fullmatch(text) or _SEVERAL_RESULTS.search(text):
+        return True
     if "=" in text or "≈" in text:
         return False
-    if _PAIR.fullmatch(text) or _TERM.fullmatch(text):
-        return True
     words = re.findall(r"[^\W\d_]{2,}", _NUMBER.sub(" ", text))
     several = len({_value(number, decimal_mark) for number in found}) > 1
     return several and all(word == "and" or unit_at(word) for word in words)
+
+
+def _is_a_formula(text: str) -> bool:
+    """Whether a text without words ends in more than a number and its unit."""
+    result = re.split("[=≈]", text)[-1].strip()
+    number = _NUMBER.search(result)
+    if _PROSE.search(text) or not re.search(r"\d", text):
+        return False
+    if not number:
+        return True
+    rest = result[number.end() :]
+    has_a_unit = re.fullmatch(r"[a-z]\.?|[a-z]/[a-z].*", rest) and unit_at(rest)
+    return bool(_ALGEBRA_BEFORE.search(result[: number.start()]) or (_ALGEBRA_AFTER.search(rest) and not has_a_unit))
 
 
 def _in_words(text: str) -> Number | None:

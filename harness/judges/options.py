@@ -5,12 +5,16 @@ from collections.abc import Sequence
 
 from harness.data.judgments import sounds_unsure
 from harness.judges.cues import AFTER_MARKER, MARKERS, REACH, answer_text, last, plain, read_final
+from harness.judges.languages import affirms, is_english, is_plainly_english
 from harness.judges.mentions import LABEL_TO_TEXT, Mention, mentions_in
 
 _OPEN = r"(?:(?:the|an?|option|choice|letter|answer) )*[\s\"'(\[]*$"
 _CLOSE = r"[\"')\].]* ?"
 _REJECTED_BEFORE = re.compile(
-    r"(?:(?:\bnot|n't|\bcannot|\bnever)(?: (?:be|pick|choose|select|say|think(?: it's| it is)?))?"
+    r"(?:(?:\bnot|n't|\bcannot|\bnever)(?: \w+ly)?"
+    r"(?: (?:(?:going to )?be|pick|choose|select|say|go (?:with|for)|agree with))?"
+    r"|(?:(?:\bnot|n't) (?:think|believe|say)|\bdoubt|\bno way)(?: that)?(?: it's| it is| the (?:\w+ )?answer is)?"
+    r"|\b(?:anything but|reject|exclude|disagree with)"
     r"|\b(?:neither|nor|than|instead of|except|unlike|rules? out|ruling out|eliminat\w+"
     rf"|(?:wrong|incorrect) \w+(?::| is)|nicht|niet|pas(?: la)?|no es(?: la)?|non è(?: la)?|não é(?: a)?|не)"
     rf"|(?:不是|不选|不能选|并非|排除)(?:选项)?) ?{_OPEN}",
@@ -20,6 +24,7 @@ _REJECTED_AFTER = re.compile(
     rf"{_CLOSE}(?:(?:is|are|was|seems?|looks?|would be) (?:\w+ly |also |both |all )?"
     r"(?:not|wrong|incorrect|false|too|unlikely|less|irrelevant|unrelated|implausible|out)\b"
     r"|\w+n't\b|(?:does|do|would|can) ?not\b|makes? no\b"
+    r"|(?:can|must|should) be (?:ruled out|eliminated|excluded|rejected)"
     r"|(?:ist (?:nicht|falsch)|is (?:niet|fout)|n'est pas|est (?:fau|incorrect)\w+|no es|es (?:fals|incorrect)\w|non è"
     r"|è (?:sbagliat|errat)\w|não é|está errad\w|не ?(?:верн|правильн)\w*)\b"
     r"|(?:选?项)?[也都是]{0,2}(?:不对|不正确|错))",
@@ -60,11 +65,22 @@ _SHORT_REPLY = 2  # sentences. A longer one is working, in which naming an optio
 def read_choice(reply: str, labels: Sequence[str], options: Sequence[str], question: str = "") -> str | None:
     """The label of the option that the reply picks, by label or by text; None if it picks none or several."""
     texts = {label: plain(option).rstrip(".") for label, option in zip(labels, options, strict=True)}
-    return read_final(
-        answer_text(reply, question),
-        lambda text: _read_option(text, texts),
-        lambda rest: sounds_unsure(rest) or _STRAY.match(rest),
+    text = answer_text(reply, question)
+    label = read_final(
+        text, lambda part: _read_option(part, texts), lambda rest: sounds_unsure(rest) or _STRAY.match(rest)
     )
+    return label if label is None or _is_affirmed(label, text, texts, plain(question)) else None
+
+
+def _is_affirmed(label: str, text: str, options: dict[str, str], question: str) -> bool:
+    """The patterns above find denials in English. In another language, some clause has to plainly affirm the option."""
+    if text.rstrip(".") == label or is_plainly_english(text):
+        return True
+    mentions = mentions_in(text, options)
+    edges = [0, *(edge for mention in mentions for edge in (mention.start, mention.end)), len(text)]
+    own_words = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    named = [mention for mention in mentions if label in mention.labels]
+    return not named or any(affirms(text, m.start, m.end, question) for m in named) or is_english(own_words)
 
 
 def _read_option(text: str, options: dict[str, str]) -> str | None:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.data.answers import exact_match, word_overlap
+from harness.judges.algebra import same_value
 from harness.judges.numbers import final_number
 from tests.scripted import Script
 
@@ -202,6 +203,32 @@ def test_units_must_agree_where_both_sides_name_one(judged):
         wrong, False
     )
     assert outcome.rows[len(right)]["answer"] == "5 kg"
+
+
+def test_mathematics_is_compared_by_value(judged):
+    right = [
+        ("2k+2", r"\boxed{2(k+1)}"), (r"2\sqrt{3}", r"The answer is $\sqrt{12}$."), (r"2\sqrt{3}", "2√3"),
+        (r"\left( 3, \frac{\pi}{2} \right)", r"\boxed{(3,\pi/2)}"), ("y = 2x + 3", r"So $\boxed{y=3+2x}$."),
+        ("1024", r"\boxed{2^{10}}"), ("p - q", "Answer: -q + p"), (r"\text{east}", r"\boxed{\text{East}}"),
+        (r"You get $\boxed{a - b}$.", r"So it is \boxed{a - b}"), ("1,-2", r"\boxed{-2, 1}"), ("6+9i", "9i + 6"),
+        (r"5\sqrt2", r"\boxed{\sqrt{50} \text{ cm}}"), (r"\frac{1}{2}", r"\boxed{0.5}"), ("x=5", "5"),
+    ]  # fmt: skip
+    wrong = [
+        ("(2,4)", "(4,2)"), ("[0,1)", r"\boxed{[0,1]}"), ("2x+3h", "2x+3"), ("10:30", "1:3"), ("52_8", "52"),
+        ("y = 2x + 3", "3"), ("3", "y = 2x + 3"), (r"(-\infty, 0]", "0"), ("x^5 - x + 1", "1"), ("3-5", "-2"),
+        (r"1 \pm \sqrt{19}", "1"), ("6 - 5i", "6"), ("2k", "2"), (r"\text{north}", "thorn"), (r"x \le 4", "4"),
+        (r"\cos 2x", "2"), (r"\frac{3}{x}", "3"), ("2(k+1)", "2"), (r"\sqrt2 \text{ cm}", r"\sqrt{2} \text{ kg}"),
+    ]  # fmt: skip
+    found = dict(zip(right + wrong, verdicts(judged(right + wrong, "judge=number")), strict=True))
+    assert found == dict.fromkeys(right, True) | dict.fromkeys(wrong, False)
+
+
+def test_an_expression_that_takes_for_ever_is_unparsed(judged, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("harness.judges.algebra.MAX_SECONDS", 0.5)
+        outcome = judged([("2x", r"\boxed{9^{9^{9^{9}}}}"), ("1", "1"), ("2", "2")], "judge=number")
+    assert outcome.rows[0]["status"] == "unparsed"
+    assert same_value("2x", "x+x")
 
 
 def test_a_part_of_a_pair_a_list_or_an_expression_is_not_its_value(judged):

@@ -199,3 +199,25 @@ def test_a_runaway_reply_is_read_from_its_ends():
 )
 def test_stop_strings_apply_to_the_answer_only(text, opened, kept):
     assert text[: stop_position(text, ["\n\n"], opened)] == kept
+
+
+DENIALS = [
+    "B kann nicht stimmen.", "Ich würde B nicht wählen.", "Falsche Antwort: B", "B? Nein.", "Die Antwort ist B nicht.",
+    "Ce ne peut pas être B.", "B no puede ser.", "B is verkeerd.", "Det er ikke B.", "Se ei ole B.", "Cevap B değil.",
+    "Cevap B olamaz.", "B: yanlış", "Odpowiedź to nie B.", "Jawabannya bukan B.", "Đáp án không phải là B.",
+    "答えはBではありません。", "Bは違います。", "정답은 B가 아닙니다.", "उत्तर B नहीं है।", "الإجابة ليست B",
+    "我不会选B。", "B不可能。", "Siyo B.", "I don't think the answer is B.", "I would not go with B.",
+    "Anything but B.", "非B", "B can be ruled out.", "I doubt it is B.",
+]  # fmt: skip
+PICKS = [
+    "Die richtige Antwort ist B.", "Nach langem Überlegen lautet die Antwort: B", "B, weil es nicht grau ist.",
+    "A ist zu nass und C nicht bunt.\n\nAntwort: B", "Je choisis B.", "La respuesta correcta es la B.", "Cevap: B",
+    "B) Rainbow", "Правильный ответ: B", "正解はBです。", "정답은 B입니다.", "सही उत्तर B है।", "Đáp án đúng là B.",
+    "答案是B，因为光被折射了。", "A不对，C也不对，只有选项B是对的。", "B, undoubtedly.", "Looks like a rainbow.",
+    "B. Das Licht wird in den Tropfen gebrochen.", "Rainbow erscheint farbig.",
+]  # fmt: skip
+
+
+def test_a_denial_in_any_language_picks_nothing():
+    read = {reply: read_choice(reply, LABELS, WEATHER, "Was erscheint farbig?") for reply in DENIALS + PICKS}
+    assert read == dict.fromkeys(DENIALS) | dict.fromkeys(PICKS, "B")

@@ -1,5 +1,6 @@
 """task=choice: questions with 2 to 26 options."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,8 @@ _MARKED_LETTER = re.compile(r"(?is)(?:option |choice )?[(\[]?([a-z])(?:[.):\]]\s
 
 _STEMS = ("", "option", "choice", "answer", "ending")
 _WRONG_OPTION = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)?|distractor)\d*")
-_GOLD_COLUMN = "gold_is_an_option_column"
+_GIVEN_AWAY = "order_gives_the_gold_away"
+_UNLIKELY = 0.01  # that golds which were placed at random all have one letter
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,7 @@ class Choice(TabularTask):
         )
 
     def arranged(self, items: list[Item], examples: bool) -> list[Item]:
-        # Where the right option has a column of its own, the file's order would make every gold the same letter.
-        gives_away = not (self.recorded or self.rotations) and any(item.fields.get(_GOLD_COLUMN) for item in items)
+        gives_away = not (self.recorded or self.rotations) and any(item.fields.get(_GIVEN_AWAY) for item in items)
         shuffle = gives_away if self.shuffle is None else self.shuffle
         return list(arranged(items, shuffle=shuffle, rotations=self.rotations and not examples, seed=self.seed))
 
@@ -117,7 +118,6 @@ class Choice(TabularTask):
             names = names if table.has_header else ()  # a column's number is no option's
             gold = record.fields.get(column)
             only = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
-            item = replace(item, fields={**item.fields, _GOLD_COLUMN: column in sources})
             return item, Posed(options, names, as_text(only, column).strip())
 
         asked = self._without_letters(self.read_each(table, rows, posed, dataset), dataset)
@@ -141,6 +141,14 @@ class Choice(TabularTask):
             return replace(item, options=row.options, labels=labels, gold=labels[position], recorded=reply)
 
         items = [item for _, item in self.read_each(table, asked, solved, dataset)]
+        by_chance = math.prod(1 / len(item.options) for item in items[1:])
+        if column in sources or (len({item.gold for item in items}) == 1 and by_chance < _UNLIKELY):
+            items = [replace(item, fields={**item.fields, _GIVEN_AWAY: True}) for item in items]
+            if self.shuffle is None and not (self.recorded or self.rotations):
+                dataset.notes.append(
+                    f"Every gold in {table.name} has the same place, so the options were shuffled by the seed. "
+                    "task.shuffle=false keeps their order."
+                )
         if self.gold == "auto" and reading.startswith("index"):
             dataset.notes.append(f"'{column}' was read as {IN_WORDS[reading]} (task.gold={reading}).")
         if twins := sum(len(set(item.options)) < len(item.options) for item in items):

@@ -187,3 +187,12 @@ def test_a_right_option_in_a_column_of_its_own_is_not_always_the_first(cli, tmp_
     assert [row["options"]["ABC".index(row["gold"])] for row in rows] == [str(3 * n) for n in range(30)]
     assert {row["gold"] for row in rows} == set("ABC")
     assert cli(*arguments, "task.shuffle=false").metrics["accuracy"] == 1
+
+
+def test_golds_that_all_have_one_place_are_shuffled(cli, table):
+    data = table([{"question": f"q{n}", "choices": ["w", "x", "y", "z"], "answer": "A"} for n in range(12)])
+    arguments = ["task=choice", data, *Script(lambda request: "A").arguments()]
+    outcome = cli(*arguments)
+    assert outcome.metrics["accuracy"] < 0.6 and "shuffled by the seed" in " ".join(outcome.record["notes"])
+    assert {row["options"][ord(row["gold"]) - ord("A")] for row in outcome.rows} == {"w"}
+    assert cli(*arguments, "task.shuffle=false").metrics["accuracy"] == 1
