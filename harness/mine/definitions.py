@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator
 
-_TERM = r"[\"“'‘]?((?:[^\W\d_][\w-]{0,30} ){0,2}?[^\W\d_][\w-]{0,30})[\"”'’]?"
+_TERM = r"[\"“'‘`]?((?:[^\W\d_][\w-]{0,30} ){0,3}?[^\W\d_][\w-]{0,30})[\"”'’`]?"
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[A-Z\"“`])")
+CALLED = re.compile(
+    r"\b(?:(?:is|are|also|often|sometimes) (?:called|termed|known as|referred to as)"
+    r"|[Ww]e call (?:this|that|it|these|them|such \w+))"
+    rf" (?:an? |the )?{_TERM}(?=[.,;:)]| (?:and|or|in|of|because|which|that)\b|$)"
+)
 # The surest first. Each names the term in its one group.
 _DEFINING = [
-    re.compile(pattern)
-    for pattern in (
+    re.compile(
         rf"^(?:An?|The(?: term| word)?|In [\w ]{{1,30}}, (?:an?|the))? ?{_TERM}(?: \([^()]{{1,60}}\))? "
-        r"(?:is (?:an?|the|our \w+ for)|are the|means|refers? to|stands for|is short for|is defined as) \S+ \S",
-        rf"\b(?:(?:is|are|also|often|sometimes) (?:called|termed|known as|referred to as)"
-        r"|[Ww]e call (?:this|that|it|these|them|such \w+))"
-        rf" (?:an? |the )?{_TERM}(?=[.,;:)]| (?:and|or|in|of|because|which|that)\b|$)",
-        rf"^{_TERM}(?::| [–—-]) (?:[Aa]n?|[Tt]he) \S+ \S",
-    )
+        r"(?:is (?:an?|the|our \w+ for)|are the|means|refers? to|stands for|is short for|is defined as) \S+ \S"
+    ),
+    CALLED,
+    re.compile(rf"^{_TERM}(?::| [–—-]) (?:[Aa]n?|[Tt]he) \S+ \S"),
 ]
 _HINT = re.compile(r" (?:is|are|means|refers?|stands|call(?:ed)?|termed|known|referred|[–—-]) |: ")
 _BRACKETED = re.compile(r"\(([A-Z][A-Za-z0-9]{1,7})\)|\b([A-Z][A-Z0-9]{1,7})s? \(([^\W\d][\w -]{5,70})\)")

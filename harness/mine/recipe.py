@@ -9,12 +9,17 @@ from textwrap import shorten
 from pydantic import PositiveInt
 
 from harness import paths
+from harness.data.documents import NAMES_SHOWN
+from harness.data.glossary.entries import Entry as Listed
+from harness.data.glossary.senses import with_aliases
 from harness.data.replies import final_answer, last_object, tidy
 from harness.data.spreadsheet import write_csv
+from harness.data.terms import spellings
 from harness.errors import require
 from harness.mine.candidates import Candidate, Counts, general_rate, key_of, phrases_in
 from harness.mine.definitions import defined_in, long_forms, sentences_in
-from harness.mine.passages import CODE, Paragraph, read_paragraphs
+from harness.mine.glossaries import glossary_entries
+from harness.mine.passages import CODE, Paragraph, Prose, read_pages
 from harness.progress import progress
 from harness.records import Request, Status
 from harness.report import Report, Table
@@ -42,17 +47,22 @@ class Entry:
     using: list[Passage] = field(default_factory=list)
     meaning: str = ""
     drafted_by: str = ""
+    listed_as: str = ""  # its names in a glossary that the documents hold
     evidence: Passage = ("", "")
 
     @property
     def term(self) -> str:
-        """Its commonest spelling in the singular. A capital that only opens a sentence does not count."""
+        """Its commonest spelling in the singular, unless the text hardly has one, as with "pandas".
+
+        A capital that only opens a sentence does not count.
+        """
+        if self.listed_as:
+            return self.listed_as
+        key, common = self.candidate.key, self.spellings.most_common()
         singular = [
-            spelling
-            for spelling, _ in self.spellings.most_common()
-            if spelling.lower().replace("-", " ") == self.candidate.key
+            name for name, uses in common if name.lower().replace("-", " ") == key and uses >= common[0][1] / 20
         ]
-        best = next(iter(singular), self.candidate.key)
+        best = next(iter(singular), common[0][0] if common else key)
         return best.lower() if best[1:].islower() and self.spellings[best.lower()] else best
 
     @property
@@ -65,9 +75,10 @@ class Entry:
 
     def row(self) -> list[object]:
         status = f"draft by {self.drafted_by}" if self.meaning else "no meaning yet"
+        status = "from a glossary" if self.listed_as else status
         others = [spelling for spelling, _ in self.spellings.most_common(5) if spelling.lower() != self.term.lower()]
         sentence, source = self.evidence if self.meaning else next(iter(self.using), ("", ""))
-        spellings = "; ".join(filter(None, [self.long_form, *others]))
+        written = "; ".join(filter(None, [self.long_form, *others]))
         return [
             self.term,
             self.meaning,
@@ -75,7 +86,7 @@ class Entry:
             source,
             sentence,
             self.kind,
-            spellings,
+            written,
             self.candidate.uses,
             self.candidate.documents,
         ]
@@ -83,9 +94,16 @@ class Entry:
 
 def mine(ctx: Context, terms: PositiveInt, passages: PositiveInt, prompt: str) -> None:
     run, data = ctx.run, require(ctx.settings.data, "Name a folder of documents with data=FOLDER.")
-    paragraphs = read_paragraphs(paths.user_path(data), run.notes)
-    counts = Counts(paragraphs)
-    entries = gathered(counts, paragraphs, terms, passages)
+    prose_read, listed = Prose(paths.shown(place := paths.user_path(data))), []
+    for page in read_pages(place, run.notes):
+        prose_read.add(page)
+        listed += glossary_entries(page, run.notes)
+    counts = Counts(paragraphs := prose_read.paragraphs(run.notes))
+    known = _from_glossaries(listed, counts, run.notes)
+    names = {key_of(name) for entry in known for name in spellings(entry.term)}
+    entries = known + gathered(
+        [found for found in counts.ranked() if found.key not in names][:terms], counts, paragraphs, passages
+    )
     require(entries, f"No term was found in the {counted(counts.words, 'word')} of {data}. Mining needs English prose.")
     if ctx.settings.teacher:
         _ask_the_teacher(ctx, [entry for entry in entries if entry.defining or entry.using], passages, prompt)
@@ -117,13 +135,31 @@ def mine(ctx: Context, terms: PositiveInt, passages: PositiveInt, prompt: str) -
     )
 
 
-def gathered(counts: Counts, paragraphs: Sequence[Paragraph], most: int, passages: int) -> list[Entry]:
-    """The best candidates, each with its spellings and passages, and with the meaning that a document gives."""
+def _from_glossaries(listed: Sequence[Listed], counts: Counts, notes: list[str]) -> list[Entry]:
+    distinct = {(with_aliases(entry), entry.meaning): entry.file for entry in listed}
+    notes += [
+        f"{counted(count, 'meaning')} came from the glossary in {source}."
+        for source, count in Counter(distinct.values()).most_common(NAMES_SHOWN)
+    ]
+    return [
+        Entry(
+            counts.candidate(key_of(next(iter(spellings(term)), term))),
+            "",
+            meaning=meaning,
+            listed_as=term,
+            evidence=("", source),
+        )
+        for (term, meaning), source in distinct.items()
+    ]
+
+
+def gathered(best: Sequence[Candidate], counts: Counts, paragraphs: Sequence[Paragraph], passages: int) -> list[Entry]:
+    """The candidates, each with its spellings and passages, and with the meaning that a document gives."""
     entries = {
         found.key: Entry(
             found, next((long for long, _ in counts.long_forms.get(found.key, Counter()).most_common(1)), "")
         )
-        for found in counts.ranked()[:most]
+        for found in best
     }
     for paragraph in progress("finding passages", len(paragraphs), iterable=paragraphs, unit="paragraph"):
         for sentence in () if paragraph.is_heading else sentences_in(paragraph.text):
@@ -132,11 +168,11 @@ def gathered(counts: Counts, paragraphs: Sequence[Paragraph], most: int, passage
         spelt_out = [passage for passage in entry.defining if entry.long_form and entry.long_form in passage[0]]
         # A sentence that opens with the term is likelier to be about it.
         entry.defining.sort(key=lambda passage: passage[0].lower().find(entry.candidate.key.split()[0]))
-        if best := next(iter(spelt_out or entry.defining), None):
+        if quoted := next(iter(spelt_out or entry.defining), None):
             entry.meaning, entry.drafted_by, entry.evidence = (
-                entry.long_form if spelt_out else best[0],
+                entry.long_form if spelt_out else quoted[0],
                 "quotation",
-                best,
+                quoted,
             )
     return list(entries.values())
 
@@ -145,7 +181,7 @@ def _note_uses(entries: dict[str, Entry], sentence: str, source: str, most: int)
     used = set()
     for key, words, _, _ in phrases_in(sentence):
         if key in entries:
-            entries[key].spellings[" ".join(words)] += 1
+            entries[key].spellings[" ".join(words).replace(CODE, "")] += 1
             used.add(key)
     if not (used and _SHORTEST_PASSAGE <= len(sentence) <= _LONGEST_PASSAGE):
         return

@@ -46,7 +46,7 @@ def mined(outcome):
 def test_terms_are_found_with_their_evidence_and_a_build_reads_the_file(cli, wiki):
     outcome = cli("recipe=mine", f"data={wiki}")
     rows = mined(outcome)
-    assert set(list(rows)[:4]) == {"blim", "snow debt", "TRS", "ferry"}
+    assert set(list(rows)[:3]) == {"blim", "snow debt", "TRS"}
     assert [rows[term]["kind"] for term in ("blim", "snow debt", "TRS", "ferry")] == [
         "coined word",
         "phrase",
@@ -123,3 +123,38 @@ def test_what_cannot_be_mined_is_named(cli, wiki, monkeypatch):
     assert "No term was found" in cli.refused("recipe=mine", f"data={wiki / 'few.txt'}")
     monkeypatch.setattr("harness.mine.passages.MAX_CHARACTERS", 100)
     assert "limit of 100 characters" in cli.refused("recipe=mine", f"data={wiki}")
+
+
+def test_linking_words_names_in_s_and_tools_in_code(cli, tmp_path):
+    (tmp_path / "a.md").write_text(
+        "A **right of way** is a permit to cross. Ask for the right of way first. Each right of way ends.\n\n"
+        "Herons is a program that plans. Open Herons at six, since Herons prints the plan.\n\n"
+        "Run `tidelint` daily. `tidelint` warns. Trust `tidelint`, fix `tidelint` and update `tidelint`."
+    )
+    assert set(list(mined(cli("recipe=mine", f"data={tmp_path / 'a.md'}")))[:3]) == {
+        "right of way",
+        "Herons",
+        "tidelint",
+    }
+
+
+def test_a_glossary_among_the_documents_is_used(cli, wiki):
+    (wiki / "words.rst").write_text(".. glossary::\n\n   blim\n   cold spot\n      Cold water.\n")
+    (wiki / "ops.md").write_text(
+        "# Ops\n\n- Start: at six\n\n## Terminology\n\n- floe: loose ice\n- lead: open water\n"
+    )
+    rows = mined(outcome := cli("recipe=mine", f"data={wiki}"))
+    listed = {term: (row["meaning"], row["source"]) for term, row in rows.items() if row["status"] == "from a glossary"}
+    assert listed == {
+        "floe": ("loose ice", "ops.md"),
+        "lead": ("open water", "ops.md"),
+        "blim | cold spot": ("Cold water.", "words.rst"),
+    }
+    assert list(rows)[:3] == list(listed) and "blim" not in rows
+    assert "2 meanings came from the glossary in ops.md." in outcome.record["notes"]
+
+
+def test_files_without_prose_are_named(cli, wiki):
+    (wiki / "menu.html").write_text(f"{MENU}<h1>Index</h1><ul><li><a href=a>Lakes</a></ul>")
+    notes = cli("recipe=mine", f"data={wiki}").record["notes"]
+    assert "Files that gave no prose: 1 of 4, such as menu.html." in notes

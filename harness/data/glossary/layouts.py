@@ -16,7 +16,7 @@ from harness.data.tables import Record, Table, column_key
 from harness.errors import UserError, require
 
 _LONGEST_TERM = 8  # words, where nothing but a colon or a dash says that a line is an entry
-NAMES_A_GLOSSARY = re.compile(
+_NAMES_A_GLOSSARY = re.compile(
     r"(?i)glossar|terminology|vocabulary|jargon|\b(?:abbreviations|acronyms|definitions|terms|words)$"
 )
 _NO_TERM = re.compile(r"(?i)(?:an?|the|what|why|how|who|when|where) .*|.*\?")
@@ -45,7 +45,7 @@ def plausible(entries: Sequence[Entry], roles: Roles) -> set[str]:
         for term, times in places.items()
         if times == 1
         and 0 < len(term.split()) <= _LONGEST_TERM
-        and not (roles.is_field(term) or _NO_TERM.fullmatch(term) or NAMES_A_GLOSSARY.search(term))
+        and not (roles.is_field(term) or _NO_TERM.fullmatch(term) or _NAMES_A_GLOSSARY.search(term))
     }
     return terms if 2 * len(terms) > len(places) else set()
 
@@ -92,7 +92,7 @@ class Layouts:
         for heading, section in sections(self.page.blocks):
             term = heading.text
             is_part = repeats[term] > 1 and self.roles.is_field(term)  # as "Example" under each term
-            is_title = at_level[heading.level] == 1 and NAMES_A_GLOSSARY.search(term)
+            is_title = at_level[heading.level] == 1 and _NAMES_A_GLOSSARY.search(term)
             if is_part or is_title or (len(term) == 1 and letters > 1):
                 continue
             if (entry := self._section(heading.line, term, section, taken, whole=True)).meaning:
