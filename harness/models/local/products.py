@@ -1,7 +1,8 @@
-"""Faster matrix products for the linear layers on a CPU. They are used in inference only, and copy no weights.
+"""Faster matrix products for the linear layers on a CPU. They copy no weights.
 
 torch's usual float32 product is slow on some processors, and oneDNN's on others, so each shape tries both once.
-A processor without bfloat16 instructions multiplies such weights several times faster after widening them.
+A processor without bfloat16 instructions multiplies such weights several times faster after widening them,
+and finds a gradient through them a hundred times faster.
 """
 
 from collections.abc import Callable
@@ -23,13 +24,29 @@ _chosen: dict[tuple[object, ...], Product] = {}
 class FastLinear(torch.nn.Linear):  # type: ignore[misc]
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         weight, bias = self.weight, self.bias
-        if torch.is_inference_mode_enabled() and states.dtype == weight.dtype:
-            rows = states.numel() // self.in_features
-            if weight.dtype == torch.float32:
-                return _fastest(states, weight, bias)
-            if weight.dtype == torch.bfloat16 and rows >= _ROWS_WORTH_WIDENING and not has_bfloat16():
-                return _widened(states, weight, bias)
+        if states.dtype == weight.dtype == torch.float32 and torch.is_inference_mode_enabled():
+            return _fastest(states, weight, bias)
+        worth_it = states.requires_grad or states.numel() >= _ROWS_WORTH_WIDENING * self.in_features
+        if states.dtype == weight.dtype == torch.bfloat16 and worth_it and not has_bfloat16():
+            return _Widened.apply(states, weight.detach(), None if bias is None else bias.detach())
         return super().forward(states)
+
+
+class _Widened(torch.autograd.Function):  # type: ignore[misc]
+    """Only the states get a gradient, since neither training nor editing needs one for the network's own weights."""
+
+    @staticmethod
+    def forward(context: Any, states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        context.weight = weight
+        return _widened(states, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        weight, wide = context.weight, gradient.float().reshape(-1, gradient.shape[-1])
+        total, size = wide.new_zeros(len(wide), weight.shape[1]), max(1, _WIDENED_AT_ONCE // weight.shape[1])
+        for own, rows in zip(wide.split(size, 1), weight.split(size), strict=True):
+            total.addmm_(own, rows.float())
+        return total.to(gradient.dtype).view(*gradient.shape[:-1], -1), None, None
 
 
 def speed_up(network: Any) -> None:

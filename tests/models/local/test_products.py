@@ -33,3 +33,13 @@ def test_training_and_editing_get_torchs_own_product_and_its_gradient(layers):
     for layer in layers:
         layer(states).square().sum().backward()
     assert torch.equal(*(layer.weight.grad for layer in layers))
+
+
+def test_widened_weights_pass_on_the_gradient_of_float32(layers, monkeypatch):
+    monkeypatch.setattr(products, "has_bfloat16", lambda: False)
+    plain, fast = layers[0].bfloat16().float(), layers[1].bfloat16()
+    states, above = torch.randn(2, 3, 256).bfloat16().requires_grad_(), torch.randn(2, 3, 5000).bfloat16()
+    output = fast(states)
+    assert "Widened" in output.grad_fn.name()
+    expected = torch.autograd.grad(plain(states.float()), states, above.float())
+    torch.testing.assert_close(torch.autograd.grad(output, states, above), expected)
