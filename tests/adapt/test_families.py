@@ -1,6 +1,7 @@
 """A tiny random network of each family, through scoring, training and editing."""
 
 import io
+import json
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -9,7 +10,7 @@ import pytest
 import torch
 import transformers
 from peft import PeftModel
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from harness.adapt.editing.editor import Editor
 from harness.adapt.lora import training
@@ -142,6 +143,19 @@ def test_a_processor_with_bfloat16_trains_in_it(tmp_path, monkeypatch, dtype, tr
 def test_what_cannot_work_is_refused_without_the_weights(tmp_path, family, name, changes, reason):
     (save_tiny_model(tmp_path, family) / "model.safetensors").unlink()
     assert reason in remedy(name, **changes).obstacle(LocalModel(name=str(tmp_path)))
+
+
+def test_gpt_oss_learns_with_its_experts_packed_as_they_are_published(tmp_path):
+    base = save_tiny_model(tmp_path / "base", "gpt_oss")
+    tensors, config = load_file(base / "model.safetensors"), json.loads((base / "config.json").read_bytes())
+    for name in [name for name, own in tensors.items() if own.ndim == 3]:
+        experts, inputs, outputs = tensors.pop(name).shape
+        tensors[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        tensors[f"{name}_scales"] = torch.full((experts, outputs, inputs // 32), 123, dtype=torch.uint8)
+    save_file(tensors, base / "model.safetensors", {"format": "pt"})
+    (base / "config.json").write_text(json.dumps(config | {"quantization_config": {"quant_method": "mxfp4"}}))
+    model = LocalModel(name=str(base), dtype="float32")
+    assert score(model, adapter=str(trained(job_for(model, tmp_path / "lora")))) > score(model)
 
 
 def test_gpt_oss_is_scored_and_trained_in_its_final_channel(tmp_path):

@@ -27,7 +27,7 @@ def layout_of(network: Any) -> Layout:
     kind = network.config.model_type
     require(not network.config.is_encoder_decoder, f"It edits causal models, and {kind} is an encoder-decoder.")
     require(
-        not getattr(network.config, "quantization_config", None),
+        not architecture.quantisation(network.config),
         "It starts from plain weights, and this checkpoint is quantised.",
     )
     require(

@@ -36,7 +36,7 @@ def target_modules(needed: weights.Weights, settings: Training) -> list[str]:
     if set(chosen) & set(experts):
         require(not settings.dropout, f"PEFT has no dropout for the experts of {name}. Use {key}.dropout=0.")
         require(
-            not getattr(skeleton.config, "quantization_config", None),
+            architecture.quantisation(skeleton.config) in (None, "mxfp4"),
             f"The experts of {name} are quantised, and cannot take an adapter. Use {key}.modules=null, "
             "which adapts the attention alone.",
         )

@@ -19,6 +19,12 @@ def auto_class(config: Any, text_only: bool = False) -> str:
     return "AutoModelForImageTextToText" if sees and not alone else "AutoModelForCausalLM"
 
 
+def quantisation(config: Any) -> str | None:
+    """The method by which the checkpoint itself is quantised, if it is."""
+    stated = getattr(config, "quantization_config", None)
+    return stated and dict(stated).get("quant_method", "unnamed")
+
+
 def language_modules(network: Any) -> dict[str, Any]:
     """The modules by their paths, without the output layer and any encoder of images or sound."""
     config = network.config

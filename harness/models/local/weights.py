@@ -187,14 +187,21 @@ def load(weights: Weights, training: bool = False) -> Any:
     if weights.device.startswith("cuda") or weights.device_map:
         # cuDNN's attention builds a plan for each new shape, and nearly every pass here has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
+    config = pretrained("AutoConfig", weights)
+    quantisation = {} if own_int8 else _quantisation(weights)
+    if architecture.quantisation(config) == "mxfp4" and (training or weights.adapter):
+        from transformers import Mxfp4Config
+
+        # gpt-oss's packed experts take neither a gradient nor an adapter.
+        quantisation = {"quantization_config": Mxfp4Config(dequantize=True)}
     text_only = weights.adapter is not None and _is_for_text_alone(weights.adapter)
     loaded, report = pretrained(
-        architecture.auto_class(pretrained("AutoConfig", weights), text_only),
+        architecture.auto_class(config, text_only),
         weights,
         dtype=getattr(torch, weights.dtype),
         device_map=weights.device_map or weights.device,
         output_loading_info=True,
-        **({} if own_int8 else _quantisation(weights)),
+        **quantisation,
     )
     used = {*architecture.language_modules(loaded).values(), loaded.get_output_embeddings()}
     unused = {path for path, module in loaded.named_modules() if module not in used}
