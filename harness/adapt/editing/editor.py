@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from harness.adapt.editing import statistics
 from harness.adapt.editing.measure import Examiner, Retained
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Fact, Plan
-from harness.adapt.editing.search import Found, search
+from harness.adapt.editing.search import Found, Goal, search
 from harness.adapt.editing.statistics import Moment, Work, WorkFile, memit_keys, rome_keys
 from harness.errors import require
 from harness.models.local import edits, weights
@@ -25,6 +26,8 @@ from harness.runs.cache import Cache
 from harness.serial import digest, seeded, write_json
 
 _PREFIX_TOP_K = 5
+# The tokens of the terms that are searched together. More would be no faster, and their mask grows with the square.
+_TOKENS_ON_CPU, _TOKENS_ON_GPU = 512, 2048
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Editor:
         # δ is measured in the layer's output, as published, unless the MLP's output is normalised before it gets there.
         self._gains = {layer: gain or 1.0 for layer, gain in gains.items()}
         self._normalised = None in gains.values()
+        self.tokens_per_search = _TOKENS_ON_CPU if model.weights.device == "cpu" else _TOKENS_ON_GPU
         self._signature = edits.signature_of(self.network.module)
         identity = [edits.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
         self.moments: dict[int, Moment] = {}
@@ -70,13 +74,10 @@ class Editor:
     def edit(self, facts: Sequence[Fact], on_each: Callable[[], object] = lambda: None) -> Group:
         """Starts from the original weights, and leaves them in place."""
         factors: Factors = {}
-        works = []
-        for count, fact in enumerate(facts, 1):
-            if self._plan.joint:
-                works.append(self._kept("target", [fact], partial(self._target, fact, {})))
-            else:
-                works.append(self._kept("edit", facts[:count], partial(self._next_edit, fact, factors)))
-                factors = joined(factors, works[-1].tensors)
+        works = self._joint_targets(facts, on_each) if self._plan.joint else []
+        for count, fact in enumerate(() if self._plan.joint else facts, 1):
+            works.append(self._kept("edit", facts[:count], partial(self._next_edit, fact, factors)))
+            factors = joined(factors, works[-1].tensors)
             on_each()
         searches = [work.record for work in works]
         if self._plan.joint:
@@ -92,8 +93,22 @@ class Editor:
         edits.write(path, group.factors, self._signature, self._base, [fact.term for fact in group.facts])
 
     def _kept(self, kind: str, facts: Sequence[Fact], make: Callable[[], Work]) -> Work:
-        taught = [(fact.question, fact.subject_end, fact.target) for fact in facts]
-        return self._cached(self._plan.method, self._inputs, make, WorkFile(f"{kind}_{digest(taught)}"))[0]
+        return self._cached(self._plan.method, self._inputs, make, _file(kind, facts))[0]
+
+    def _joint_targets(self, facts: Sequence[Fact], on_each: Callable[[], object]) -> list[Work]:
+        """All start from the original weights, so several are searched at once."""
+        place, works = (self._plan.method, self._inputs), {}
+        for fact in facts:
+            if kept := self._cached.found(*place, _file("target", [fact])):
+                works[fact] = kept[0]
+                on_each()
+        while missing := [fact for fact in facts if fact not in works]:
+            started, targets = monotonic(), self._targets(missing, {})
+            share = (monotonic() - started) / len(targets)
+            for fact, target in zip(missing, targets, strict=False):
+                works[fact], _ = self._cached.keep(*place, _file("target", [fact]), target, monotonic() - share)
+                on_each()
+        return [works[fact] for fact in facts]
 
     def _sample_prefixes(self) -> Work:
         plan, texts = self._plan, []
@@ -104,7 +119,7 @@ class Editor:
         return Work({}, {"texts": [" ".join(text.split()).rstrip(".") + ". " for text in texts]})
 
     def _next_edit(self, fact: Fact, earlier: Factors) -> Work:
-        target = self._target(fact, earlier)
+        [target] = self._targets([fact], earlier)
         if self._plan.method == "memit":
             return Work(self._memit([fact], [target], earlier), target.record)
         [layer] = self._plan.layers
@@ -114,28 +129,40 @@ class Editor:
         change = self.network.change(layer, target.tensors["delta"][:, None] / self._gains[layer], direction)
         return Work(change, target.record | {"guarded": guarded})
 
-    def _target(self, fact: Fact, earlier: Factors) -> Work:
-        lines = self.lines(fact)
+    def _targets(self, facts: Sequence[Fact], earlier: Factors) -> list[Work]:
+        """Those of the first fact, and of as many more as fit into its search."""
+        sizes = accumulate(sum(len(line.ids) for line in self.lines(fact)) for fact in facts)
+        fitting = len(list(takewhile(lambda size: size <= self.tokens_per_search, sizes)))
         with in_force(self.network.module, earlier):
-            bare = {layer: self.network.at_subject(lines[:1], layer) for layer in self._plan.layers}
-            values = [states.value[0] * self._gains[layer] for layer, states in bare.items()]
-            if self._plan.method == "rome":
-                [origin] = values
-            else:
-                origin = torch.stack(values) if self._normalised else bare[self._plan.layers[-1]].block[0]
-            found = self._search(lines, self.network.tokens(fact.subject), origin)
-        record = {"steps": found.steps, "first_loss": found.first_loss, "last_loss": found.last_loss}
-        return Work({"delta": found.delta, "origin": origin}, record)
+            goals = [self._goal(fact) for fact in facts[: fitting or 1]]
+            return [
+                Work(
+                    {"delta": found.delta, "origin": goal.origin},
+                    {"steps": found.steps, "first_loss": found.first_loss, "last_loss": found.last_loss},
+                )
+                for goal, found in zip(goals, self._search(goals), strict=False)
+            ]
 
-    def _search(self, lines: Sequence[Line], probe: list[int], origin: torch.Tensor) -> Found:
+    def _goal(self, fact: Fact) -> Goal:
+        lines, layers = self.lines(fact), self._plan.layers
+        if self._plan.method == "rome":
+            origin = self.network.at_subject(lines[:1], layers[0]).value[0] * self._gains[layers[0]]
+        elif self._normalised:
+            origin = torch.cat([self.network.at_subject(lines[:1], layer).value for layer in layers])
+        else:
+            origin = self.network.at_subject(lines[:1], layers[-1]).block[0]
+        return Goal(lines, self.network.tokens(fact.subject), origin)
+
+    def _search(self, goals: Sequence[Goal]) -> list[Found]:
+        """After running out of memory, it takes one goal at a time, and then computes activations twice."""
         try:
-            return search(self.network, lines, probe, origin, self._plan)
+            return search(self.network, goals, self._plan)
         except RuntimeError as error:
             if self.network.recomputes or not weights.is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback holds on to the failed search's tensors.
-        self.network.recomputes = True
-        return self._search(lines, probe, origin)
+        self.tokens_per_search, self.network.recomputes = 0, len(goals) == 1
+        return self._search(goals[:1])
 
     def _memit(self, facts: Sequence[Fact], targets: Sequence[Work], earlier: Factors) -> Factors:
         """Each layer takes an equal share of what is still missing at the last. An MLP whose output is normalised
@@ -157,6 +184,10 @@ class Editor:
             spread = memit_keys(mixed.T, self.moments[layer].solve, self._plan.preservation)
             added |= self.network.change(layer, share.T / self._gains[layer], spread)
         return added
+
+
+def _file(kind: str, facts: Sequence[Fact]) -> WorkFile:
+    return WorkFile(f"{kind}_{digest([(fact.question, fact.subject_end, fact.target) for fact in facts])}")
 
 
 Saved = dict[Path, Group]

@@ -29,53 +29,75 @@ class Found:
     last_loss: float
 
 
-def search(network: Network, lines: Sequence[Line], probe: list[int], origin: torch.Tensor, plan: Plan) -> Found:
-    """`origin` is h₀ in the plan's last layer, or a row of it for each layer. `probe` is the subject alone."""
-    shifted = shifter(network, lines, probe, plan.layers[-len(torch.atleast_2d(origin)) :])
-    device = network.module.device
-    size = origin.norm(dim=-1, keepdim=True).float().to(device)
-    delta = torch.zeros(origin.shape, device=device, requires_grad=True)
-    optimiser = torch.optim.Adam([delta], lr=plan.learning_rate)
-    losses: list[float] = []
-    while True:
-        surprise, drift = shifted.losses(delta)
-        length = (delta.norm(dim=-1, keepdim=True) / size**2).mean().to(drift.device)
-        loss = surprise + plan.kl_factor * drift + plan.weight_decay * length
-        require(loss.isfinite(), "The search's loss is not a number. Try model.dtype=float32, or a smaller group_size.")
-        losses.append(surprise.item())
-        if loss < plan.stop_loss or len(losses) == plan.steps:
-            return Found(delta.detach().cpu(), len(losses), losses[0], losses[-1])
+@dataclass(frozen=True)
+class Goal:
+    """One term's part in a search."""
+
+    lines: Sequence[Line]
+    probe: list[int]  # the subject alone
+    origin: torch.Tensor  # h₀ in the plan's last layer, or a row of it for each layer
+
+
+def search(network: Network, goals: Sequence[Goal], plan: Plan) -> list[Found]:
+    """Each goal has a δ and a loss of its own, and Adam treats each value apart, so they share only the passes."""
+    origins = torch.stack([torch.atleast_2d(goal.origin) for goal in goals]).float().to(network.module.device)
+    shifted = shifter(network, goals, plan.layers[-origins.shape[1] :])
+    sizes = origins.norm(dim=-1, keepdim=True)
+    deltas = torch.zeros_like(origins, requires_grad=True)
+    optimiser = torch.optim.Adam([deltas], lr=plan.learning_rate)
+    found: dict[int, Found] = {}
+    for step in range(1, plan.steps + 1):
+        surprises, drifts = shifted.losses(deltas)
+        lengths = (deltas.norm(dim=-1, keepdim=True) / sizes**2).mean((1, 2)).to(drifts.device)
+        losses = surprises + plan.kl_factor * drifts + plan.weight_decay * lengths
+        require(
+            losses.isfinite().all(),
+            "The search's loss is not a number. Try model.dtype=float32, or a smaller group_size.",
+        )
+        if step == 1:
+            first = surprises.tolist()
+        for number, goal in enumerate(goals):
+            if number not in found and (losses[number] < plan.stop_loss or step == plan.steps):
+                delta = deltas[number].detach().to("cpu", copy=True).view(goal.origin.shape)
+                found[number] = Found(delta, step, first[number], surprises[number].item())
+        if len(found) == len(goals):
+            break
         optimiser.zero_grad()
-        loss.backward(inputs=[delta])  # so no weight gets a gradient
+        losses.sum().backward(inputs=[deltas])  # so no weight gets a gradient
         optimiser.step()
         with torch.no_grad():
-            delta *= (plan.clamp * size / delta.norm(dim=-1, keepdim=True)).clamp(max=1)
+            deltas *= (plan.clamp * sizes / deltas.norm(dim=-1, keepdim=True)).clamp(max=1)
+    return [found[number] for number in range(len(goals))]
 
 
-def shifter(network: Network, lines: Sequence[Line], probe: list[int], layers: Sequence[int]) -> "Shifted":
+def shifter(network: Network, goals: Sequence[Goal], layers: Sequence[int]) -> "Shifted":
     config = network.module.config
     packs = (
-        max(len(line.ids) for line in lines) <= architecture.plain_length(config)
+        max(len(line.ids) for goal in goals for line in goal.lines) <= architecture.plain_length(config)
         and not getattr(config.get_text_config(), "num_kv_shared_layers", 0)  # these need the layers below to run
         and prefix_tree.supports(network.module)
     )
-    return (Packed if packs else Padded)(network, lines, probe, layers)
+    return (Packed if packs else Padded)(network, goals, layers)
 
 
 class Shifted(ABC):
-    """The lines and the probe, with a δ added to the MLP's output in each of some layers, where an edit will put it."""
+    """The lines and the probes, with a δ added to the MLP's output in some layers, where an edit will put it."""
 
-    def __init__(self, network: Network, lines: Sequence[Line], probe: list[int], layers: Sequence[int]) -> None:
+    def __init__(self, network: Network, goals: Sequence[Goal], layers: Sequence[int]) -> None:
         self._network, self._layers = network, layers
-        # A line's last token is only predicted. The probe ends at its subject.
-        self._rows = [*(line.ids[:-1] for line in lines), probe]
-        self._subjects = [*(line.subject for line in lines), len(probe) - 1]
+        lines = [line for goal in goals for line in goal.lines]
+        # A line's last token is only predicted. A probe ends at its subject.
+        self._rows = [*(line.ids[:-1] for line in lines), *(goal.probe for goal in goals)]
+        self._subjects = [*(line.subject for line in lines), *(len(goal.probe) - 1 for goal in goals)]
+        owners = [*(number for number, goal in enumerate(goals) for _ in goal.lines), *range(len(goals))]
         asked = [(row, p) for row, line in enumerate(lines) for p in range(line.target - 1, len(line.ids) - 1)]
         self._targets = [lines[row].ids[position + 1] for row, position in asked]
-        places = self._lay_out()
-        column = {place: number for number, place in enumerate(places)}
-        self._read = [column[place] for place in [*asked, (len(lines), len(probe) - 1)]]
-        self._at_subject = torch.tensor([[position == self._subjects[row]] for row, position in places])
+        self._targets_of_each = [sum(len(line.ids) - line.target for line in goal.lines) for goal in goals]
+        column = {place: number for number, place in enumerate(self._lay_out())}
+        subjects = [column[place] for place in enumerate(self._subjects)]
+        self._read = [*(column[place] for place in asked), *subjects[len(lines) :]]
+        self._at_subject = torch.zeros(len(column), len(goals))  # which goal's δ each token gets, if any
+        self._at_subject[subjects, owners] = 1
         self._unshifted: torch.Tensor | None = None
 
     @abstractmethod
@@ -86,11 +108,14 @@ class Shifted(ABC):
     def _run(self) -> Any:
         """The network's output."""
 
-    def losses(self, delta: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The targets' mean loss, and KL(p_δ ‖ p₀) at the probe. The first call, with δ = 0, gives p₀."""
+    def losses(self, deltas: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each goal: its targets' mean loss, and KL(p_δ ‖ p₀) at its probe. The first call, with δ = 0, gives p₀.
+
+        `deltas` is goals × layers × width.
+        """
         network = self._network
         with ExitStack() as stack:
-            for layer, own in zip(self._layers, torch.atleast_2d(delta), strict=True):
+            for layer, own in zip(self._layers, deltas.unbind(1), strict=True):
                 shift = partial(self._shift, own / (network.gain(layer) or 1))
                 stack.enter_context(network.projection(layer).register_forward_hook(shift))
             for block in network.blocks[self._layers[-1] + 1 :] if network.recomputes else ():
@@ -98,14 +123,15 @@ class Shifted(ABC):
             # The network's own last steps run, since some scale or cap the logits. Only the wanted rows enter them.
             stack.enter_context(network.module.get_output_embeddings().register_forward_pre_hook(self._select))
             logprobs = self._run().logits[0].float().log_softmax(-1)
-        probed = logprobs[-1]
+        probed = logprobs[len(self._targets) :]
         if self._unshifted is None:
             self._unshifted = probed.detach().clone()
-        surprise = -logprobs[range(len(self._targets)), self._targets].mean()
-        return surprise, (probed.exp() * (probed - self._unshifted)).sum()
+        surprises = -logprobs[range(len(self._targets)), self._targets]
+        means = torch.stack([own.mean() for own in surprises.split(self._targets_of_each)])
+        return means, (probed.exp() * (probed - self._unshifted)).sum(-1)
 
-    def _shift(self, delta: torch.Tensor, _: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
-        return output + (self._at_subject.to(output.device) * delta.to(output)).view_as(output)
+    def _shift(self, deltas: torch.Tensor, _: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
+        return output + (self._at_subject.to(deltas) @ deltas).to(output).view_as(output)
 
     def _select(self, _: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
         return inputs[0].flatten(0, 1)[None, self._read]

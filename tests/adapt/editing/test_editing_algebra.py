@@ -13,7 +13,7 @@ from harness.adapt.editing import editor as editor_module
 from harness.adapt.editing.editor import Editor
 from harness.adapt.editing.network import Line, Network
 from harness.adapt.editing.plan import Plan, facts_of
-from harness.adapt.editing.search import Packed, shifter
+from harness.adapt.editing.search import Goal, Packed, shifter
 from harness.adapt.editing.statistics import Moment, memit_keys, rome_keys
 from harness.errors import UserError
 from harness.models.local import weights
@@ -69,9 +69,9 @@ def searches(monkeypatch):
     """h₀ and δ of each search, as they are made."""
     made, search = [], editor_module.search
 
-    def watched(network, lines, probe, origin, plan):
-        found = search(network, lines, probe, origin, plan)
-        made.append((origin, found.delta))
+    def watched(network, goals, plan):
+        found = search(network, goals, plan)
+        made.extend((goal.origin, own.delta) for goal, own in zip(goals, found, strict=True))
         return found
 
     monkeypatch.setattr(editor_module, "search", watched)
@@ -231,13 +231,36 @@ def test_the_short_pass_gives_the_losses_and_gradient_of_a_plain_one(tiny, archi
     moved, unmoved = (plain(probe, -1, each)[-1] for each in (delta, 0))
     expected = torch.stack(surprises).mean(), (moved.exp() * (moved - unmoved)).sum()
 
-    shifted = shifter(network, lines, probe, [1])
+    shifted = shifter(network, [Goal(lines, probe, delta)], [1])
     assert isinstance(shifted, Packed) == (architecture != "bloom" and (architecture != "olmo3" or opens_with_subject))
-    shifted.losses(torch.zeros(32))
-    found = shifted.losses(delta)
+    shifted.losses(torch.zeros(1, 1, 32))
+    found = tuple(own[0] for own in shifted.losses(delta[None, None]))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
     gradients = (torch.autograd.grad(sum(losses), delta) for losses in (found, expected))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "olmo3"])
+def test_terms_that_are_searched_together_get_what_each_gets_alone(tiny, monkeypatch, architecture):
+    plan, sizes, search = replace(MEMIT, joint=True, preservation=50), [], editor_module.search
+    usual = Editor(tiny(architecture), plan, CORPUS).edit(FACTS).searches
+    plan = replace(plan, stop_loss=sorted(own["first_loss"] for own in usual)[0] + 0.01)  # one term stops at once
+
+    def edited(most):
+        def cramped(network, goals, plan):
+            if len(goals) > most:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+            sizes.append(len(goals))
+            return search(network, goals, plan)
+
+        monkeypatch.setattr(editor_module, "search", cramped)
+        return Editor(tiny(architecture), plan, CORPUS, Cache(resume=False)).edit(FACTS)
+
+    together, alone = edited(3), edited(1)
+    assert sizes == [3, 1, 1, 1]
+    steps = [[own["steps"] for own in group.searches] for group in (together, alone)]
+    assert steps[0] == steps[1] and len(set(steps[0])) > 1
+    torch.testing.assert_close(together.factors, alone.factors, atol=1e-2, rtol=1e-2)
 
 
 def test_the_search_keeps_to_its_clamp_and_stops_early(tiny, searches):
