@@ -16,7 +16,7 @@ uses_per_sense: 2  # sentences shown as a right use, each with a wrong use besid
 rank: 8
 alpha: 16
 dropout: 0.0
-modules: all-linear  # or null, for the attention projections of the architecture; or names, as [q_proj,v_proj]
+modules: all-linear  # with the experts of a mixture; or null, for the attention projections of the architecture; or names, as [q_proj,v_proj]
 
 # Training
 epochs: 3  # passes over the rows, so a larger glossary trains for longer
