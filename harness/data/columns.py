@@ -69,6 +69,7 @@ class Columns:
         if name is not None:
             return self.named(name, f"{self.setting}.{role}")
         taken = {column_key(str(name)) for names in self.mapped.values() for name in _listed(names)}
+        taken |= self._empty_beside_a_filled_one(role) if role == "answer" else set()
         for names in NAMES[role]:
             if found := [column for column in self._matching(names) if column_key(column) not in taken]:
                 advice = f"Say which with {self.setting}.{role}=NAME." if self.setting else "Rename one."
@@ -87,6 +88,15 @@ class Columns:
 
     def listing(self) -> str:
         return f"It has: {', '.join(column[:40] for column in self.table.columns[:40])}."
+
+    def _empty_beside_a_filled_one(self, role: str) -> set[str]:
+        """AGIEval has both `answer` and `label`, and fills only one of them."""
+        fitting = self._matching([name for names in NAMES[role] for name in names])
+        empty = [name for name in fitting if all(row.fields.get(name) in (None, "") for row in self.table.records)]
+        if len(empty) == len(fitting):
+            return set()
+        self.table.notes += [f"{self.table.name}: '{name}' is empty in every row, and was left out." for name in empty]
+        return set(map(column_key, empty))
 
     def _inside(self, role: str, names: Collection[str]) -> str | None:
         found = nested.paths_to(self.table.records[0].fields, names)

@@ -38,6 +38,7 @@ def test_gold_as_letter_index_or_text(cli, table, cells):
     "fields",
     [
         {"choices": ["x", "y"], "answer": "B"},
+        {"choices": ["(A)x", "(B)y"], "answer": None, "label": "B"},
         {"options": "['x' 'y']", "answer": "y"},
         {"choices": ["A) x", "B) y"], "answer": "B) y"},
         {"choices": {"A": "x", "B": "y"}, "label": "b"},
