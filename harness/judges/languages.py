@@ -10,7 +10,7 @@ from harness.judges.cues import MARKERS, REACH
 
 # "The right answer is", "I choose" and "I think it is". No word here denies in another of these languages.
 _AFFIRMING = frozenset(
-    """antwort die der das ist lautet richtig richtige korrekt korrekte lösung option ich wähle denke glaube es also
+    """ans antwort die der das ist lautet richtig richtige korrekt korrekte lösung option ich wähle denke glaube es also
     daher somit meine stimmt antwoord het de is juist juiste goede optie ik kies denk dus réponse la le l est c bonne
     correcte correct je j choisis pense que donc ma choix respuesta el correcta correcto opción elijo creo mi por lo
     tanto risposta è corretta giusta opzione scelgo quindi resposta a o é correta certa opção alternativa letra está

@@ -213,7 +213,8 @@ PICKS = [
     "Die richtige Antwort ist B.", "Nach langem Überlegen lautet die Antwort: B", "B, weil es nicht grau ist.",
     "A ist zu nass und C nicht bunt.\n\nAntwort: B", "Je choisis B.", "La respuesta correcta es la B.", "Cevap: B",
     "B) Rainbow", "Правильный ответ: B", "正解はBです。", "정답은 B입니다.", "सही उत्तर B है।", "Đáp án đúng là B.",
-    "答案是B，因为光被折射了。", "A不对，C也不对，只有选项B是对的。", "B, undoubtedly.", "Looks like a rainbow.",
+    "答案是B，因为光被折射了。", "A不对，C也不对，只有选项B是对的。", "B, undoubtedly.", "Ans: B",
+    "Looks like a rainbow.",
     "B. Das Licht wird in den Tropfen gebrochen.", "Rainbow erscheint farbig.",
 ]  # fmt: skip
 
