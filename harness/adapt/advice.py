@@ -160,7 +160,8 @@ def _gap(compared: RemedyComparison) -> list[str]:
     more = why_unclear(gap) if gap else []
     if gap and gap.lacks_rows:
         return [f"Missing rows prevent a verdict on the meanings. On the other rows {scores}.", *more]
-    return [f"There are too few items to tell whether the meanings raise the accuracy: {scores}.", *second, *more]
+    unclear = "There are too few items to tell whether the meanings raise the accuracy."
+    return [unclear, f"On these items {scores}.", *second, *more]
 
 
 def _points(compared: RemedyComparison, name: str) -> str:

@@ -148,9 +148,9 @@ def _plots(compared: RemedyComparison) -> list[GainPlot]:
     labelled = [(compared.label(variant), variant) for variant in compared.variants]
     gains = [Gain(label, **asdict(gain)) for label, variant in labelled if (gain := compared.gain(variant.name))]
     shares = [
-        Gain(label, **asdict(share), text=_share_cell(share))
+        Gain(label, **asdict(share))
         for label, variant in labelled
-        if (share := compared.share(variant))
+        if (share := compared.share(variant)) and share.low is not None  # a dot without a bar would look exact
     ]
     plots = {"Gain over BASE, in points": gains, "Share of the gap from BASE to GOLD that is closed, in %": shares}
     return [GainPlot(title, lines) for title, lines in plots.items() if lines]

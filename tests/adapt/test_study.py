@@ -5,6 +5,7 @@ import pytest
 
 from harness.adapt.remedy import Outcome, Remedy, Treatment
 from harness.errors import UserError
+from harness.records import Reply, Status
 from tests.browser import opened
 from tests.knowing import knowing, sample_rows
 from tests.scripted import Script
@@ -162,3 +163,23 @@ def test_a_tie_goes_to_the_cheaper_and_a_model_for_each_term_is_never_recommende
     assert all(phrase in finding for phrase in phrases), finding
     assert "Tutor gains +100.0" in finding and "no remedy that can be deployed" in finding
     assert done.metrics["recommended/gain"] == pytest.approx(0.48, abs=0.06)
+
+
+@dataclass
+class Flaky(Remedy):
+    """Swaps in a model that knows every term, and fails on half of the questions."""
+
+    name = "Flaky"
+
+    def adapt(self, lesson):
+        right = script(TERMS).answer
+        failure = Reply(status=Status.ERROR, error="down")
+        model = Script(lambda request: failure if len(request.messages[-1]["content"]) % 2 else right(request))
+        return Outcome(treatments=[Treatment(model={"name": model.name})], seconds=1)
+
+
+def test_missing_rows_prevent_a_verdict_on_a_remedy(cli):
+    command = ["recipe=rag", f"+flaky._target_={__name__}.Flaky", "recipe.remedies=[flaky]", "task.subtasks=[coma]"]
+    done = cli(*command, *SAMPLE, *NO_FORGETTING, *script(TERMS[:30]).arguments(), status=1)
+    finding = done.record["extras"]["finding"]
+    assert finding[0] == "Missing rows prevent a verdict on Flaky." and "clearly help" not in " ".join(finding)
