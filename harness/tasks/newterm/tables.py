@@ -10,6 +10,7 @@ from harness.report import Table, TaskTable, percent
 from harness.tasks.items import group_by
 
 _SUBTASKS = ("coma", "cost", "csj")
+_PAPER_COLUMNS = ("COMA", "COST", "CSJ", "mean", "Gold")  # newterm.csv has just these for each edition
 _TYPES = {"new_words": "new word", "new_phrases": "new phrase", "new_senses": "old word"}
 _MOST_MODELS = 20  # in the table of overlaps, which has a column for each
 
@@ -44,19 +45,21 @@ def _by_subtask(entries: Sequence[Entry]) -> TaskTable:
         for edition in editions
         for name in dict.fromkeys(name for line in lines for name in figures[line, edition])
     ]
+    shown.sort(key=lambda column: column[1] not in _PAPER_COLUMNS)
     rows = []
     for line in lines:
         values = (figures[line, edition].get(name) for edition, name in shown)
         cells_of_line = ("" if value is None else f"{value * 100:.2f}" for value in values)
         rows.append([f"{line} (incomplete)" if line in unfinished else line, *cells_of_line])
     columns = [(Path(edition).name, name) for edition, name in shown]
-    header = [f"{edition} {name}" if name == "COMA" else name for edition, name in columns]
+    header = [name if name in _PAPER_COLUMNS[1:] else f"{edition} {name}" for edition, name in columns]
+    csv_header = ["model", *(f"{edition} {name}" for edition, name in columns if name in _PAPER_COLUMNS)]
     note = (
         "Gold is with the term's meaning given. A mean needs all three tasks. CSJ is plain accuracy, as in the paper."
     )
     table = Table("In the NewTerm paper's layout, accuracy in %", ["model", *header], rows, note)
     several = len({(entry.run.axes.get("model"), entry.run.axes.get("year")) for entry in entries}) > 1
-    return TaskTable("newterm", table, printed=several, csv_header=["model", *map(" ".join, columns)])
+    return TaskTable("newterm", table, printed=several, csv_header=csv_header)
 
 
 def _columns(base: dict[str, float], gold: dict[str, float]) -> dict[str, float | None]:

@@ -52,10 +52,9 @@ def test_on_a_phone_long_names_fit_and_the_grid_comes_before_the_notes(cli):
         with page.expect_download() as download:
             page.get_by_role("link", name="newterm.tex").click()
         assert download.value.path().read_bytes() == (sweep.folder / "newterm.tex").read_bytes()
-    with (sweep.folder / "newterm.csv").open(encoding="utf-8") as file:
-        assert [(line["sample COMA"], line["sample Gold COMA"]) for line in csv.DictReader(file)] == [
-            ("0.00", "100.00")
-        ] * 2
+        paper = page.locator("section", has_text="As in the paper").locator("table").first
+        expect(paper.locator("th").last).to_have_text("sample Gold COMA")
+        expect(paper.locator("td").last).to_have_text("100.00")
 
 
 def test_a_warning_stands_above_the_finding_and_the_page_can_be_dark(cli, tmp_path):
