@@ -1,6 +1,7 @@
 """A team's documents as paragraphs of prose, with what their markup sets apart. Navigation and code are left out."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -68,7 +69,7 @@ def _paragraphs(block: Block, source: str, is_heading: bool) -> Iterator[Paragra
     if block.kind != "paragraph":
         return
     parts = (f"{CODE}{span.text}{CODE}" if "code" in span.marks else span.text for span in block.spans)
-    text = " ".join(_ADDRESS.sub(" ", "".join(parts).replace(2 * CODE, "")).split())
+    text = " ".join(_ADDRESS.sub(" ", _composed("".join(parts)).replace(2 * CODE, "")).split())
     linked = _marked(block.spans, {"link"})
     is_prose = is_heading or sum(map(len, linked)) < _MOSTLY * len(text_of(block.spans))
     if is_prose and any(map(str.isalnum, text)):
@@ -77,4 +78,9 @@ def _paragraphs(block: Block, source: str, is_heading: bool) -> Iterator[Paragra
 
 def _marked(spans: Sequence[Span], marks: set[str]) -> tuple[str, ...]:
     runs = groupby(spans, lambda span: not marks.isdisjoint(span.marks))
-    return tuple(text_of(run) for is_marked, run in runs if is_marked)
+    return tuple(_composed(text_of(run)) for is_marked, run in runs if is_marked)
+
+
+def _composed(text: str) -> str:
+    """A separate accent or a soft hyphen would split its word."""
+    return unicodedata.normalize("NFC", text).replace("\u00ad", "")

@@ -158,3 +158,10 @@ def test_files_without_prose_are_named(cli, wiki):
     (wiki / "menu.html").write_text(f"{MENU}<h1>Index</h1><ul><li><a href=a>Lakes</a></ul>")
     notes = cli("recipe=mine", f"data={wiki}").record["notes"]
     assert "Files that gave no prose: 1 of 4, such as menu.html." in notes
+
+
+def test_an_accent_or_a_soft_hyphen_does_not_split_a_word(cli, tmp_path):
+    (tmp_path / "a.txt").write_text(
+        "Hire a n\u00e9vier. Ask the ne\u0301vier, or a n\u00e9\u00advier.", encoding="utf-8"
+    )
+    assert mined(cli("recipe=mine", f"data={tmp_path / 'a.txt'}"))["névier"]["uses"] == "3"
