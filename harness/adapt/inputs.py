@@ -31,10 +31,10 @@ def remedy_input(ctx: Context) -> RemedyInput:
     if ctx.settings.glossary:
         glossary = _from_file(ctx, ctx.settings.glossary)
     else:
-        require(named, NEEDS_TERMS)
         glossary = list(ctx.parts.task.glossary() or ())
+        require(named or glossary, NEEDS_TERMS)
         # A benchmark's glossary is taken as it is, since its items may hold terms that were later deleted or changed.
-        if not (glossary and "subtasks" in ctx.settings.task):
+        if named and not (glossary and "subtasks" in ctx.settings.task):
             listed = {(sense.term, sense.meaning) for sense in glossary}
             glossary += [Sense(*sense) for sense in dict.fromkeys(about) if sense not in listed]
     asked = set().union(*map(term_finder(items, glossary), items))

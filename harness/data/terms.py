@@ -1,19 +1,16 @@
-"""Finding terms in a text, in any script, and adding their meanings to a request.
+"""Finding terms in a text, in any script.
 
-This file imports nothing of the harness, because it is also what gets deployed, as lookup.py.
-It needs: pip install jinja2 pystemmer regex
+This file imports nothing of the harness, because it is deployed with lookup.py.
 """
 
-import json
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import regex
 import Stemmer
-from jinja2.sandbox import SandboxedEnvironment
 
 Entry = tuple[str, str]  # a term and one of its meanings
 
@@ -100,17 +97,27 @@ _REST_OF_A_WORD = regex.compile(
 )
 
 
+class Use(NamedTuple):
+    term: str
+    text: str  # the form that the text has
+    lowered: bool  # a name in capitals, such as NMU, is typed in another case
+
+
 class Lookup:
     """Finds all of a glossary's terms in a request: whatever `find_term` would, and other spellings too.
 
     A pattern is slow to compile, so it is made only for a name whose words' stems are all in the text.
     """
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry], any_case: bool = False) -> None:
+        """With `any_case`, a short name in capitals also matches in lower case."""
         self._entries: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._entries[entry[0]].append(entry)
         names = [(term, name, _fixed_words(name)) for term in self._entries for name in _names(term)]
+        self._lowered = {(term, name.lower()) for term, name, _ in names if any_case and _is_acronym(name)}
+        self._lowered -= {(term, name) for term, name, _ in names}
+        names += [(term, name, [name]) for term, name in sorted(self._lowered)]
         uses = Counter(word for *_, words in names for word in words)
         self._by_rarest_word: dict[str, list[tuple[str, str, list[str]]]] = defaultdict(list)
         for term, name, words in names:
@@ -122,25 +129,35 @@ class Lookup:
         self._stem_lengths = sorted(set(map(len, self._by_stem)))
 
     def find(self, text: str) -> list[Entry]:
-        """Every sense of each term in the text, in the text's order. A term inside a longer one does not count."""
-        text = _respelt(text)
-        readings = dict.fromkeys([text, _INSIDE_A_WORD.sub("", text)])
-        found = [term for reading in readings for term in self._terms(reading)]
-        return [entry for term in dict.fromkeys(found) for entry in self._entries[term]]
+        """Every sense of each term in the text, in the text's order."""
+        return [entry for term in dict.fromkeys(use.term for use in self.uses(text)) for entry in self.senses(term)]
 
-    def _terms(self, text: str) -> Iterator[str]:
-        unaccented, spans = text.translate(_UNACCENTED), []
-        starts = self._word_starts(unaccented.lower())
+    def senses(self, term: str) -> list[Entry]:
+        return self._entries[term]
+
+    def uses(self, text: str) -> list[Use]:
+        """The uses of terms, in the text's order. A term inside a longer one does not count."""
+        text = _respelt(text)
+        found = list(self._uses(text))
+        if (joined := _INSIDE_A_WORD.sub("", text)) != text:
+            seen = {use.term for use in found}
+            found += [use for use in self._uses(joined) if use.term not in seen]
+        return found
+
+    def _uses(self, text: str) -> Iterator[Use]:
+        unaccented = text.translate(_UNACCENTED)
+        starts, spans = self._word_starts(unaccented.lower()), {}
         for term, name, words in (named for word in starts for named in self._by_rarest_word.get(word, ())):
             if all(word in starts for word in words):
                 match = _loose_pattern(name).match
-                uses = (match(text, start) or match(unaccented, start) for start in starts[words[0]])
-                spans += [(use.start(), use.end(), term) for use in uses if use]
+                for use in filter(None, (match(text, start) or match(unaccented, start) for start in starts[words[0]])):
+                    lowered = (term, name) in self._lowered and not use[0].startswith(name.upper())
+                    spans[use.start(), use.end(), term] = Use(term, use[0], lowered)
         kept = (0, 0)
         for start, end, term in sorted(spans, key=lambda span: (span[0], -span[1])):
             if end > kept[1] or (start, end) == kept:
                 kept = start, end
-                yield term
+                yield spans[start, end, term]
 
     def _word_starts(self, text: str) -> dict[str, Sequence[int]]:
         """Where a form of each of the glossary's words may start. A placeholder, "", may start anywhere."""
@@ -153,28 +170,6 @@ class Lookup:
         return {"": range(len(text)), **starts}
 
 
-def with_meanings(messages: Sequence[Mapping[str, str]], at: str = "system") -> list[dict[str, str]]:
-    """The chat, with the meanings of the terms in its last message. `at` is system or question."""
-    lookup, template = _deployed(Path(__file__).parent)
-    chat = list(map(dict, messages))
-    render = SandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(template).render
-    told = " ".join(render(term=term, meaning=meaning).strip() for term, meaning in lookup.find(chat[-1]["content"]))
-    if told and at == "question":
-        chat[-1]["content"] = f"{told}\n\n{chat[-1]['content']}"
-    elif told and chat[0]["role"] == "system":
-        chat[0]["content"] = f"{told} {chat[0]['content']}"
-    elif told:
-        chat.insert(0, {"role": "system", "content": told})
-    return chat
-
-
-@cache
-def _deployed(folder: Path) -> tuple[Lookup, str]:
-    glossary, template = ((folder / name).read_text("utf-8-sig") for name in ("glossary.jsonl", "meaning.jinja"))
-    rows = (json.loads(line) for line in glossary.split("\n") if line.strip())
-    return Lookup((row["term"], row["meaning"]) for row in rows), template
-
-
 def find_term(term: str, sentence: str) -> tuple[int, int] | None:
     """The span of the term's first use as it is written, or else of its first inflected use.
 
@@ -184,6 +179,12 @@ def find_term(term: str, sentence: str) -> tuple[int, int] | None:
         if (pattern := _pattern(term, inflected)) and (found := pattern.search(sentence)):
             return found.span()
     return None
+
+
+def first_use(term: str, text: str) -> tuple[int, int] | None:
+    """The span of the first name or form of the term in the text."""
+    uses = (_loose_pattern(name).search(text) for name, _ in _openings(term))
+    return min((use.span() for use in uses if use), key=lambda span: (span[0], -span[1]), default=None)
 
 
 def mentions(term: str, text: str) -> bool:
@@ -265,7 +266,7 @@ def _bounded(spelling: str, inflected: bool, loose: bool = False) -> str:
 
 
 def _word(word: str, inflected: bool, loose: bool, in_phrase: bool) -> str:
-    if not in_phrase and word.isupper() and len(word) <= _LONGEST_ACRONYM:  # IT is not "it"
+    if not in_phrase and _is_acronym(word):  # IT is not "it"
         return f"(?-i:{_literal(word.translate(_UNACCENTED) if loose else word)}{'(?:s|ed|ing)?' * inflected})"
     forms, lower = [_literal(word)], word.lower()
     if inflected:
@@ -277,6 +278,10 @@ def _word(word: str, inflected: bool, loose: bool, in_phrase: bool) -> str:
                 if found := ending.search(base):
                     forms.append(f"{_literal(base[: found.start()])}(?:{others})")
     return f"(?:{'|'.join(dict.fromkeys(forms))})"
+
+
+def _is_acronym(name: str) -> bool:
+    return name.isupper() and len(name) <= _LONGEST_ACRONYM and not _BETWEEN_WORDS.search(name)
 
 
 def _literal(text: str) -> str:

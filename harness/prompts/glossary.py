@@ -1,4 +1,4 @@
-"""The prompts that give meanings from a glossary: of the terms that a request holds, or of all of them."""
+"""The prompts that give meanings from a glossary: those that a request needs, or all of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +6,10 @@ from functools import cached_property
 
 from harness import paths
 from harness.data.glossary import read_glossary
-from harness.data.terms import Entry, Lookup
+from harness.data.lookup import Chooser, Meaning
+from harness.data.terms import Entry
 from harness.prompts.templated import TemplatedPrompt
-from harness.records import Episode, Item, Message, Reply, Request
-from harness.templating import render
+from harness.records import CHAT, Episode, Item, Message, Reply, Request
 
 CUT = "meanings_cut"
 
@@ -18,15 +18,18 @@ CUT = "meanings_cut"
 class GlossaryPrompt(TemplatedPrompt):
     glossary: str  # the file
     whole: bool = False
+    unsure_wording: str | None = None
+    language: str | None = None
+    max_tokens: int | None = None
     room: Callable[[Sequence[Message]], int | None]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._given: dict[str, list[Entry]] = {}  # by item id
-        self._sentences: dict[tuple[str, Entry], str] = {}
+        self._given: dict[str, list[Meaning]] = {}  # by item id
+        self._choosers: dict[str, Chooser] = {}  # by the kind of item, which decides the wording
 
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
-        """The meanings that were looked up last are left out until the rest fit the model's window."""
+        """The least needed meanings are left out until the rest fit the model's window."""
         given = self._given[item.id] = self.found(item)
         request = super().request(item)
         while given and not self.whole and (self.room(request.messages) or 0) < 0:
@@ -41,23 +44,28 @@ class GlossaryPrompt(TemplatedPrompt):
         given = self._given[item.id]
         cut = len(given) < len(self.found(item))
         episode = super().episode(item, request, replace(reply, flags=(*reply.flags, CUT)) if cut else reply)
-        return replace(episode, details={**episode.details, "explained": list(dict.fromkeys(t for t, _ in given))})
+        return replace(episode, details={**episode.details, "explained": list(dict.fromkeys(m.term for m in given))})
 
-    def found(self, item: Item) -> list[Entry]:
+    def found(self, item: Item) -> list[Meaning]:
         """Goes by the text that the model is sent, and never by the item's own term."""
-        return self._entries if self.whole else self._lookup.find(self._question(item)["content"])
+        if self.whole:
+            return [Meaning(*entry, sure=True) for entry in self._entries]
+        return self._chooser(item).choose([*item.fields.get(CHAT, ()), self._question(item)])
 
     def _meaning(self, item: Item) -> str:
-        source = self.wording[item.kind]["meaning"]
-        for term, meaning in self._given[item.id]:
-            if (key := (source, (term, meaning))) not in self._sentences:
-                self._sentences[key] = render(source, term=term, meaning=meaning)
-        return " ".join(self._sentences[source, entry] for entry in self._given[item.id])
+        return " ".join(map(self._chooser(item).sentence, self._given[item.id]))
+
+    def _chooser(self, item: Item) -> Chooser:
+        if item.kind not in self._choosers:
+            self._choosers[item.kind] = Chooser(
+                entries=self._entries,
+                wording=self.wording[item.kind]["meaning"],
+                unsure_wording=self.unsure_wording,
+                language=self.language,
+                max_tokens=self.max_tokens,
+            )
+        return self._choosers[item.kind]
 
     @cached_property
     def _entries(self) -> list[Entry]:
         return [(sense.term, sense.meaning) for sense in read_glossary(paths.user_path(self.glossary))]
-
-    @cached_property
-    def _lookup(self) -> Lookup:
-        return Lookup(self._entries)

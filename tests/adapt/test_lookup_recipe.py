@@ -23,7 +23,7 @@ def lines_of(done):
     return {cell.record["axes"]["remedy"]: cell for cell in done.cells}
 
 
-@pytest.mark.parametrize("settings", [["prompt.meaning_at=system"], ["prompt=FEW_SHOT", "prompt.meaning_at=question"]])
+@pytest.mark.parametrize("settings", [["prompt.meaning_at=system"], ["prompt.meaning_at=question"]])
 def test_it_closes_the_gap_and_its_deployed_code_sends_the_same_messages(cli, settings):
     reply = knowing([], ROWS)
     with Loopback(lambda call: reply(call.prompt)) as server:

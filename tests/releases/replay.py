@@ -29,6 +29,8 @@ def with_defaults_of(release, name, arguments):
         arguments = ["rag.top=5", "rag.layout=list", *arguments]
     if release in ("3c400d2", "b540c9f") and name == "glossary":
         arguments = [*arguments, "controls=[PLACEBO]"]
+    if release == "b540c9f" and name in ("lookup", "remedies", "glossary"):
+        arguments = [*arguments, "lookup.unsure_wording=null", "lookup.max_tokens=null"]
     if "build=hosted" in arguments and "build.joined=true" not in arguments:
         arguments = [*arguments, "wording@build.prompts=build"]
     elif "build.joined=true" in arguments:
