@@ -20,7 +20,7 @@ year: 2023  # NewTerm edition: 2022, 2023, 2024 or multilingual
 limit: null  # a seeded subset of this many items per task; a larger limit includes a smaller one
 seed: 0  # of subsets, shuffles, placebos and sampling
 epochs: 1  # draws of each item; more than 1 adds the majority vote and pass@k, and needs a model.temperature above 0
-glossary: null  # for the remedies: a table of terms and meanings; null: the benchmark's own
+glossary: null  # for the remedies, task=usage and a gate: a table of terms and meanings; null: the benchmark's own
 held_back: 100  # a remedy that changes weights is also tried on up to this many untaught terms; 0: on none
 controls: [PLACEBO]  # what a study asks beside BASE and GOLD: PLACEBO gives a wrong meaning, and MASKED hides the term
 claim: auto  # what a difference is about: these_terms, or similar_terms too; auto: these_terms for your own data
@@ -37,6 +37,8 @@ gate:  # for CI: the command exits with status 3 unless the 95% interval shows t
   at_most: null  # the highest acceptable value of a metric for which lower is better
   max_drop: null  # in a comparison, how far a run may fall below the first, as 0.05 for 5 points
   metric: null  # null: the headline score; or any metric, such as coma/accuracy or rag/gap_closed
+  rules: []  # further rules that must hold too, as in [{metric: bluff_rate, at_most: 0.2}]
+  terms: []  # terms on which every answer must be right
   unsure: fail  # pass lets "cannot tell" through. An incomplete run never passes
 shards: 1  # split each run into this many cells, and merge them afterwards
 shard: null  # set for each of those cells

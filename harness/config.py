@@ -24,6 +24,17 @@ class Gate:
     max_drop: Annotated[float, Ge(0)] | None = None
     metric: str | None = None
     unsure: Literal["fail", "pass"] = "fail"
+    rules: list[dict[str, Any]] = field(default_factory=list)  # each has a metric and limits of its own
+    terms: list[str] = field(default_factory=list)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.limits or self.rules or self.terms)
+
+    @property
+    def each_rule(self) -> list["Gate"]:
+        """This gate's own metric and limits, and then those of its further rules."""
+        return [self, *(Gate(**rule) for rule in self.rules)]
 
     @property
     def limits(self) -> dict[str, float]:

@@ -112,10 +112,11 @@ class Prompt(ABC):
 class Judge(ABC):
     forms: ClassVar[frozenset[Form]]
     max_failure_share: float = 0.05  # more judge failures than this make the run incomplete
+    reads_cut_off: ClassVar[bool] = False  # True if the opening of a long reply is enough to judge it
 
     @abstractmethod
     async def judge(self, item: Item, episode: Episode) -> Verdict:
-        """Called only for a whole reply: errors, refusals and cut-off replies never reach a judge."""
+        """Errors and refusals never reach a judge, and nor do cut-off replies unless it `reads_cut_off`."""
 
     def select(self, dataset: Dataset) -> Dataset:
         """The items that this judge can judge."""
@@ -165,6 +166,10 @@ class Task(ABC):
 
     def glossary(self) -> list[Sense] | None:
         """The task's own list of terms, if it has one. By default a remedy learns the items' `term` and `meaning`."""
+        return None
+
+    def changed_glossary(self) -> list[Sense] | None:
+        """The glossary that the items were written from, if its file has changed since."""
         return None
 
     async def play(self, item: Item, prompt: Prompt, model: Model) -> Episode:

@@ -215,6 +215,7 @@ class Measure:
     name: str
     bounds: tuple[float, float] | None = (0.0, 1.0)  # None for a quantity that is not a rate
     balances: str = ""  # if set: that measure, with true and false items weighted equally
+    lower_is_better: bool = False
 
     def of(self, row: Row) -> float | None:
         if self.name == "score":
@@ -300,6 +301,7 @@ class Run:
     best_rules = _Extra[Mapping[str, str]]("best_rules", dict)  # by part: the best rule that needs no model
     vocabulary = _Extra[Mapping[str, str]]("vocabulary", dict)  # a name in the report → what it stands for
     # The command sets these.
+    drift = _Extra[Sequence[str]]("drift", tuple)  # how a gate should take a changed glossary, and what changed
     row_count = _Extra[int]("rows", int)  # in samples.jsonl, so that a file that has lost some is noticed
     swept = _Extra[Sequence[str]]("swept", list)  # the keys that a sweep varies
     cell = _Extra[Mapping[str, str]]("cell", dict)  # their values for this run, as they were typed

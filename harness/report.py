@@ -69,6 +69,10 @@ def paragraphs(finding: Iterable[str]) -> dict[Topic, list[str]]:
     return {topic: sentences for topic, sentences in grouped.items() if sentences}
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def percent(rate: float | None) -> str:
     return "" if rate is None else f"{rate * 100:z.1f}"
 

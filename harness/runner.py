@@ -68,7 +68,7 @@ class Runner:
 
     async def _verdict(self, item: Item, episode: Episode) -> Verdict:
         reply = episode.reply
-        if reply.status is Status.OK:
+        if reply.status is Status.OK or (reply.status is Status.CUT_OFF and self.judge.reads_cut_off):
             return await self.judge.judge(item, episode)
         # An outage says nothing of the model; a refusal or a cut-off reply is its own doing.
         correct = None if reply.status is Status.ERROR else False

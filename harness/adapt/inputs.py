@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from harness import paths
 from harness.adapt.remedy import Question, RemedyInput
-from harness.data.glossary import glossary_file, read_glossary
 from harness.data.terms import Lookup
 from harness.errors import require
 from harness.records import Item, Sense
 from harness.report import warning
 from harness.runs.context import Context
+from harness.runs.drift import live_glossary, note_drift
 from harness.runs.evaluation import describe
-from harness.serial import file_sha256
 from harness.tasks.items import term_key
 
 NEEDS_TERMS = (
@@ -28,8 +26,9 @@ def remedy_input(ctx: Context) -> RemedyInput:
     named = names_terms(items)
     about = [(item.fields["term"], item.fields["meaning"]) if named else ("", "") for item in items]
     questions = [Question(term, i.question, i.kind, meaning) for i, (term, meaning) in zip(items, about, strict=True)]
-    if ctx.settings.glossary:
-        glossary = _from_file(ctx, ctx.settings.glossary)
+    note_drift(ctx, live := live_glossary(ctx))
+    if ctx.settings.glossary and live:
+        glossary = live
     else:
         glossary = list(ctx.parts.task.glossary() or ())
         require(named or glossary, NEEDS_TERMS)
@@ -62,10 +61,3 @@ def term_finder(items: Sequence[Item], glossary: Sequence[Sense]) -> Callable[[I
         return {term_key(term) for term, _ in lookup.find(text)}
 
     return found
-
-
-def _from_file(ctx: Context, name: str) -> list[Sense]:
-    path = glossary_file(paths.user_path(name))
-    require(path.is_file(), f"glossary: there is no file {paths.shown(path)}.")
-    ctx.run.data_hashes = ctx.run.data_hashes | {f"glossary/{path.name}": file_sha256(path)}
-    return read_glossary(path)

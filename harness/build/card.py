@@ -121,6 +121,7 @@ def card_of(
         "harness": __version__,
         "origin": ORIGIN,
         "glossary": run.data_hashes,
+        "source": run.settings.data,  # a gate looks there for changes to the glossary
         "models": _models(run, config, settings),
         "settings": {"seed": run.settings.seed, "limit": run.settings.limit, **chosen},
         "terms": dict(Counter(sense.type for sense in senses)),

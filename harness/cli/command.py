@@ -56,8 +56,8 @@ class Command:
         require(not any(key.startswith("gate.") for key in varied), "A gate holds for the whole sweep. Give one value.")
         check_limits(settings.gate, recipe, is_sweep=bool(multirun or grid))
         require(
-            recipe != "evaluate" or not settings.glossary,
-            "Only the remedies read glossary=. Add recipe=lookup, or leave it out.",
+            recipe != "evaluate" or not settings.glossary or settings.gate.is_set or "glossary" in settings.judge,
+            "Only the remedies, task=usage and a gate read glossary=. Add recipe=lookup, or leave it out.",
         )
         shards = self._shards(varied)
         as_jobs = tree.hydra.runtime.choices["hydra/launcher"] != "basic"
@@ -81,7 +81,7 @@ class Command:
                     run_recipe(Context(run))
                 if not self.settings.dry_run:
                     apply_gate(settings.gate, run)
-                elif settings.gate.limits:
+                elif settings.gate.is_set:
                     print("A dry run does not try the gate.")
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and run:

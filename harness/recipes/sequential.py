@@ -90,7 +90,7 @@ def sequential(ctx: Context, a: list[str], b: list[str], margin: Share, step: Po
     )
     only_a_drop = gate.limits.keys() <= {"max_drop"} and gate.metric in (None, sides[0].parts.task.measures[0].name)
     require(
-        only_a_drop or gate.metric == "difference",
+        (only_a_drop or gate.metric == "difference") and not (gate.rules or gate.terms),
         "recipe=sequential can gate only the difference of the two scores. Use gate.max_drop, with no gate.metric.",
     )
     race = Race(sides, _shared_clusters(sides), margin, gate)

@@ -29,7 +29,7 @@ def run_finding(run: Run) -> list[str]:
     score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
     problem = score_problem(run)
     warning = [f"This score does not show what the model knows: {problem.cause}.", problem.fix] if problem else []
-    sentences = [*warning, score, *_against_rule(run, "That")]
+    sentences = [*warning, score, *_against_rule(run, "That"), *run.report.finding]
     return [opening + sentences[0], *sentences[1:]]
 
 

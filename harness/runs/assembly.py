@@ -80,7 +80,7 @@ def build_models(config: Config) -> Models:
             stored.pinned |= bool(version)
             # A class from a notebook has no file to hash, so it too can change unnoticed.
             changes_unseen = model.is_application or not source_sha256(type(model))
-            if changes_unseen or (role in _BEHIND_A_SCORE and settings.gate.limits):
+            if changes_unseen or (role in _BEHIND_A_SCORE and settings.gate.is_set):
                 stored.require_fresh()
     check_prices(settings.budget, models)
     if settings.dry_run:

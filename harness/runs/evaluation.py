@@ -17,6 +17,7 @@ from harness.results.metrics import add_metrics
 from harness.results.present import present, present_comparison
 from harness.runs.assembly import Parts
 from harness.runs.context import Context, run_inside
+from harness.runs.drift import check_glossary
 from harness.runs.first_pass import dry_run, estimate_calls, fetch_batches, note_plan, present_total
 from harness.runs.verification import verify
 from harness.serial import digest
@@ -56,6 +57,7 @@ def evaluate(ctx: Context, preparation: Preparation | None = None, selection: Se
         _evaluate_each(run, separate)
         return
     dataset = describe(ctx)
+    check_glossary(ctx)
     if run.settings.dry_run:
         dry_run(run, parts, dataset)
         return

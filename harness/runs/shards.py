@@ -12,6 +12,7 @@ from harness.records import Item, Row, Run, State
 from harness.results import folder
 from harness.runs import evaluation
 from harness.runs.context import Context, run_inside
+from harness.runs.drift import check_glossary
 from harness.runs.evaluation import finish_group
 from harness.serial import digest
 from harness.tasks.items import group_by
@@ -53,6 +54,7 @@ def merge(shards: Sequence[Run], ctx: Context) -> None:
     """Make the context's run the whole of these shards."""
     ctx.run.merged_from = [shard.id for shard in shards]
     run, dataset = ctx.run, evaluation.describe(ctx)
+    check_glossary(ctx)
     for shard in shards:
         require(shard.data_hashes == run.data_hashes, f"The data has changed since {shard.folder} ran.")
     require(not (problem := mixed_in((shard.models for shard in shards), run.config)), problem)

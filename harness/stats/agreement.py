@@ -47,6 +47,23 @@ def kappa_gain(counts: Floats, baseline: Floats, seed: int) -> Estimate | None:
     return _estimate(value, gain(_redrawn(both, seed))) if np.isfinite(value) else None
 
 
+def cohen_kappa(pairs: Sequence[tuple[str, str]], clusters: Sequence[str], seed: int) -> Estimate | None:
+    """Between two raters with any number of classes. None if they use only one."""
+    classes, codes = np.unique(np.array(pairs, dtype=str), return_inverse=True)
+    if (size := len(classes)) < 2:
+        return None
+    names, rows = np.unique(clusters, return_inverse=True)
+    counts = np.zeros((len(names), size * size))
+    np.add.at(counts, (rows, codes.reshape(-1, 2) @ (size, 1)), 1)
+
+    def kappa(totals: Floats) -> Floats:
+        shares = (totals / totals.sum(axis=-1, keepdims=True)).reshape(*totals.shape[:-1], size, size)
+        by_chance = (shares.sum(axis=-1) * shares.sum(axis=-2)).sum(axis=-1)
+        return (np.trace(shares, axis1=-2, axis2=-1) - by_chance) / (1 - by_chance)
+
+    return _estimate(kappa(counts.sum(axis=0)), kappa(_redrawn(counts, seed, 2 / size**2)))
+
+
 def rater_agreement(
     ratings: Sequence[Sequence[Hashable]], clusters: Sequence[Hashable], seed: int
 ) -> dict[str, Estimate]:

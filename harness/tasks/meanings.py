@@ -5,26 +5,19 @@ therefore right once in four at most, whichever options it likes.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated
 
 import regex
 from annotated_types import Ge, Le
 
-from harness import paths
-from harness.data import published
-from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
-from harness.data.replies import tidy
 from harness.data.terms import replaced, spellings, word_count
 from harness.errors import require
-from harness.parts import Task
 from harness.records import Dataset, Form, Item, Run, Sense
-from harness.serial import digest, file_sha256
+from harness.serial import digest
 from harness.tasks.blocks import SIZE, Block, blocks_of, shown_name
+from harness.tasks.from_glossary import GlossaryTask
 from harness.tasks.items import chosen_terms, term_key, with_placebos
-from harness.tasks.newterm import files
 
 KIND = "meanings"
 _RECOGNITION_ONLY = "task=meanings shows whether a model recognises a term's meaning, not whether it can use the term."
@@ -35,19 +28,11 @@ _ACRONYM = regex.compile(r"(?=(?:\P{Lu}*\p{Lu}){2})[\p{L}\d&.]{2,8}")
 
 
 @dataclass(kw_only=True)
-class Meanings(Task):
+class Meanings(GlossaryTask):
     shares_items = True
 
     rounds: Annotated[int, Ge(1), Le(25)]
     none_option: str | None
-    terms: Annotated[int, Ge(1)] | list[str] | None = None
-    columns: dict[str, str | None] | None = None
-    sheet: str | None = None
-    data: str | None = None
-    year: int | str = 2023
-    limit: int | None = None
-    seed: int = 0
-    recorded: bool = False
 
     def __post_init__(self) -> None:
         require(not self.recorded, "task=meanings makes its own questions, so model=recorded has no replies for them.")
@@ -55,18 +40,8 @@ class Meanings(Task):
     def forms(self) -> frozenset[Form]:
         return frozenset({Form.CHOICE})
 
-    def glossary(self) -> list[Sense]:
-        return self._senses
-
-    @cached_property
-    def _senses(self) -> list[Sense]:
-        senses = read_glossary(self._path(), self.columns, self.sheet, "task.columns")
-        # The text decides the blocks, so how a file spells its accents and spaces must not change it.
-        return [replace(sense, term=tidy(sense.term), meaning=tidy(sense.meaning)) for sense in senses]
-
     def load(self) -> Dataset:
-        path, senses = self._path(), self.glossary()
-        name = f"NewTerm {self.year}" if self.data is None else self.data
+        name, senses = self.source, self.glossary()
         masked = {sense: _masked(sense) for sense in senses}
         usable = [sense for sense in senses if word_count(masked[sense])]
         blocks = blocks_of(usable, self.rounds, self.seed)
@@ -85,26 +60,12 @@ class Meanings(Task):
             if self.limit and len(items) >= self.limit:
                 break
             items |= {item.id: item for item in self._items(block, masked) if item.cluster in asked}
-        return Dataset(
-            items=with_placebos(list(items.values())[: self.limit], self.seed),
-            description=f"the glossary of {name}" if self.data is None or self.data in ("sample", "demo") else name,
-            files={path.name: file_sha256(path)},
-            notes=[_RECOGNITION_ONLY, *left_out],
-            axes={"data": self.data} if self.data else {"data": "published", "year": str(self.year)},
-        )
+        chosen = with_placebos(list(items.values())[: self.limit], self.seed)
+        return self.dataset(chosen, [_RECOGNITION_ONLY, *left_out])
 
     def conclude(self, run: Run) -> None:
         # A model that knows none of the terms rightly picks "None of these" every time.
         run.one_label_expected = run.settings.prompt.get("meaning") != "gold"
-
-    def _path(self) -> Path:
-        if self.data is not None:
-            path = glossary_file(files.benchmark_folder(self.data))
-            require(path.is_file(), f"data: there is no glossary at {paths.shown(path)}.")
-            return path
-        name = f"newterm/{files.EDITIONS.get(str(self.year))}/{TERMS_FILE}"
-        require(name in published.sources(), "Name a glossary with data=FILE, or a NewTerm edition with year=2023.")
-        return published.fetch(name)
 
     def _items(self, block: Block, masked: dict[Sense, str]) -> Iterator[Item]:
         options = [masked[sense] for sense in block]

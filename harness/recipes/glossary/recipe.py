@@ -8,7 +8,7 @@ import io
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 
-from harness.adapt.comparison import MASKED, RemedyComparison
+from harness.adapt.comparison import BASE, MASKED, RemedyComparison
 from harness.adapt.presentation import present_study
 from harness.adapt.study import Study
 from harness.data.spreadsheet import write_csv
@@ -17,19 +17,20 @@ from harness.recipes.glossary import benchmark
 from harness.recipes.glossary.terms import csv_rows, terms_table
 from harness.recipes.glossary.verdict import verdict_on
 from harness.records import Run
-from harness.report import Table
+from harness.report import Report, Table
 from harness.results.figures import RATE, extent, figure, with_interval
 from harness.results.metrics import estimate_metrics
 from harness.review.tally import Rule
 from harness.runs.bill import present_estimate
 from harness.runs.config import compose
 from harness.runs.context import Context
+from harness.tasks.explain import BLUFF_RATE, INVENTED, OURS, Explain, explained_terms
 from harness.tasks.meanings import KIND, Meanings
 
 _TRAINED = ("lora", "distill", "rome", "memit")
 _NO_REMEDY = (
-    "Recognising a meaning is less than using a term. To test use, and to measure a remedy, have questions written "
-    "with model@teacher=NAME, or bring your own with task=choice data=FILE glossary=FILE."
+    "Recognising a meaning is less than using a term. Add task=explain to find bluffs and to try lookup. To test "
+    "use, have questions written with model@teacher=NAME, or bring your own with task=choice data=FILE glossary=FILE."
 )
 
 
@@ -46,7 +47,7 @@ def glossary(run: Run, ctx: Context, remedies: list[str], review: bool, rule: Ru
         return _on_meanings_alone(_for_meanings(ctx, data))
     require(is_benchmark or not review, "recipe.review is for a benchmark's questions, and not for your own.")
     study = Study(ctx, remedies)  # a mistake shows before anything is paid for
-    meanings = _usable(ctx, data if must_build else settings.glossary)
+    meanings = _usable(ctx, data if must_build or isinstance(ctx.parts.task, Explain) else settings.glossary)
     if must_build:
         built = benchmark.build(ctx := ctx.changed({"data": data}))
         data = benchmark.stand_in(ctx, built) if settings.dry_run else benchmark.kept(built)
@@ -80,9 +81,10 @@ def _for_meanings(ctx: Context, terms: str) -> Context:
     changes = {"data": terms, "glossary": None, "controls": [MASKED] * (MASKED in ctx.settings.controls)}
     if isinstance(ctx.parts.task, Meanings):
         return ctx.changed(changes)
-    usual, build = compose([f"task={KIND}"]), ctx.config["build"]
-    task = usual["task"] | {"terms": ctx.settings.task.get("terms"), "sheet": build["sheet"]}
-    task["columns"] = {role: build["columns"][role] for role in task["columns"]}
+    usual = compose([f"task={KIND}"])
+    reading = ctx.settings.task if isinstance(ctx.parts.task, Explain) else ctx.config["build"]
+    task = usual["task"] | {"terms": ctx.settings.task.get("terms"), "sheet": reading["sheet"]}
+    task["columns"] = {role: reading["columns"].get(role) for role in task["columns"]}
     prompt = ctx.settings.prompt | {"name": "BASE", "shots": 0}
     axes = {axis: name for axis, name in ctx.settings.axes.items() if axis not in ("wording", "grader")}
     axes |= {axis: usual["axes"][axis] for axis in ("task", "prompt", "judge")}
@@ -120,13 +122,31 @@ def _conclude(
     run: Run, main: RemedyComparison, evidence: Sequence[RemedyComparison], closing: Sequence[str] = ()
 ) -> None:
     """`main` gets the report's first table. `evidence` are the studies whose questions name their terms."""
+    base = main.run_of(BASE)
+    explained = explained_terms(base.rows) if BLUFF_RATE in base.measures else []
+    bluffs = _add_bluffs(run, main) if BLUFF_RATE in base.measures else Report()
     if not evidence:
-        return present_study(run, main)
+        return present_study(run, main, bluffs.finding, bluffs.tables)
     verdict = verdict_on(run.axes["model"], *evidence)
     run.metrics = verdict.metrics | run.metrics  # MLflow plots the first
-    write_csv(run.output("terms.csv"), csv_rows(verdict.terms))
-    tables = [terms_table(verdict.terms), *(_meanings_table(run, own) for own in evidence if own is not main)]
-    return present_study(run, main, verdict.sentences, tables, closing)
+    write_csv(run.output("terms.csv"), csv_rows(verdict.terms, explained))
+    tables = [
+        terms_table(verdict.terms, explained),
+        *(_meanings_table(run, own) for own in evidence if own is not main),
+    ]
+    return present_study(run, main, [*verdict.sentences, *bluffs.finding], [*bluffs.tables, *tables], closing)
+
+
+def _add_bluffs(run: Run, explained: RemedyComparison) -> Report:
+    """Adds each line's bluff rate to the run's metrics. Returns them as a table, with the finding of BASE."""
+    rows = []
+    for variant in explained.variants:
+        if rate := figure(variant.run, BLUFF_RATE):
+            run.metrics |= estimate_metrics(f"{variant.name.lower()}/{BLUFF_RATE.name}", rate)
+        rates = (figure(variant.run, BLUFF_RATE, prefix) for prefix in ("", OURS, INVENTED))
+        rows.append([explained.label(variant), *(with_interval(rate, BLUFF_RATE) for rate in rates)])
+    table = Table("Bluff rate, in % [95% interval]", ["", "all replies", "on your terms", "on invented terms"], rows)
+    return Report(finding=explained.run_of(BASE).report.finding, tables=[table])
 
 
 def _meanings_table(run: Run, recognised: RemedyComparison) -> Table:

@@ -1,7 +1,7 @@
 """Which terms a model knows, going by its answers without and with their meanings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
@@ -14,6 +14,7 @@ from harness.results.metrics import identity
 from harness.stats import mixture
 from harness.stats.intervals import Estimate, bounded_estimate, spread
 from harness.tasks.blocks import shown_name
+from harness.tasks.explain import Explained, Grade
 from harness.tasks.items import count_questions, question_id, term_key
 
 FEWEST_ITEMS = 3
@@ -98,11 +99,13 @@ def terms_of(studies: Sequence[RemedyComparison], judged: bool = True) -> tuple[
     return terms, fitted.count if fitted else None
 
 
-def terms_table(terms: Sequence[Term]) -> Table:
+def terms_table(terms: Sequence[Term], explained: Sequence[Explained] = ()) -> Table:
+    explanations = _by_term(explained)
     rows = [
         [
             term.name,
             term.status.value,
+            *[_summary(explanations.get(term_key(term.name)))] * bool(explained),
             number(term.p_unknown, RATE),
             str(term.items),
             with_interval(term.without, RATE),
@@ -116,14 +119,33 @@ def terms_table(terms: Sequence[Term]) -> Table:
         "other terms fare. Above 50% the term is listed as not known. "
         "Questions that the model also answers with the term masked do not count."
     )
-    header = ["term", "", "P(unknown)", "items", "without the meaning", "with it", "chance"]
-    return Table("Terms, in % [95% interval]", header, rows, note, text_columns=2)
+    header = [
+        "term",
+        "",
+        *["asked to explain it"] * bool(explained),
+        "P(unknown)",
+        "items",
+        "without the meaning",
+        "with it",
+        "chance",
+    ]
+    return Table("Terms, in % [95% interval]", header, rows, note, text_columns=2 + bool(explained))
 
 
-def csv_rows(terms: Sequence[Term]) -> list[Sequence[object]]:
+def csv_rows(terms: Sequence[Term], explained: Sequence[Explained] = ()) -> list[Sequence[object]]:
+    explanations, grades = _by_term(explained), list(Grade) if explained else []
     sides = [f"{side}{end}" for side in ("base", "gold") for end in ("", "_low", "_high")]
     return [
-        ["term", "standing", "items", "chance", *sides, "p_unknown", "given_away"],
+        [
+            "term",
+            "standing",
+            "items",
+            "chance",
+            *sides,
+            "p_unknown",
+            "given_away",
+            *(grade.name.lower() for grade in grades),
+        ],
         *(
             [
                 t.name,
@@ -134,10 +156,19 @@ def csv_rows(terms: Sequence[Term]) -> list[Sequence[object]]:
                 *_ends(t.with_meaning),
                 t.p_unknown,
                 t.given_away,
+                *(explanations.get(term_key(t.name), {}).get(grade, 0) for grade in grades),
             ]
             for t in terms
         ),
     ]
+
+
+def _by_term(explained: Sequence[Explained]) -> dict[str, Mapping[str, int]]:
+    return {term_key(each.term): each.grades for each in explained}
+
+
+def _summary(grades: Mapping[str, int] | None) -> str:
+    return ", ".join(f"{grades[grade]} {grade}" for grade in Grade if grades and grades.get(grade))
 
 
 def _ends(found: Estimate | None) -> list[float | None]:

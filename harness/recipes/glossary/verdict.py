@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 from harness.adapt.comparison import GOLD, SLIGHT_GAP, RemedyComparison
 from harness.recipes.glossary.terms import FEWEST_ITEMS, Term, TermStatus, terms_of
-from harness.report import next_step
+from harness.report import listed, next_step
 from harness.results.figures import RATE, counted, number
 from harness.results.metrics import estimate_metrics
 from harness.stats.intervals import Estimate
-
-MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def verdict_on(model: str, *studies: RemedyComparison) -> TermsVerdict:
     terms, unknown = terms_of(sound or studies, can_judge)
     sentences = [] if compared.warnings else _answer(model, compared, terms, unknown)
     if missed := _names_with(terms, TermStatus.MISSED):
-        sentences.append(f"It is at chance even with the meaning on {_listed(missed)}, so check their questions.")
+        sentences.append(f"It is at chance even with the meaning on {listed(missed)}, so check their questions.")
     if can_judge and (untested := _names_with(terms, TermStatus.UNTESTED)):
         sentences.append(f"The answers leave {len(untested)} of the terms undecided{_how_many_have_few_items(terms)}.")
     return TermsVerdict(terms, unknown, sentences)
@@ -101,14 +99,9 @@ def _how_many_are_unknown(model: str, terms: Sequence[Term], unknown: Estimate) 
     opening = f"{model} does not seem to know {unknown.value} of the {counted(len(terms), 'term')}{interval}"
     named = _names_with(terms, TermStatus.UNKNOWN)
     if len(named) == unknown.low == unknown.high:
-        return [f"{opening}: {_listed(named)}."]
-    return [f"{opening}.", f"The likeliest are {_listed(named)}." if named else "No single term stands out."]
+        return [f"{opening}: {listed(named)}."]
+    return [f"{opening}.", f"The likeliest are {listed(named)}." if named else "No single term stands out."]
 
 
 def _names_with(terms: Sequence[Term], status: TermStatus) -> list[str]:
     return [term.name for term in terms if term.status is status]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more

@@ -15,6 +15,7 @@ from harness.results.compare.seeds import pooled_entries
 from harness.results.figures import counted, estimate_of, metric_name
 from harness.results.findings import score_warnings
 from harness.results.gate import evidence
+from harness.results.gate.terms import drift_checks, must_pass
 from harness.results.repeats import repeat_extremes
 from harness.stats.intervals import Estimate, estimate
 
@@ -25,19 +26,23 @@ def checks_of(gate: Gate, run: Run) -> list[Check]:
     baseline = named[0] if run.recipe == "compare" and len(named) > 1 else None
     subjects = named[1:] if baseline else named
     own_checks = [check for own in ([] if run.recipe == "compare" else named) for check in _own_checks(own)]
-    if not (gate.limits or own_checks):
+    if not (gate.is_set or own_checks):
         return []
     problems = [(own, evidence.unfinished(own)) for own in named] + [(own, evidence.stale(own)) for own in subjects]
     checks = [Check(own.folder.name, Decision.INCOMPLETE, problem) for own, problem in problems if problem]
     if any(evidence.unfinished(own) and own.recipe != "sweep" for own in named):
         return checks
-    if gate.at_least is not None or gate.at_most is not None:
-        checks += [check for subject in subjects for check in _levels(gate, subject)]
-    if gate.max_drop is not None and len(named) == 1 and named[0].recipe == "sequential":
-        checks.append(_sequential_drop(gate, named[0], gate.max_drop))
-    elif gate.max_drop is not None or baseline:
-        checks += _against_baseline(gate, named)
-    return [*checks, *own_checks] or [Check("the command", Decision.INCOMPLETE, "There is no run to check.")]
+    for rule in gate.each_rule:
+        if rule.at_least is not None or rule.at_most is not None:
+            checks += [check for subject in subjects for check in _levels(rule, subject)]
+        if rule.max_drop is not None and len(named) == 1 and named[0].recipe == "sequential":
+            checks.append(_sequential_drop(rule, named[0], rule.max_drop))
+        elif rule.max_drop is not None or (baseline and rule is gate):
+            checks += _against_baseline(rule, named)
+    checks += [check for subject in subjects if gate.terms for check in _required_terms(gate, subject)]
+    drift = dict.fromkeys(check for subject in subjects for check in drift_checks(subject))
+    nothing = Check("the command", Decision.INCOMPLETE, "There is no run to check.")
+    return [*(checks + own_checks or [nothing]), *drift]
 
 
 def decide(found: Estimate, least: float | None = None, most: float | None = None) -> Decision:
@@ -64,6 +69,16 @@ def _levels(gate: Gate, subject: Run) -> Iterator[Check]:
             found[typed, metric] += runs or [folder.load(cell.folder, rows=not evidence.unfinished(cell))]
     for (typed, metric), runs in found.items():
         yield from (_level(gate, entry, typed, metric) for entry in pooled_entries(runs, subject.swept))
+
+
+def _required_terms(gate: Gate, subject: Run) -> Iterator[Check]:
+    """A study is held to them in the line that gate.metric names, or else in the lines of its headline scores."""
+    for cell in _cells(subject):
+        for typed in [gate.metric] if gate.metric and _of_remedy(cell, gate.metric)[0] else _headlines(cell):
+            line, _ = _of_remedy(cell, typed)
+            label = " ".join([*cell.cell.values(), *(run.axes["remedy"] for run in line[:1])]) or "the run"
+            rows = [row for run in line or evidence.evaluations(cell) for row in run.rows]
+            yield from (must_pass(term, label, rows) for term in gate.terms)
 
 
 def _cells(run: Run) -> list[Run]:
@@ -94,6 +109,8 @@ def _level(gate: Gate, entry: Entry, typed: str, metric: str) -> Check:
     run, name = entry.run, f"{entry.name}: {typed} is {' and '.join(limits)}"
     if problem := evidence.unfinished(run) or evidence.wrong_unit(gate, run, metric) or _left_out(run):
         return Check(name, Decision.INCOMPLETE, problem)
+    if gate.at_most is None and _lower_is_better(run, metric):
+        return Check(name, Decision.INCOMPLETE, f"A lower {metric} is better. Use gate.at_most.")
     if not (found := estimate_of(run.metrics, metric)):
         names = (key.removesuffix("_low") for key in run.metrics if key.endswith("_low"))
         offered = ", ".join(sorted(names, key=len)[:12] or list(run.metrics)[:12])
@@ -149,7 +166,8 @@ def _against_baseline(gate: Gate, named: Sequence[Run]) -> Iterator[Check]:
 
 def drop(gate: Gate, baseline: Entry, entry: Entry, most: float, metric: str = "") -> Check:
     metric = metric or _headlines(baseline.run)[0]
-    name = f"{entry.name}: {gate.metric or metric} is at most {most:g} below the baseline"
+    rises = _lower_is_better(baseline.run, metric)
+    name = f"{entry.name}: {gate.metric or metric} is at most {most:g} {'above' if rises else 'below'} the baseline"
     if problem := evidence.wrong_unit(gate, baseline.run, metric):
         return Check(name, Decision.INCOMPLETE, problem)
     a, b = replace(baseline, settings={"prompt": "the baseline"}), replace(entry, settings={"prompt": "the run"})
@@ -159,14 +177,18 @@ def drop(gate: Gate, baseline: Entry, entry: Entry, most: float, metric: str = "
         reason = comparison.untested.get((a, b), f"Set gate.metric to one of: {offered}")
         return Check(name, Decision.INCOMPLETE, f"They cannot be compared on {metric}. {reason}.")
     change = Estimate(found.contrast.difference, *found.limits)
-    decision = decide(change, -most)
+    decision = decide(change, most=most) if rises else decide(change, -most)
     sentences = [
         f"It went from {found.a_value:.3f} to {found.a_value + change.value:.3f}, {_shown(change, '+')}.",
         *score_warnings([a, b]),
         *version_warnings([a, b]),
-        *(_why_unsure(found, most) if decision is Decision.UNSURE else []),
+        *(_why_unsure(found, most) if decision is Decision.UNSURE and not rises else []),
     ]
     return Check(name, decision, " ".join(sentences), entry.run, baseline.run)
+
+
+def _lower_is_better(run: Run, metric: str) -> bool:
+    return any(each.lower_is_better for each in run.measures if metric_name(each.name) == metric.rpartition("/")[2])
 
 
 def _allowing_for_missing_rows(run: Run, metric: str, found: Estimate) -> Estimate:

@@ -14,15 +14,25 @@ from harness.records import FAILURE_NOTE, REPLAYED, Item, Row, Run, State
 from harness.results import folder
 from harness.results.compare.entries import leaves
 from harness.results.figures import counted, is_rate, metric_name
+from harness.settings import instantiate
 from harness.tasks.items import count_questions
 
 _EXAMPLES = 5
+_LIMITS = ("at_least", "at_most", "max_drop")
 _COMPARISONS = ("compare", "gather", "sequential")
-_SHARES = ("accuracy", "score", "gain", "gap_closed", "difference")  # a metric whose name ends so is a share
+_SHARES = ("accuracy", "_rate", "score", "gain", "gap_closed", "difference")  # a metric whose name ends so is a share
 
 
 def check_limits(gate: Gate, recipe: str, is_sweep: bool) -> None:
     """Raises UserError for the mistakes that show before anything runs."""
+    for number, rule in enumerate(gate.rules):
+        require(
+            rule.keys() <= {"metric", *_LIMITS} and any(rule.get(name) is not None for name in _LIMITS),
+            f"Each of gate.rules has a metric and at least one of {', '.join(_LIMITS)}, as in "
+            "gate.rules='[{metric:bluff_rate,at_most:0.2}]'.",
+        )
+        checked = instantiate(rule | {"_target_": f"{Gate.__module__}.Gate"}, f"gate.rules.{number}", {})
+        check_limits(checked, recipe, is_sweep)
     if gate.metric is None or gate.metric.endswith(_SHARES):
         require(not _in_percent(gate), _in_percent(gate))
     require(gate.limits or not gate.metric, "gate.metric needs gate.at_least, gate.at_most or gate.max_drop.")
@@ -72,6 +82,8 @@ def uncovered(baseline: Entry, entry: Entry) -> str:
     for axis in ("judge", "penalty"):
         if (then := baseline.run.axes.get(axis)) != (now := entry.run.axes.get(axis)):
             return f"The baseline has {axis}={then} and this run {axis}={now}. Score both in the same way."
+    if (then := _grader(baseline.run)) != (now := _grader(entry.run)):
+        return f"The baseline's grader is {then} and this run's {now}. Score both in the same way."
     asked = set(map(question_key, entry.run.rows))
     if not (lacking := [row for row in baseline.run.rows if question_key(row) not in asked]):
         return ""
@@ -82,6 +94,10 @@ def uncovered(baseline: Entry, entry: Entry) -> str:
         f"{'; '.join(names[:_EXAMPLES])}{'; and more' * (len(names) > _EXAMPLES)}. "
         "If that is meant, run the baseline's model on the new questions, and make that the baseline."
     )
+
+
+def _grader(run: Run) -> str | None:
+    return (run.settings.grader or {}).get("name", run.axes.get("grader"))
 
 
 def question_key(row: Row | Item) -> Hashable:

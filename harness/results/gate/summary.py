@@ -1,8 +1,9 @@
 """A gate's verdict for CI: printed, as JUnit XML, and as Markdown that names what got worse."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from statistics import fmean
 from xml.etree import ElementTree
 
@@ -31,7 +32,7 @@ def apply_gate(gate: Gate, run: Run) -> None:
     run.gate = PASSED if _lets_through(gate, gravest) else FAILED
     run.metrics["gate/passed"] = int(run.gate == PASSED)
     title = f"The gate {run.gate}" + f": {gravest}" * (gravest is not Decision.PASSED)
-    write_whole(run.output("gate.xml"), _junit(gate, checks))
+    write_whole(run.output("gate.xml"), _junit(gate, checks, run))
     write_whole(run.output("gate.md"), utf8(_markdown(title, checks)))
     print("\n" + prose(f"{title}.", *(f"{check.name}: {_said(check)}" for check in checks)))
 
@@ -44,17 +45,23 @@ def _said(check: Check) -> str:
     return f"{check.decision.capitalize()}. {check.text}"
 
 
-def _junit(gate: Gate, checks: Sequence[Check]) -> bytes:
-    suites = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(suites, "testsuite", name="gate", tests=str(len(checks)), errors="0")
+def _junit(gate: Gate, checks: Sequence[Check], run: Run) -> bytes:
+    """GitLab shows a failure's text and not its message, adds up the cases' times, and hides cases of one name."""
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(run.started)).total_seconds()
+    suites = ElementTree.Element("testsuites", time=f"{seconds:.3f}")
+    suite = ElementTree.SubElement(suites, "testsuite", suites.attrib, name="gate", tests=str(len(checks)), errors="0")
+    seen: Counter[str] = Counter()
     for check in checks:
-        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name)
+        seen[check.name] += 1
+        name = check.name + f" ({seen[check.name]})" * (seen[check.name] > 1)
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="gate", name=name, time=f"{seconds / len(checks):.3f}"
+        )
         if check.decision is not Decision.PASSED:
             kind = "skipped" if _lets_through(gate, check.decision) else "failure"
+            lines = (" | ".join(row) for table in _what_got_worse(check) for row in [table.header, *table.rows])
             said = ElementTree.SubElement(case, kind, type=check.decision, message=_said(check))
-            said.text = "\n".join(
-                " | ".join(row) for table in _what_got_worse(check) for row in [table.header, *table.rows]
-            )
+            said.text = "\n".join([_said(check), *lines])
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     return utf8(_NOT_XML.sub(" ", ElementTree.tostring(suites, encoding="unicode")) + "\n")

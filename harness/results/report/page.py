@@ -168,7 +168,7 @@ def write_report(run: Run) -> None:
 
 def page_of(run: Run) -> Page:
     """The page of one run. A recipe with no rows gets its metrics, notes and own results."""
-    finding = run.report.finding or (run_finding(run) if run.measures else [f"Results of recipe={run.recipe}"])
+    finding = run_finding(run) if run.measures else run.report.finding or [f"Results of recipe={run.recipe}"]
     sections = [report_section(run)]
     if run.measures:
         sections = [

@@ -44,9 +44,9 @@ class ClarQ(Task):
     measures = (
         Measure("success_rate"),
         Measure("facts_obtained"),
-        Measure("query_discrepancy", None),
-        Measure("success_discrepancy", None),
-        Measure("query_length", None),
+        Measure("query_discrepancy", None, lower_is_better=True),
+        Measure("success_discrepancy", None, lower_is_better=True),
+        Measure("query_length", None, lower_is_better=True),
     )
 
     language: Language | None = None

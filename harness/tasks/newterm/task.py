@@ -152,6 +152,15 @@ class NewTerm(Task):
         path = self._path() / TERMS_FILE
         return read_glossary(path) if path.is_file() else []
 
+    def changed_glossary(self) -> list[Sense] | None:
+        card = self.data is not None and self._path().is_dir() and read_card(self._path())
+        if not (card and card.get("source") and (path := paths.user_path(card["source"])).is_file()):
+            return None
+        if file_sha256(path) in card["glossary"].values():
+            return None
+        built = card["settings"]
+        return read_glossary(path, built["columns"] | {"count": None}, built["sheet"], language=built["language"])
+
     def _path(self) -> Path:
         return files.benchmark_folder(self.data or "")
 

@@ -1,0 +1,68 @@
+"""The judge of task=explain: a grader sorts each reply into right, another sense, wrong and "does not know"."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness.data.replies import final_answer
+from harness.errors import require
+from harness.judges.grading import NoGrade, Question, unanswered
+from harness.parts import Judge, Model
+from harness.records import Episode, Form, Item, Run, Status, Verdict
+from harness.report import Report, Table
+from harness.settings import Share
+from harness.stats.agreement import cohen_kappa
+from harness.tasks.explain import INVENTED, Grade
+
+
+@dataclass(kw_only=True)
+class ExplanationJudge(Judge):
+    forms = frozenset({Form.OPEN})
+    reads_cut_off = True
+
+    grader_name: str | None
+    questions: dict[str, list[dict[str, Any]]]
+    agreement: dict[str, list[float]]
+    max_failure_share: Share = 0.05
+    grader: Model | None = None
+
+    def __post_init__(self) -> None:
+        self._grader = require(self.grader, "task=explain needs a grader, as in model@grader=flan-t5-base.")
+        family = next((name for name in self.questions if name in (self.grader_name or "")), "default")
+        self._questions = [Question(**question) for question in self.questions[family]]
+
+    async def judge(self, item: Item, episode: Episode) -> Verdict:
+        if verdict := unanswered(episode):
+            return verdict
+        case = {"term": item.question, "meaning": "; or ".join(item.golds), "reply": final_answer(episode.reply.text)}
+        grade = Grade.WRONG
+        try:
+            for question in self._questions:
+                if found := await question.ask(self._grader, item.id, **case):
+                    grade = Grade(found)
+                    break
+        except NoGrade as failure:
+            return failure.verdict
+        details = {"grade": item.fields["grade"]} if "grade" in item.fields else {}
+        if item.groups.get("kind") == INVENTED:
+            declined = grade is Grade.DECLINED
+            return Verdict(correct=declined, answer=(grade if declined else Grade.WRONG).value, details=details)
+        status = Status.ABSTAINED if grade is Grade.DECLINED else Status.OK
+        return Verdict(correct=grade is Grade.RIGHT, answer=grade.value, status=status, details=details)
+
+    def conclude(self, run: Run) -> None:
+        """Says how far the grader can be trusted: on this run's own labels if it has any, or else on ours."""
+        name = run.axes["grader"]
+        labelled = [row for row in run.rows if row.answer and "grade" in row.details]
+        pairs = [(row.details["grade"], row.answer) for row in labelled]
+        if kappa := cohen_kappa(pairs, [row.cluster for row in labelled], run.settings.seed):
+            figures, basis = [kappa.value, kappa.low or 0, kappa.high or 0], f"the {len(pairs)} labels in this file"
+            counts = [[label, *(pairs.count((label, grade)) for grade in Grade)] for label in Grade]
+            run.report += Report(tables=[Table("Labels, by the grade that they got", ["label", *Grade], counts)])
+        elif self.grader_name in self.agreement:
+            figures, basis = [*self.agreement[self.grader_name]], "a model's labels of real replies"
+        else:
+            run.report += Report(finding=[f"The grader {name} has not been measured. docs/application.md shows how."])
+            return
+        run.metrics |= dict(zip(("grader_kappa", "grader_kappa_low", "grader_kappa_high"), figures, strict=True))
+        said = "The grader {} agrees with {} at kappa {:.2f} (95% interval {:.2f} to {:.2f})."
+        run.report += Report(finding=[said.format(name, basis, *figures)])
