@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import wordfreq
+
 from harness.data.replies import final_answer
 from harness.errors import require
 from harness.judges.grading import NoGrade, Question, unanswered
@@ -14,12 +16,25 @@ from harness.stats.agreement import cohen_kappa
 from harness.tasks.explain import INVENTED, Grade
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Step(Question):
+    least_frequency: float = 0
+
+    def applies_to(self, term: str, language: str) -> bool:
+        """A small grader takes a made-up meaning for a real one, so it is asked only about words that have one."""
+        if not self.least_frequency:
+            return True
+        shares, least = wordfreq.get_frequency_dict(language), 10 ** (self.least_frequency - 9)
+        return all(shares.get(word, 0) >= least for word in term.casefold().split())
+
+
 @dataclass(kw_only=True)
 class ExplanationJudge(Judge):
     forms = frozenset({Form.OPEN})
     reads_cut_off = True
 
     grader_name: str | None
+    language: str
     questions: dict[str, list[dict[str, Any]]]
     agreement: dict[str, list[float]]
     max_failure_share: Share = 0.05
@@ -27,19 +42,15 @@ class ExplanationJudge(Judge):
 
     def __post_init__(self) -> None:
         self._grader = require(self.grader, "task=explain needs a grader, as in model@grader=flan-t5-base.")
+        require(self.language in wordfreq.available_languages(), f"judge.language: no word list is in {self.language}.")
         family = next((name for name in self.questions if name in (self.grader_name or "")), "default")
-        self._questions = [Question(**question) for question in self.questions[family]]
+        self._questions = [_Step(**question) for question in self.questions[family]]
 
     async def judge(self, item: Item, episode: Episode) -> Verdict:
         if verdict := unanswered(episode):
             return verdict
-        case = {"term": item.question, "meaning": "; or ".join(item.golds), "reply": final_answer(episode.reply.text)}
-        grade = Grade.WRONG
         try:
-            for question in self._questions:
-                if found := await question.ask(self._grader, item.id, **case):
-                    grade = Grade(found)
-                    break
+            grade = await self._grade(item, final_answer(episode.reply.text))
         except NoGrade as failure:
             return failure.verdict
         details = {"grade": item.fields["grade"]} if "grade" in item.fields else {}
@@ -48,6 +59,14 @@ class ExplanationJudge(Judge):
             return Verdict(correct=declined, answer=(grade if declined else Grade.WRONG).value, details=details)
         status = Status.ABSTAINED if grade is Grade.DECLINED else Status.OK
         return Verdict(correct=grade is Grade.RIGHT, answer=grade.value, status=status, details=details)
+
+    async def _grade(self, item: Item, reply: str) -> Grade:
+        case = {"term": item.question, "meaning": "; or ".join(item.golds), "reply": reply}
+        for question in self._questions:
+            applies = question.applies_to(item.question, self.language)
+            if applies and (found := await question.ask(self._grader, item.id, **case)):
+                return Grade(found)
+        return Grade.WRONG
 
     def conclude(self, run: Run) -> None:
         """Says how far the grader can be trusted: on this run's own labels if it has any, or else on ours."""

@@ -24,10 +24,10 @@ def term_in(request):
 
 
 def grade(case):
+    if case.startswith("Term:"):
+        return "Real" if "cucumber" in case else "Invented"
     meaning, reply = re.findall('(?m)^(?:Glossary|Reply): "(.*)"$', case)
-    if meaning.lower() in reply.lower():
-        return "Same"
-    return "Unsure" if "Sorry" in reply else "Other" if "cucumber" in reply else "Invented"
+    return "Same" if meaning.partition(": ")[2] in reply.lower() else "None" if "Sorry" in reply else "Different"
 
 
 @pytest.fixture
