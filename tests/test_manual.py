@@ -18,6 +18,7 @@ YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglo
 PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
 PLACEHOLDERS["$ASK"] = re.search(r'ASK="(.*)"', (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"))[1]
 PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jsonl"
+PLACEHOLDERS["$APP"] = re.search(r'APP="(.*)"', (ROOT / "docs" / "application.md").read_text(encoding="utf-8"))[1]
 PLACEHOLDERS["=assistant.txt"] = "=MINE/assistant.txt"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import regex
@@ -15,7 +16,7 @@ from harness.data.terms import Lookup, first_use
 from harness.errors import require
 from harness.judges.grading import NoGrade, Question, unanswered
 from harness.parts import Judge, Model
-from harness.records import Dataset, Episode, Form, Item, Run, Verdict
+from harness.records import Dataset, Episode, Form, Item, Run, Sense, Verdict
 from harness.report import Report, Table, listed
 from harness.serial import file_sha256
 from harness.settings import Share
@@ -41,18 +42,29 @@ class UsageJudge(Judge):
 
     def __post_init__(self) -> None:
         self._path = paths.user_path(require(self.glossary, "task=usage needs your terms: glossary=FILE."))
-        senses = read_glossary(self._path, self.columns, self.sheet, "judge.columns")
-        self._instead = {name: sense.term for sense in senses for name in sense.avoid}
+        self._question = Question(**self.question)
+
+    @cached_property
+    def _senses(self) -> list[Sense]:
+        require(self._path.exists(), f"glossary: there is no file {paths.shown(self._path)}.")
+        return read_glossary(self._path, self.columns, self.sheet, "judge.columns")
+
+    @cached_property
+    def _instead(self) -> dict[str, str]:
+        """Each name to avoid, and the term to use in its place."""
+        return {name: sense.term for sense in self._senses for name in sense.avoid}
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        """One index holds terms and names to avoid, so such a name inside a longer, allowed term does not count."""
+        return Lookup([*((s.term, s.meaning) for s in self._senses), *((name, "") for name in self._instead)])
+
+    def select(self, dataset: Dataset) -> Dataset:
         require(
             self._instead or self.grader,
             f"There is nothing to check. List outdated or forbidden names in a column `avoid` of {self.glossary}, "
             "or have the use of the terms checked with model@grader=NAME.",
         )
-        # One index holds both, so a forbidden name inside a longer, allowed term does not count.
-        self._lookup = Lookup([*((s.term, s.meaning) for s in senses), *((name, "") for name in self._instead)])
-        self._question = Question(**self.question)
-
-    def select(self, dataset: Dataset) -> Dataset:
         dataset.files[f"glossary/{self._path.name}"] = file_sha256(self._path)
         if not self.grader:
             dataset.notes.append("Only names are checked. model@grader=NAME also finds terms used in a wrong sense.")

@@ -29,6 +29,7 @@ def scripts():
         "knows": lambda call: knows(call.prompt),
         "guesses": varied,
         "grades": lambda call: "Verdict: " + ("correct" if varied(call) in "AB" else "incorrect"),
+        "compares": lambda call: "Same",
         "numbers": lambda call: "correct answer: 1. The first",
         "seeks": lambda call: seeks(call.prompt),
         "provides": lambda call: provides(call.prompt),
@@ -83,13 +84,15 @@ def commands(server, site):
         "glossary": ["recipe=glossary", *SAMPLE, "task.terms=4", *knows, "rag=bm25", "recipe.remedies=[rag]"],
         "lookup": ["recipe=lookup", *two_terms],
         "mine": ["recipe=mine", "data=inputs/wiki", "recipe.terms=2", *model("defines", "teacher")],
-        "joined": [*build, "build.joined=true"],
+        "joined": [*build, "wording@build.prompts=build_joined"],
         "extended": [*build[:1], "data=inputs/longer.txt", *build[2:], "build.extend=runs/build"],
         "own_questions": ["task=qa", "data=inputs/questions.csv", *model("guesses")],
         "epochs": [*coma, *model("guesses"), "model.temperature=0.7", "epochs=2"],
         "suite": ["recipe=suite", "suite=[coma,csj]", *SAMPLE, "limit=3", *knows],
         "sequential": ["recipe=sequential", *coma, *knows, "recipe.a=[prompt=BASE]", "recipe.b=[prompt=GOLD]"],
         "gate": ["task=coma", "data=inputs/COMA_some_gold.jsonl", "model=recorded", "gate.at_least=0.9"],
+        "explain": ["task=explain", *SAMPLE, "limit=2", *model("guesses"), *model("compares", "grader")],
+        "usage": ["task=usage", "data=inputs/questions.csv", "glossary=inputs/avoid.csv", "model=recorded"],
         "review_export": ["recipe=review_export", "data=reviewed"],
         "reviewed": ["task=newterm", "data=reviewed", "task.templates=[0]", *model("guesses")],
     }
@@ -100,6 +103,7 @@ def write_inputs():
     glossary(inputs, 4).rename(inputs / "longer.txt")
     glossary(inputs, 3)
     (inputs / "questions.csv").write_text("question,answer\nWhich row?,A\nWhich gate?,B\nWhich bay?,C\n")
+    (inputs / "avoid.csv").write_text("term,meaning,avoid\nbay,a place to park,C\n")
     (inputs / "wiki").mkdir()
     for term in ("blim", "frask"):
         page = f"# {term}\n\nA **{term}** is a cold spot.\n\nReport each {term} to us. We then note the {term}."
