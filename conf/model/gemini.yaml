@@ -5,5 +5,6 @@ defaults:
   - _self_
 
 base_url: https://generativelanguage.googleapis.com/v1beta/openai
+temperature: null  # Google advises its default, since a lower one can make Gemini 3 loop or reason worse
 max_tokens: 4096  # hidden reasoning counts too
 prompt_cache: none  # it caches by itself, and refuses fields that it does not know

@@ -72,7 +72,7 @@ def test_gemini_gets_no_field_that_it_would_refuse(cli, monkeypatch):
         cli(*questions(1), "prompt=FEW_SHOT", "model=gemini", "model.name=flash", *address)
     assert (server.calls[0].key, set(server.calls[0].body)) == (
         "gemini-key",
-        {"model", "messages", "max_tokens", "temperature"},
+        {"model", "messages", "max_tokens"},
     )
 
 
