@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.adapt.remedy import Outcome
-from harness.models.local import weights
+from harness.models.local import architecture, weights
 from harness.models.local.model import LocalModel
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ Prompt it as you would the base model, without the meanings. The base model's li
 
 def as_adapter(outcome: Outcome, model: LocalModel) -> Outcome:
     """Adds the card for an adapter that lies in the remedy's `deploy_folder`."""
-    base, seq2seq = model.weights.checkpoint, weights.pretrained("AutoConfig", model.weights).is_encoder_decoder
-    kind = "AutoModelForSeq2SeqLM" if seq2seq else "AutoModelForCausalLM"
+    base, kind = model.weights.checkpoint, architecture.auto_class(weights.pretrained("AutoConfig", model.weights))
     usage = _USAGE.format(kind=kind, base=base.location, revision=base.commit, dtype=model.weights.dtype)
     on_the_hub = {"base_model": base.location} if base.commit else {}
     return replace(outcome, usage=usage, card={"library_name": "peft", "tags": ["lora"]} | on_the_hub)

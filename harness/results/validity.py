@@ -61,7 +61,8 @@ def add_label_probability(run: Run) -> None:
         text = (
             f"the labels hold only {mean:.1%} of the model's probability, so it would rather write something "
             "else, and this score may not show what it knows. If it starts by thinking, turn that off, as with "
-            "+model.chat_options.enable_thinking=false. Otherwise use prompt.answer=generate."
+            "+model.chat_options.enable_thinking=false, or model.reasoning_effort=none on a server. "
+            "Otherwise use prompt.answer=generate."
         )
         run.notes.append(warning(text))
 

@@ -77,7 +77,7 @@ def _choices():
 def _composed(choice, beside):
     """With a placeholder for each setting that the user must give."""
     use_configs(None)
-    tree = compose_tree([*beside, choice])
+    tree = compose_tree([*beside, choice, *["model.temperature=0"] * (choice == "model=gemini")])  # its upgrade step
     for key in OmegaConf.missing_keys(OmegaConf.masked_copy(tree, [key for key in tree if key != "hydra"])):
         OmegaConf.update(tree, key, "http://127.0.0.1:9/v1" if key.endswith("url") else "pinned/any")
     config = resolved(tree)
