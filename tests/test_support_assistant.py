@@ -39,7 +39,7 @@ def served(monkeypatch):
 def test_bluffs_are_found_lookup_lifts_the_score_and_breaking_it_fails_the_gate(cli, served):
     application, deploy = served
     ask = ["task=explain", f"data={EXAMPLE / 'glossary.csv'}", f"task.terms={TERMS}", "task.templates=[0]"]
-    ask += ["task.invented=0", "model@grader=flan-t5-small", *application]
+    ask += ["task.invented=0", *application]
     study = cli("recipe=lookup", "lookup.whole_glossary=0", *ask)
     base = next(cell for cell in study.cells if cell.record["axes"]["remedy"] == "BASE")
     assert study.metrics["base/accuracy"] == 0 and base.metrics["bluff_rate"] > 0.5

@@ -3,7 +3,8 @@ _target_: harness.judges.explanation.ExplanationJudge
 grader_name: ${oc.select:grader.name,null}  # chooses among the questions below
 language: en  # of the word list by which a small grader tells another sense from a bluff
 max_failure_share: 0.05  # more judge failures than this make the run incomplete
-agreement: {}
+agreement:  # Cohen's kappa and its 95% interval, as measured on data/samples/explanations/held_out.csv
+  google/flan-t5-base: [0.756, 0.621, 0.845]
 # The questions are asked in turn until one gives a grade, and a reply that gets none is wrong.
 questions:
   default:

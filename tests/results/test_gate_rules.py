@@ -72,7 +72,7 @@ def test_a_built_benchmark_is_checked_against_the_file_that_it_came_from(cli, tm
     source, benchmark = written(tmp_path / "ours.jsonl", SENSES), shutil.copytree(SAMPLE, tmp_path / "benchmark")
     card = {
         "format_version": 1,
-        "items": {"coma": 60},
+        "items": dict.fromkeys(("coma", "cost", "csj"), 60),
         "source": str(source),
         "glossary": {source.name: file_sha256(source)},
     }
