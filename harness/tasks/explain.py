@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from annotated_types import Ge, Le, MinLen
 
 from harness.data.columns import Columns, as_text
+from harness.data.replies import final_answer
 from harness.data.spreadsheet import write_csv
 from harness.data.tables import read_table
 from harness.data.terms import Lookup
@@ -91,11 +92,11 @@ class Explain(GlossaryTask):
 
     def conclude(self, run: Run) -> None:
         terms = explained_terms(run.rows)
-        rows = [[each.term, each.usual, *(each.grades[grade] for grade in Grade), each.example] for each in terms]
-        header = ["term", "usually", *Grade]
-        write_csv(run.output("explanations.csv"), [[*header, "example"], *rows])
-        shown = [[term, usual, example[:300], *counts] for term, usual, *counts, example in rows]
-        table = Table("Replies on each term", [*header[:2], "for example", *Grade], shown, text_columns=3)
+        counts = [[each.grades[grade] for grade in Grade] for each in terms]
+        rows = [[each.term, each.usual, each.example, *of_term] for each, of_term in zip(terms, counts, strict=True)]
+        header = ["term", "usually", "example", *Grade]
+        write_csv(run.output("explanations.csv"), [header, *rows])
+        table = Table("Replies on each term", header, rows, text_columns=3)
         run.report += Report(finding=[*_bluffs(run), *_named(terms)], tables=[table])
         run.vocabulary = {
             "accuracy": "the share of replies on the glossary's terms that give its meaning",
@@ -125,7 +126,9 @@ def explained_terms(rows: Sequence[Row]) -> list[Explained]:
     terms = []
     for term, replies in group_by((row for row in rows if row.term and row.answer), lambda row: row.term).items():
         each = Explained(term, Counter(row.answer for row in replies), "")
-        terms.append(each._replace(example=next(row.reply for row in replies if row.answer == each.usual)))
+        terms.append(
+            each._replace(example=next(final_answer(row.reply) for row in replies if row.answer == each.usual)[:300])
+        )
     return sorted(terms, key=lambda each: (each.grades[Grade.RIGHT], -each.grades[Grade.WRONG]))
 
 
