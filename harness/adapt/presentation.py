@@ -86,7 +86,7 @@ def _main_table(compared: RemedyComparison) -> Table:
     columns = [name for name in cells[0] if any(row[name] for row in cells)]
     notes = ["Gains are over BASE; * is more than noise, allowing for the number of tests."]
     if not compared.has_gold:
-        notes.append("These questions name no term, so there is no GOLD.")
+        notes.append("Not every question has a term and a meaning, so there is no GOLD.")
     elif (gap := compared.gain(GOLD)) and gap.value <= 0:
         notes.append("GOLD is not above BASE, so there is no gap to take a share of.")
     if any(_UNBOUNDED in row["gap closed"] for row in cells):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness import paths
-from harness.data.glossary import read_glossary
 from harness.data.lookup import Chooser, Meaning
+from harness.data.tables import read_records
 from harness.data.terms import Entry
 from harness.prompts.templated import TemplatedPrompt
 from harness.records import CHAT, Episode, Item, Message, Reply, Request
@@ -16,7 +16,7 @@ CUT = "meanings_cut"
 
 @dataclass(kw_only=True)
 class GlossaryPrompt(TemplatedPrompt):
-    glossary: str  # the file
+    glossary: str  # the deployed glossary.jsonl
     whole: bool = False
     unsure_wording: str | None = None
     language: str | None = None
@@ -68,4 +68,4 @@ class GlossaryPrompt(TemplatedPrompt):
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return [(sense.term, sense.meaning) for sense in read_glossary(paths.user_path(self.glossary))]
+        return [(row["term"], row["meaning"]) for _, row in read_records(paths.user_path(self.glossary))]
