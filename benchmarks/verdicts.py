@@ -91,12 +91,12 @@ def main() -> None:
             calibration(options.draws)
             continue
         rows = [
-            [name, figure, *map(percent, pair)]
+            [name, figure, percent(pair[1])]
             for name, trial, *arguments in CASES[verdict]
             for figure, pair in trials.averaged(trial, options.draws, *arguments).items()
             if pair[1] is not None
         ]
-        print(tabulate(rows, [verdict, "in %", "before", "after"], "github", disable_numparse=True), "\n", flush=True)
+        print(tabulate(rows, [verdict, "outcome", "in %"], "github", disable_numparse=True), "\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ language: null  # of the items, as in German; null: that of each meaning
 columns:  # null: found by their usual names
   term: null
   meaning: null
+  aliases: null
+  avoid: null
   type: null
   count: count  # read only under frequency.source=column
 sheet: null

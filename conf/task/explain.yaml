@@ -14,4 +14,5 @@ task:
   columns:  # null: found by their usual names
     term: null
     meaning: null
+    aliases: null
   sheet: null  # of a workbook

@@ -12,5 +12,6 @@ task:
   columns:  # null: found by their usual names
     term: null
     meaning: null
+    aliases: null
     type: null
   sheet: null  # of a workbook

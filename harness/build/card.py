@@ -10,19 +10,20 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from harness import __version__
+from harness import __version__, paths
 from harness.audit.checks import ACCURACY, KINDS, SERIOUS, Check, Flaw, by_part, checked, flaws
 from harness.build.asker import Ledger
 from harness.build.balance import SCORER
 from harness.build.candidates import WRONG_OPTIONS, Candidate
 from harness.build.settings import Settings
+from harness.data.glossary import glossary_file
 from harness.data.replies import tidy
 from harness.data.terms import without_qualifier
 from harness.records import Config, Run, Sense
 from harness.report import Table
 from harness.results.figures import as_markdown, counted, markdown_text, number, p_value
 from harness.serial import digest, seeded
-from harness.tasks.newterm.files import FORMAT_VERSION
+from harness.tasks.newterm.files import FORMAT_VERSION, benchmark_folder
 from harness.tasks.newterm.task import item_of
 
 Row = dict[str, Any]
@@ -108,6 +109,11 @@ def sense_key(term: str, meaning: str) -> tuple[str, str]:
     return normalize("NFC", without_qualifier(tidy(term))), normalize("NFC", tidy(meaning))
 
 
+def _source(data: str | None) -> str | None:
+    """Where a gate looks for changes to the glossary."""
+    return None if data in (None, "sample", "demo") else paths.shown(glossary_file(benchmark_folder(data or "")))
+
+
 def card_of(
     run: Run, config: Config, settings: Settings, senses: Sequence[Sense], built: Audited, ledger: Ledger
 ) -> Card:
@@ -121,7 +127,7 @@ def card_of(
         "harness": __version__,
         "origin": ORIGIN,
         "glossary": run.data_hashes,
-        "source": run.settings.data,  # a gate looks there for changes to the glossary
+        "source": _source(run.settings.data),
         "models": _models(run, config, settings),
         "settings": {"seed": run.settings.seed, "limit": run.settings.limit, **chosen},
         "terms": dict(Counter(sense.type for sense in senses)),

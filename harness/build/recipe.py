@@ -23,7 +23,7 @@ from harness.build.preview import preview, suspicions
 from harness.build.selection import SELECTION, selected
 from harness.build.sets import TOO_FEW_TERMS, items_in_sets
 from harness.build.settings import Settings, settings_of
-from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
+from harness.data.glossary import TERMS_FILE, glossary_file, glossary_sha256, read_glossary
 from harness.data.spreadsheet import write_csv
 from harness.errors import UserError, require
 from harness.models.recorded import RecordedModel
@@ -36,7 +36,7 @@ from harness.results.present import present
 from harness.runs.assembly import build_models
 from harness.runs.context import Context
 from harness.runs.first_pass import estimating, present_plan, reach_of_plan
-from harness.serial import file_sha256, json_line, utf8, write_whole
+from harness.serial import json_line, utf8, write_whole
 from harness.tasks.newterm.files import BUILT, CARD, benchmark_folder, read_card
 
 DROPPED = "dropped.csv"
@@ -116,7 +116,7 @@ def read_senses(run: Run, settings: Settings) -> list[Sense]:
     path = glossary_file(benchmark_folder(data))
     unread = {} if settings.frequency.source == "column" else {"count": None}
     senses = read_glossary(path, settings.columns | unread, settings.sheet, "build.columns", settings.language)
-    run.data, run.data_hashes = path.name, {path.name: file_sha256(path)}
+    run.data, run.data_hashes = path.name, {path.name: glossary_sha256(path)}
     return senses
 
 

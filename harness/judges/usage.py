@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from harness import paths
-from harness.data.glossary import read_glossary
+from harness.data.glossary import glossary_sha256, read_glossary
 from harness.data.replies import final_answer
 from harness.data.spreadsheet import write_csv
 from harness.data.terms import Lookup, first_use
@@ -18,7 +18,6 @@ from harness.judges.grading import NoGrade, Question, unanswered
 from harness.parts import Judge, Model
 from harness.records import Dataset, Episode, Form, Item, Run, Sense, Verdict
 from harness.report import Report, Table, listed
-from harness.serial import file_sha256
 from harness.settings import Share
 from harness.tasks.tabular.usage import AVOIDED, MISUSED
 
@@ -65,7 +64,7 @@ class UsageJudge(Judge):
             f"There is nothing to check. List outdated or forbidden names in a column `avoid` of {self.glossary}, "
             "or have the use of the terms checked with model@grader=NAME.",
         )
-        dataset.files[f"glossary/{self._path.name}"] = file_sha256(self._path)
+        dataset.files[f"glossary/{self._path.name}"] = glossary_sha256(self._path)
         if not self.grader:
             dataset.notes.append("Only names are checked. model@grader=NAME also finds terms used in a wrong sense.")
         return dataset

@@ -19,7 +19,7 @@ _ASK_AGAIN = "Repeat the runs, which then ask only for the missing rows."
 
 def run_finding(run: Run) -> list[str]:
     model, task = run.axes.get("model", "The model"), run.axes.get("task", "the task")
-    model = "The recorded run" if model == "recorded" else model
+    model = {"recorded": "The recorded run", "http": "The application", "function": "The application"}.get(model, model)
     opening = "" if run.state in (State.RUNNING, State.COMPLETE) else "Incomplete: "
     measure = next(iter(shown_measures([run])), None)
     if not (measure and (found := figure(run, measure))):

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from harness import paths
-from harness.data.glossary import glossary_file, read_glossary
+from harness.data.glossary import glossary_file, glossary_sha256, read_glossary
 from harness.data.replies import tidy
 from harness.data.terms import without_qualifier
 from harness.errors import require
 from harness.records import Decision, Sense
 from harness.report import listed, warning
 from harness.runs.context import Context
-from harness.serial import file_sha256
 from harness.tasks.items import term_key
 
 
@@ -26,8 +25,8 @@ def live_glossary(ctx: Context) -> list[Sense] | None:
     if not ctx.settings.glossary:
         return ctx.parts.task.changed_glossary()
     path = glossary_file(paths.user_path(ctx.settings.glossary))
-    require(path.is_file(), f"glossary: there is no file {paths.shown(path)}.")
-    ctx.run.data_hashes = ctx.run.data_hashes | {f"glossary/{path.name}": file_sha256(path)}
+    require(path.exists(), f"glossary: there is no file {paths.shown(path)}.")
+    ctx.run.data_hashes = ctx.run.data_hashes | {f"glossary/{path.name}": glossary_sha256(path)}
     return read_glossary(path)
 
 

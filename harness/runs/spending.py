@@ -112,7 +112,7 @@ def _report(run: Run, role: str, stored: StoredModel) -> None:
     if paid.calls or paid.from_store:
         cached = f" ({paid.cache_read_tokens:,} from the provider's cache)" if paid.cache_read_tokens else ""
         cost = f", cost {shown(paid.cost)}" if stored.meter.prices.known else ""
-        uncounted = f" {paid.uncounted:,} replies came with no token counts and are left out." if paid.uncounted else ""
+        uncounted = f" {paid.uncounted:,} replies came with no token counts." if paid.uncounted else ""
         run.notes.append(
             f"{role}: {paid.from_store:,} stored replies and {paid.calls:,} calls, with {paid.input_tokens:,} "
             f"tokens in{cached} and {paid.output_tokens:,} out{cost}.{uncounted}"

@@ -101,6 +101,7 @@ class Explain(GlossaryTask):
         run.vocabulary = {
             "accuracy": "the share of replies on the glossary's terms that give its meaning",
             "bluff rate": "the share of replies that explain a term wrongly, or explain an invented one at all",
+            "score": "the share of all replies that are right, or that decline an invented term",
         }
 
     def _recorded(self) -> list[Item]:

@@ -7,14 +7,12 @@ from typing import Annotated
 
 from annotated_types import Ge
 
-from harness import paths
 from harness.data import published
-from harness.data.glossary import TERMS_FILE, glossary_file, read_glossary
+from harness.data.glossary import TERMS_FILE, glossary_file, glossary_sha256, read_glossary
 from harness.data.replies import tidy
 from harness.errors import require
 from harness.parts import Task
 from harness.records import Dataset, Item, Sense
-from harness.serial import file_sha256
 from harness.tasks.newterm import files
 
 
@@ -40,16 +38,14 @@ class GlossaryTask(Task):
         return Dataset(
             items=items,
             description=f"the glossary of {self.source}" if self.data in (None, "sample", "demo") else self.source,
-            files={self.path().name: file_sha256(self.path())},
+            files={self.path().name: glossary_sha256(self.path())},
             notes=notes,
             axes={"data": self.data} if self.data else {"data": "published", "year": str(self.year)},
         )
 
     def path(self) -> Path:
         if self.data is not None:
-            path = glossary_file(files.benchmark_folder(self.data))
-            require(path.is_file(), f"data: there is no glossary at {paths.shown(path)}.")
-            return path
+            return glossary_file(files.benchmark_folder(self.data))
         name = f"newterm/{files.EDITIONS.get(str(self.year))}/{TERMS_FILE}"
         require(name in published.sources(), "Name a glossary with data=FILE, or a NewTerm edition with year=2023.")
         return published.fetch(name)

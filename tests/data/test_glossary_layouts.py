@@ -157,3 +157,16 @@ def test_a_dry_run_shows_and_writes_the_glossary_that_it_read(cli, tmp_path):
     assert "'-ish,\"'=roughly" in (outcome.folder / "glossary.csv").read_text()
     assert "a wharf" in outcome.stdout and "no meaning of their own: 1, as 'berth'" in outcome.stdout
     assert not script.requests
+
+
+def test_a_folder_of_pages_is_a_glossary_to_every_command(cli, tmp_path):
+    (folder := tmp_path / "words").mkdir()
+    for term, meaning in {"keel": "a spine", "quay": "the wharf", "ebb": "falling water", "jib": "one sail"}.items():
+        (folder / f"{term}.md").write_text(f"# {term}\n\n{meaning}\n")
+    model = [*Script(lambda request: "A").arguments(), "dry_run=true"]
+    for command in (
+        ["recipe=build", f"data={folder}"],
+        ["task=meanings", f"data={folder}"],
+        ["recipe=lookup", "task=choice", "data=sample", f"glossary={folder}"],
+    ):
+        assert "has 4 terms: 'ebb', 'jib', 'keel', 'quay'" in cli(*command, *model).stderr

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness import paths
 from harness.data import published
-from harness.data.glossary import TERMS_FILE, read_glossary
+from harness.data.glossary import TERMS_FILE, glossary_sha256, read_glossary
 from harness.data.schemas import schema_problem
 from harness.data.tables import read_records
 from harness.errors import require
@@ -154,9 +154,9 @@ class NewTerm(Task):
 
     def changed_glossary(self) -> list[Sense] | None:
         card = self.data is not None and self._path().is_dir() and read_card(self._path())
-        if not (card and card.get("source") and (path := paths.user_path(card["source"])).is_file()):
+        if not (card and card.get("source") and (path := paths.user_path(card["source"])).exists()):
             return None
-        if file_sha256(path) in card["glossary"].values():
+        if glossary_sha256(path) in card["glossary"].values():
             return None
         built = card["settings"]
         return read_glossary(path, built["columns"] | {"count": None}, built["sheet"], language=built["language"])
