@@ -63,7 +63,8 @@ class Entry:
             name for name, uses in common if name.lower().replace("-", " ") == key and uses >= common[0][1] / 20
         ]
         best = next(iter(singular), common[0][0] if common else key)
-        return best.lower() if best[1:].islower() and self.spellings[best.lower()] else best
+        is_a_name = self.spellings[best] > 4 * self.spellings[best.lower()]
+        return best.lower() if best[1:].islower() and not is_a_name else best
 
     @property
     def kind(self) -> str:

@@ -129,6 +129,7 @@ def test_linking_words_names_in_s_and_tools_in_code(cli, tmp_path):
     (tmp_path / "a.md").write_text(
         "A **right of way** is a permit to cross. Ask for the right of way first. Each right of way ends.\n\n"
         "Herons is a program that plans. Open Herons at six, since Herons prints the plan.\n\n"
+        "Trust Herons. Update Herons. Type herons.\n\n"
         "Run `tidelint` daily. `tidelint` warns. Trust `tidelint`, fix `tidelint` and update `tidelint`."
     )
     assert set(list(mined(cli("recipe=mine", f"data={tmp_path / 'a.md'}")))[:3]) == {
