@@ -43,7 +43,7 @@ gate:  # for CI: the command exits with status 3 unless the 95% interval shows t
 shards: 1  # split each run into this many cells, and merge them afterwards
 shard: null  # set for each of those cells
 tracking: true  # false turns MLflow off
-tracking_traces: false  # true also gives MLflow each run's calls and dialogues as traces, which takes longer
+tracking_traces: false  # true also gives MLflow each run's calls and dialogues as traces (the first 1,000, with times that mean nothing)
 mlflow_experiment: harness
 
 grader: null  # the model that judges answers; choose it with model@grader=NAME, and the next three likewise

@@ -1,4 +1,4 @@
-"""The harness from Python, as in a notebook. docs/python.md has examples."""
+"""The harness from Python, as in a notebook. docs/extending.md has examples."""
 
 import asyncio
 import contextvars

@@ -1,6 +1,6 @@
 # @package _global_
 # python -m harness recipe=build data=glossary.csv model=gpt-5.4-mini
-# Writes COMA, COST and CSJ items for a glossary's terms. Its settings are in conf/build.
+# Writes NewTerm items for a glossary's terms. Its settings are in the group `build`.
 defaults:
   - /build: ${harness.preset:${experiment}}
 

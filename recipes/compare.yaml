@@ -1,6 +1,6 @@
 # @package _global_
 # python -m harness recipe=compare runs=[DIR_A,DIR_B]
-# Each is a run's folder, a sweep's folder or an MLflow run id.
+# Compares runs, with a leaderboard and paired tests. Each is a run's folder, a sweep's folder or an MLflow run id.
 runs: ???
 recipe:
   name: compare

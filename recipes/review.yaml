@@ -10,7 +10,7 @@ recipe:
   port: 8765  # 0 takes the last one if it is free, and else any
   overlap: 0.0  # the share of a reviewer's questions that another has too, so that agreement can be measured
   url: null  # the address that reviewers type, if a proxy stands in front; then they need the token too
-  language: null  # such as German: model= translates the items, and the translations show under the originals
+  language: null  # such as German: model= translates the items, and the translations show under the originals; a small model often translates the instruction instead
   prompts:
     plain: |
       Translate into {{ language }}. Reply with the translation and nothing else.

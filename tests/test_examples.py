@@ -1,7 +1,8 @@
-"""The manual's worked examples, copied out of its pages into a folder outside the checkout."""
+"""The manual's worked examples, copied into a folder outside the checkout."""
 
 import re
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -11,7 +12,6 @@ from tests.knowing import knowing, sample_rows
 from tests.scripted import Script
 
 PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
-FILES = re.findall(r"(?s)\[[\w/.]+\]\(\.\./examples/([\w/.]+)\):\n\n```\w+\n(.*?)```", PAGE)
 
 
 @pytest.fixture
@@ -19,16 +19,10 @@ def example(tmp_path, monkeypatch):
     """The documented command of an example. A model of the test's own may follow it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [place for place in sys.path if "examples" not in place])
-    for name, text in FILES:
-        (path := tmp_path / "examples" / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in (tmp_path / "examples").glob("own_*/*.py"):
         monkeypatch.delitem(sys.modules, path.stem, raising=False)
     return lambda name: shlex.split(re.search(rf"python -m harness (--config-dir examples/{name} .*)", PAGE)[1])
-
-
-def test_the_page_shows_the_files_in_examples():
-    assert len(FILES) == 8
-    assert all((ROOT / "examples" / name).read_text(encoding="utf-8") == text for name, text in FILES)
 
 
 def test_the_task(cli, example):
@@ -87,7 +81,7 @@ def test_a_remedys_file_needs_a_name_that_can_be_a_key(cli, tmp_path, name):
 
 
 def test_the_recipe(cli, tmp_path):
-    page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
+    page = PAGE.partition("## A recipe of your own")[2]
     (tmp_path / "recipes").mkdir()
     for language, name in (("yaml", "recipes/seeds.yaml"), ("python", "my_module.py")):
         (tmp_path / name).write_text(re.search(rf"(?s)```{language}\n(.*?)```", page)[1])

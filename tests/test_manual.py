@@ -16,9 +16,10 @@ from tools import settings_page
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "data").rglob("*.md"))]
 YAML = [*sorted((ROOT / "recipes").glob("*.yaml")), *sorted((ROOT / "conf").rglob("*.yaml"))]
 PLACEHOLDERS = {"=URL": "=http://127.0.0.1:9/v1", "=YEAR": "=2022", "--config-dir my ": "--config-dir MINE "}
-PLACEHOLDERS["$ASK"] = re.search(r'ASK="(.*)"', (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"))[1]
 PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jsonl"
-PLACEHOLDERS["$APP"] = re.search(r'APP="(.*)"', (ROOT / "docs" / "application.md").read_text(encoding="utf-8"))[1]
+for tutorial in (ROOT / "docs").glob("*tutorial.md"):
+    shared = re.findall(r'(?m)^([A-Z]+)="(.*)"$', tutorial.read_text(encoding="utf-8"))
+    PLACEHOLDERS |= {f"${name}": settings for name, settings in shared}
 PLACEHOLDERS["=assistant.txt"] = "=MINE/assistant.txt"
 
 
@@ -54,7 +55,7 @@ def test_every_documented_command_is_accepted(page, line, tmp_path, monkeypatch)
 
 def test_the_example_in_python_runs():
     names = {}
-    exec(re.search(r"(?s)```python\n(.*?)```", text_of(ROOT / "docs" / "python.md"))[1], names)
+    exec(re.search(r"(?s)```python\n(.*?)```", text_of(ROOT / "docs" / "extending.md"))[1], names)
     assert names["again"].metrics["n"] == 15
 
 
@@ -83,3 +84,20 @@ def test_a_setting_can_be_typed_as_the_page_shows_it():
     typed = [word for line in shown.splitlines() for word in shlex.split(line, comments=True)]
     assert len(typed) > 15
     assert Command(["recipe=rag", *typed], False, None).config == Command(["recipe=rag"], False, None).config
+
+
+def test_the_most_common_settings_can_be_typed_together():
+    lines = re.search(r"(?s)```sh\n(.*?)```", settings_page.COMMON)[1].splitlines()
+    config = Command([word for line in lines for word in shlex.split(line, comments=True)], False, None).config
+    assert (config["model"]["version"], config["prompt"]["system_file"]) == ("COMMIT", "assistant.txt")
+
+
+def test_no_entry_of_the_settings_is_cut_or_garbled():
+    assert not re.findall(r"(?m)^(?:\S+=|.*\):|.*(?<!`)``(?!`).*)$", settings_page.page().replace("config.yaml):", ""))
+
+
+def test_the_code_names_only_pages_that_exist():
+    folders = ("harness", "conf", "recipes", "examples", "benchmarks")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".yaml")]
+    named = {name for path in files for name in re.findall(r"docs/[\w-]+\.md", text_of(path))}
+    assert named and not [name for name in named if not (ROOT / name).exists()]

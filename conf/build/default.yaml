@@ -5,7 +5,7 @@ defaults:
 
 _target_: harness.build.settings.Settings
 items_per_term: 4  # in each task
-tasks: null  # null: coma and csj, which come in sets; all three under an older wording; those of build.extend
+tasks: null  # null: coma and csj, which come in sets; all three under a wording without sets; those of build.extend
 language: null  # of the items, as in German; null: that of each meaning
 columns:  # null: found by their usual names
   term: null

@@ -1,5 +1,6 @@
-# What ROME and MEMIT have in common; type memit. in place of rome. for MEMIT.
+# What ROME and MEMIT have in common. For MEMIT, type `memit` in place of `rome`.
 # For layers, steps, weight_decay and clamp, null is the value that EasyEdit publishes for the model's family, or else for Llama.
+# EasyEdit covers Qwen, GPT-2 and Llama, and a run's edits.json records the values that were used.
 
 group_size: null  # null: one model with all the edits; or a model for each group of so many terms
 shuffle: true  # edits in the seeded order that retention uses, which then costs no further edits; false: as listed

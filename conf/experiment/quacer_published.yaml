@@ -1,6 +1,6 @@
 # @package _global_
 # python -m harness experiment=quacer_published data=download model=llama3
-# The 50 pivots of the QuaCer-C paper, 250 draws each. Add -m task.setting=vanilla,shuffle,distractor for all three.
+# The 50 pivots of the QuaCer-C paper, 250 draws each. Add `-m task.setting=vanilla,shuffle,distractor` for all three settings.
 defaults:
   - override /task: quacer
 

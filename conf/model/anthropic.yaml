@@ -1,4 +1,4 @@
-# model=anthropic model.name=NAME
+# Anthropic's API: model=anthropic model.name=NAME
 defaults:
   - hosted/shared@_here_
   - _self_

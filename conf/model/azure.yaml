@@ -1,4 +1,4 @@
-# model=azure model.name=DEPLOYMENT model.base_url=https://RESOURCE.openai.azure.com/openai/v1
+# Azure OpenAI: model=azure model.name=DEPLOYMENT model.base_url=https://RESOURCE.openai.azure.com/openai/v1
 # For the dated API, end base_url in /openai/deployments/DEPLOYMENT and set model.api_version.
 # The key is in AZURE_OPENAI_API_KEY.
 defaults:

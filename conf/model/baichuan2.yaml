@@ -1,8 +1,8 @@
 # Its own code no longer loads in transformers 5, and vLLM dropped its architecture after 0.23.0.
 # Serve it from an environment of its own, as with
-#     pip install "vllm==0.23.0"
-#     vllm serve baichuan-inc/Baichuan2-7B-Chat --trust-remote-code --host 127.0.0.1
-# Add --chat-template FILE if the server asks for one.
+#     `pip install "vllm==0.23.0"` and then
+#     `vllm serve baichuan-inc/Baichuan2-7B-Chat --trust-remote-code --host 127.0.0.1`
+# Add `--chat-template FILE` if the server asks for one.
 defaults:
   - openai
   - _self_

@@ -1,6 +1,6 @@
 # Its own code no longer loads in transformers 5. Serve it from an environment of its own, as with
-#     vllm serve THUDM/chatglm2-6b --trust-remote-code --host 127.0.0.1
-# Add --chat-template FILE if the server asks for one.
+#     `vllm serve THUDM/chatglm2-6b --trust-remote-code --host 127.0.0.1`
+# Add `--chat-template FILE` if the server asks for one.
 defaults:
   - openai
   - _self_

@@ -3,13 +3,13 @@
 _target_: harness.adapt.lora.remedy.Lora
 
 # What is learnt from
-sentences: null  # a table with the columns term and sentence; null: the teacher's, else the sample's bundled ones
+sentences: null  # a table with the columns term and sentence, and up to 200,000 rows; null: the teacher's, else the sample's bundled ones
 per_sense: 10  # sentences that a teacher writes to train on
 tokens_per_sentence: 64  # teacher.max_tokens is raised to allow this many
 held_out: 2  # further sentences per sense, which only measure the loss
 untaught_terms: 24  # at most this many other terms of the glossary are the control for that loss
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
-extras: []  # beyond the paper: any of definitions, questions, uses
+extras: []  # beyond the paper: any of definitions, questions (on a meaning or a term), uses (right and wrong ones to judge)
 uses_per_sense: 2  # sentences shown as a right use, each with a wrong use beside it
 
 # The adapter
@@ -29,7 +29,7 @@ max_grad_norm: 1.0
 max_length: 512  # tokens per row
 
 # How the work is done. A stopped training goes on when these change.
-processes: 1  # one per GPU, started through torchrun
+processes: 1  # one per GPU of this machine, with the same batches for any number; the harness starts torchrun
 device_batch_size: 16  # rows per pass, at most; fewer need less memory
 gradient_checkpointing: true  # less memory, more time
 save_steps: 50

@@ -1,4 +1,4 @@
-"""A small support assistant behind HTTP, to try the harness on. docs/application.md goes through it.
+"""A small support assistant behind HTTP, to try the harness on. docs/tutorial.md goes through it.
 
 python app.py [--model ID] [--lookup FOLDER] [--port N]
 POST {"query": "..."} returns {"data": {"answer": "..."}}.

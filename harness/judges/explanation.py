@@ -80,7 +80,7 @@ class ExplanationJudge(Judge):
         elif self.grader_name in self.agreement:
             figures, basis = [*self.agreement[self.grader_name]], "a model's labels of real replies"
         else:
-            run.report += Report(finding=[f"The grader {name} has not been measured. docs/application.md shows how."])
+            run.report += Report(finding=[f"The grader {name} has not been measured. docs/glossary.md shows how."])
             return
         run.metrics |= dict(zip(("grader_kappa", "grader_kappa_low", "grader_kappa_high"), figures, strict=True))
         said = "The grader {} agrees with {} at kappa {:.2f} (95% interval {:.2f} to {:.2f})."

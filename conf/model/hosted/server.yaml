@@ -1,4 +1,4 @@
-# What model=vllm, ollama and llama_cpp share.
+# What model=vllm, model=ollama and model=llama_cpp share.
 defaults:
   - /model/openai@_here_
   - _self_

@@ -1,1 +1,1 @@
-"""Knowledge editing: ROME and MEMIT. docs/editing.md gives the mathematics."""
+"""Knowledge editing: ROME and MEMIT. docs/remedies.md gives the mathematics."""

@@ -1,4 +1,4 @@
-"""From documents to a gate, by the steps of docs/tutorial.md, with a teacher and a model on loopback."""
+"""From documents to a gate, with a teacher and a model on loopback."""
 
 import json
 import re

@@ -131,8 +131,6 @@ def test_dialogues_overlap_and_an_interrupted_run_resumes_in_mid_dialogue(cli):
 
 def test_the_documented_seeker_plays_from_outside_the_checkout(cli, tmp_path):
     example = shutil.copytree(ROOT / "examples" / "own_seeker", tmp_path / "mine")
-    page = (ROOT / "docs" / "clarq.md").read_text(encoding="utf-8")
-    assert all((example / name).read_text() in page for name in ("checklist_seeker.py", "prompt/CHECKLIST.yaml"))
 
     def model(prompt):
         return THOROUGH(prompt) if "My doubts" in prompt else "My doubts. Goodbye."
