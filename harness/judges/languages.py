@@ -51,8 +51,8 @@ def is_english(text: str) -> bool:
         return False
     import wordfreq
 
-    least = {2: 4.5, 3: 4.5, 4: 4.0}  # on Zipf's scale
-    known = sum(word.isascii() and wordfreq.zipf_frequency(word, "en") >= least.get(len(word), 3.0) for word in words)
+    least = {2: 4.5, 3: 4.5, 4: 4.0, 5: 3.0, 6: 3.0, 7: 3.0}  # on Zipf's scale
+    known = sum(word.isascii() and wordfreq.zipf_frequency(word, "en") >= least.get(len(word), 2.0) for word in words)
     return 2 * known >= len(words)
 
 

@@ -80,7 +80,8 @@ def _is_affirmed(label: str, text: str, options: dict[str, str], question: str) 
     edges = [0, *(edge for mention in mentions for edge in (mention.start, mention.end)), len(text)]
     own_words = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     named = [mention for mention in mentions if label in mention.labels]
-    return not named or any(affirms(text, m.start, m.end, question) for m in named) or is_english(own_words)
+    given = f"{question} {options[label]}"  # a reply may shorten its option, as in "B. Refraction"
+    return not named or any(affirms(text, m.start, m.end, given) for m in named) or is_english(own_words)
 
 
 def _read_option(text: str, options: dict[str, str]) -> str | None:

@@ -222,3 +222,10 @@ PICKS = [
 def test_a_denial_in_any_language_picks_nothing():
     read = {reply: read_choice(reply, LABELS, WEATHER, "Was erscheint farbig?") for reply in DENIALS + PICKS}
     assert read == dict.fromkeys(DENIALS) | dict.fromkeys(PICKS, "B")
+
+
+@pytest.mark.parametrize(
+    "reply", ["B. Refraction", "B, refraction", "B (refraction)", "B: diffraction", "B. Lichtbrechung"]
+)
+def test_a_label_with_a_rare_word_beside_it_is_a_pick(reply):
+    assert read_choice(reply, "ABC", ["reflection", "the refraction of light, or Lichtbrechung", "heat"]) == "B"
