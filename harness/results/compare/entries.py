@@ -66,7 +66,9 @@ def entries_of(runs: Sequence[Run], swept: Sequence[str] = ()) -> list[Entry]:
             name_by(key, entries)
         for alike in group_by(entries, lambda entry: (entry.scored, named(entry.settings))).values():
             if varies(key, alike):
-                name_by(key, alike)
+                # A model's setting names all of its runs, so that it stays one model under every prompt.
+                kin = [entry for entry in entries if entry.run.axes.get("model") == alike[0].run.axes.get("model")]
+                name_by(key, kin if key.startswith("model.") else alike)
     _name_wordings(entries)
     return entries
 
