@@ -5,6 +5,7 @@ language: en  # of the word list by which a small grader tells another sense fro
 max_failure_share: 0.05  # more judge failures than this make the run incomplete
 agreement:  # Cohen's kappa and its 95% interval, as measured on data/samples/explanations/held_out.csv
   google/flan-t5-base: [0.756, 0.621, 0.845]
+  HuggingFaceTB/SmolLM3-3B: [0.860, 0.735, 0.920]
 # The questions are asked in turn until one gives a grade, and a reply that gets none is wrong.
 questions:
   default:

@@ -181,3 +181,10 @@ def test_a_swept_wording_goes_by_its_name(cli):
     assert {(row["a"], row["b"]) for row in done.json("comparison.json")} == {
         ("wording=newterm", "wording=newterm_direct")
     }
+
+
+def test_a_model_stays_one_line_when_a_variant_of_it_ran_under_one_prompt(cli):
+    common = ("task=coma", "data=sample", "limit=4", "task.templates=[0]", *Script(by_meaning).arguments())
+    plain = cli("-m", "prompt=BASE,GOLD", *common, "+model.temperature=0")
+    both = compared(cli, plain, cli(*common, "+model.temperature=0.5"))
+    assert len((both.folder / "newterm.csv").read_text(encoding="utf-8").splitlines()) == 3
