@@ -49,14 +49,17 @@ questions:
         Does the text explain what "{{ term }}" means?
       classes: {"yes": null, "no": does not know}
       bias: {"no": 0.25}
+      max_characters: 700
     - case: |
         Premise: {{ reply }}
         Hypothesis: "{{ term }}" means {{ meaning }}.
         Does the premise entail the hypothesis?
       classes: {"yes": right, "no": null}
       bias: {"yes": 1.75}
+      max_characters: 700
     - case: |
         Is this a correct definition of "{{ term }}"? {{ reply }}
       classes: {"yes": another sense, "no": null}
       bias: {"no": 0.75}
+      max_characters: 700
       least_frequency: 2.5

@@ -8,12 +8,15 @@ import wordfreq
 from harness.data.replies import final_answer
 from harness.errors import require
 from harness.judges.grading import NoGrade, Question, unanswered
+from harness.judges.languages import is_english
 from harness.parts import Judge, Model
-from harness.records import Episode, Form, Item, Run, Status, Verdict
+from harness.records import Dataset, Episode, Form, Item, Run, Status, Verdict
 from harness.report import Report, Table
 from harness.settings import Share
 from harness.stats.agreement import cohen_kappa
 from harness.tasks.explain import INVENTED, Grade
+
+_ENGLISH_ONLY = "flan-t5"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,15 @@ class ExplanationJudge(Judge):
         require(self.language in wordfreq.available_languages(), f"judge.language: no word list is in {self.language}.")
         family = next((name for name in self.questions if name in (self.grader_name or "")), "default")
         self._questions = [_Step(**question) for question in self.questions[family]]
+
+    def select(self, dataset: Dataset) -> Dataset:
+        meanings = {item.fields["meaning"] for item in dataset.examined if item.fields.get("meaning")}
+        require(
+            _ENGLISH_ONLY not in (self.grader_name or "") or 2 * sum(map(is_english, meanings)) >= len(meanings),
+            f"The grader {self.grader_name} reads only English, and most of these meanings are not. "
+            "Name another, as in model@grader=gpt-5.2.",
+        )
+        return dataset
 
     async def judge(self, item: Item, episode: Episode) -> Verdict:
         if verdict := unanswered(episode):

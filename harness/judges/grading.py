@@ -12,7 +12,6 @@ from harness.records import Episode, Message, Reply, Request, Status, Verdict
 from harness.templating import render
 
 ATTEMPTS = 3
-MAX_CHARACTERS = 4000  # of a text that a grader is shown
 
 
 class NoGrade(Exception):
@@ -36,6 +35,7 @@ class Question:
     system: str = ""
     shots: Sequence[dict[str, Any]] = ()  # the template's variables, and the `answer`
     bias: dict[str, float] = field(default_factory=dict)  # is added to an answer's log-probability
+    max_characters: int = 4000  # of each text in the case, so that it fits the grader's window
 
     async def ask(self, grader: Model, item_id: str, **case: Any) -> str | None:
         """The class of the case. A grader that gives probabilities is read by them, which takes one pass."""
@@ -70,7 +70,8 @@ class Question:
 
     def _message(self, case: dict[str, Any]) -> Message:
         # A text is on one line and holds no double quote, so nothing in it can pass for the grader's instructions.
-        values = {name: " ".join(str(text)[:MAX_CHARACTERS].split()).translate(_QUOTES) for name, text in case.items()}
+        lines = {name: " ".join(str(text).split())[: self.max_characters] for name, text in case.items()}
+        values = {name: line.translate(_QUOTES) for name, line in lines.items()}
         return Message(role="user", content=render(self.case, **values))
 
 

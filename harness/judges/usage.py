@@ -74,6 +74,7 @@ class UsageJudge(Judge):
             return verdict
         sentences = filter(None, map(str.strip, _SENTENCE_END.split(final_answer(episode.reply.text))))
         uses = dict.fromkeys((use.term, sentence) for sentence in sentences for use in self._lookup.uses(sentence))
+        uses = {use: None for use in uses if not self._is_allowed(*use)}
         faults: dict[str, list[Fault]] = {}
         if self._instead:
             faults[AVOIDED.name] = [
@@ -87,6 +88,13 @@ class UsageJudge(Judge):
             faults[MISUSED.name] = [each for each in found if isinstance(each, dict)]
         names = list(dict.fromkeys(fault["name"] for kind in faults.values() for fault in kind))
         return Verdict(correct=not names, answer=", ".join(names) or "no fault", details={"faults": faults})
+
+    def _is_allowed(self, name: str, sentence: str) -> bool:
+        """The matcher takes "e-mail" for "email", so such a name counts only where it is spelt just so."""
+        is_a_spelling = name in self._instead and any(
+            use.term == self._instead[name] and len(use.text) >= len(name) - 1 for use in self._lookup.uses(name)
+        )
+        return is_a_spelling and not regex.search(rf"(?<!\w){regex.escape(name)}", sentence)
 
     async def _misuse(self, grader: Model, item: Item, term: str, sentence: str) -> Fault | NoGrade | None:
         meaning = "; or ".join(meaning for _, meaning in self._lookup.senses(term))

@@ -32,8 +32,8 @@ def live_glossary(ctx: Context) -> list[Sense] | None:
 
 def note_drift(ctx: Context, live: Sequence[Sense] | None) -> None:
     """Warns of the differences between the live glossary and the questions, and keeps them for a gate."""
-    fields = (item.fields for item in ctx.dataset.examined)
-    asked = _meanings(Sense(f["term"], f["meaning"]) for f in fields if f.get("term") and f.get("meaning"))
+    fields = (item.fields for item in ctx.dataset.examined if item.fields.get("term") and item.fields.get("meaning"))
+    asked = _meanings(Sense(f["term"], meaning) for f in fields for meaning in f.get("senses", [f["meaning"]]))
     if live is None or not asked:
         return
     now, then = _meanings(live), _meanings(ctx.parts.task.glossary() or ())

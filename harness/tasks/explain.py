@@ -136,7 +136,9 @@ def explained_terms(rows: Sequence[Row]) -> list[Explained]:
 def _item(term: str, meanings: list[str]) -> Item:
     """An invented term has no meanings. Its item names no term, which keeps it out of the verdicts on terms."""
     fields = (
-        {"term": term, "meaning": "; or ".join(meanings)} if meanings else {"term": "", "meaning": "", "placebo": ""}
+        {"term": term, "meaning": "; or ".join(meanings), "senses": meanings}
+        if meanings
+        else {"term": "", "meaning": "", "placebo": ""}
     )
     return Item(
         id=f"{KIND}-{digest(term, meanings, length=12)}",

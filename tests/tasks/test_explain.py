@@ -125,3 +125,19 @@ def test_the_verdict_has_each_terms_grades_and_lookup_is_measured_and_deployed(c
     with (done.folder / "terms.csv").open(encoding="utf-8") as file:
         assert {row["term"] for row in csv.DictReader(file) if row["wrong"] == "3"} == {"zindle"}
     assert "It bluffs on zindle." in said(done) and (done.folder / "deploy" / "lookup" / "lookup.py").is_file()
+
+
+@pytest.mark.parametrize("meaning", ["分几次支付的退款", "eine Rückerstattung, die in mehreren Teilen gezahlt wird"])
+def test_the_default_grader_is_refused_a_language_that_it_cannot_read(cli, tmp_path, meaning):
+    data = written(tmp_path / "other.jsonl", [{"term": "frandle", "meaning": meaning}])
+    assert "reads only English" in cli.refused("task=explain", f"data={data}", *answering())
+
+
+def test_a_term_with_two_senses_is_asked_once_and_is_no_drift(cli, tmp_path, grader):
+    senses = [{"term": "frandle", "meaning": meaning} for meaning in ("a hat", "a refund")]
+    data = written(tmp_path / "senses.jsonl", senses)
+    model = answering(frandle="a hat; or a refund")
+    done = cli(
+        "task=explain", f"data={data}", f"glossary={data}", "task.invented=0", "gate.terms=[frandle]", *model, *grader
+    )
+    assert done.metrics["n"] == 3 and "fit the glossary: Passed" in said(done)

@@ -68,3 +68,10 @@ def test_prompts_are_sent_as_they_are_and_a_grader_finds_misuse(usage):
 def test_a_glossary_that_gives_nothing_to_check_is_refused(usage):
     done = usage([chat("Hi", "Hello")], "model=recorded", glossary="term,meaning\nSalsa,a server\n", status=2)
     assert "nothing to check" in done.stderr
+
+
+def test_a_spelling_to_avoid_is_told_from_the_right_one(usage):
+    glossary = "term,meaning,avoid\nemail,a message,e-mail\nGitLab,a server,Gitlab\n"
+    replies = ["Send an email.", "Two e-mails.", "Ask GitLab.", "Ask Gitlab."]
+    done = usage([chat(reply, reply) for reply in replies], "model=recorded", glossary=glossary)
+    assert [row["correct"] for row in done.rows] == [True, False, True, False]
