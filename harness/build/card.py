@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
@@ -110,8 +111,11 @@ def sense_key(term: str, meaning: str) -> tuple[str, str]:
 
 
 def _source(data: str | None) -> str | None:
-    """Where a gate looks for changes to the glossary."""
-    return None if data in (None, "sample", "demo") else paths.shown(glossary_file(benchmark_folder(data or "")))
+    """Where a gate looks for changes to the glossary. A card is shared, so it holds no absolute path."""
+    if data is None or data in ("sample", "demo"):
+        return None
+    path = paths.shown(glossary_file(benchmark_folder(data)))
+    return None if Path(path).is_absolute() else path
 
 
 def card_of(

@@ -87,7 +87,7 @@ class Explain(GlossaryTask):
         if verdict.correct is None:
             return {}
         right = {"accuracy": float(verdict.correct)} if item.groups["kind"] == OURS else {}
-        was_read = verdict.answer or verdict.status is Status.REFUSED
+        was_read = verdict.answer in list(Grade) or verdict.status is Status.REFUSED
         return right | ({BLUFF_RATE.name: float(verdict.answer == Grade.WRONG)} if was_read else {})
 
     def conclude(self, run: Run) -> None:
@@ -125,7 +125,9 @@ class Explain(GlossaryTask):
 def explained_terms(rows: Sequence[Row]) -> list[Explained]:
     """The glossary's terms that have a graded reply, those with the fewest right ones first."""
     terms = []
-    for term, replies in group_by((row for row in rows if row.term and row.answer), lambda row: row.term).items():
+    for term, replies in group_by(
+        (row for row in rows if row.term and row.answer in list(Grade)), lambda row: row.term
+    ).items():
         each = Explained(term, Counter(row.answer for row in replies), "")
         terms.append(
             each._replace(example=next(final_answer(row.reply) for row in replies if row.answer == each.usual)[:300])

@@ -156,3 +156,8 @@ def test_what_a_clean_file_left_out_stays_out(build, cli, tmp_path, out):
         old = build(f"build.extend={old.folder}", f"out={tmp_path / out}", terms=terms)
         everything = {row["question"] for task in ("COMA", "CSJ") for row in old.rows(task)}
         assert everything - asked_in(cli, old) == {rejected["question"]}
+
+
+def test_the_card_names_a_glossary_inside_the_working_folder(build, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (tmp_path / build(SINGLY, terms=4).card["source"]).is_file()

@@ -48,6 +48,7 @@ def interface(hub):
     """`hub` is the Hugging Face cache in use. It gains a made-up revision of each bundled local model."""
     configs = {choice: _composed(choice, beside) for choice, beside in _choices()}
     keys = {choice: flattened(config) for choice, config in configs.items()}
+    keys["task=explain"]["grader"] = None  # this task chooses a grader, whose settings take the key's place
     targets = {value for own in keys.values() for key, value in own.items() if key.endswith("_target_")}
     models = {choice: _stored(config, hub) for choice, config in configs.items() if choice.startswith("model=")}
     everywhere = set.intersection(*map(set, keys.values()))

@@ -119,6 +119,7 @@ def test_every_run_folder_opens_whole(release):
         run, result = folder.load(record.parent), api.load(record.parent)
         loaded = json.loads(json.dumps(asdict(run) | {"folder": None}))
         saved = {name: value for name, value in read(record).items() if name != "format_version"}
+        saved["measures"] = [{"lower_is_better": False} | measure for measure in saved["measures"]]
         assert {name: loaded[name] for name in saved} == saved
         assert result.config == yaml.safe_load(record.with_name("config.yaml").read_bytes())
         if (metrics := record.with_name("metrics.json")).is_file():

@@ -4,6 +4,7 @@ import pytest
 
 from harness import paths
 from harness.records import Reply
+from tests.conftest import ROOT
 from tests.scripted import Script
 
 
@@ -17,6 +18,7 @@ def agreeable(request):
 
 SMALL = {
     "quacer": ["task.auto_pivots=1"],
+    "usage": [f"glossary={ROOT / 'examples' / 'support_assistant' / 'glossary.csv'}"],
     "clarq": ["task.provider_mode=likelihood"],
     **{task: ["task.templates=[0]"] for task in ("coma", "cost", "csj", "newterm")},
 }
@@ -28,7 +30,7 @@ def test_every_pairing_runs_or_is_refused(cli, task, axis):
     ran = []
     for choice in choices(axis):
         script = Script(agreeable)
-        roles = ["model", *["grader"] * (axis == "judge"), *["provider"] * (task == "clarq")]
+        roles = ["model", *["grader"] * (axis == "judge" or task == "explain"), *["provider"] * (task == "clarq")]
         models = [argument for role in roles for argument in script.arguments(role)]
         done = cli(
             f"task={task}", f"{axis}={choice}", "data=sample", "limit=2", *SMALL.get(task, []), *models, status=None

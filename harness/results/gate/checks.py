@@ -166,7 +166,7 @@ def _against_baseline(gate: Gate, named: Sequence[Run]) -> Iterator[Check]:
 
 def drop(gate: Gate, baseline: Entry, entry: Entry, most: float, metric: str = "") -> Check:
     metric = metric or _headlines(baseline.run)[0]
-    rises = _lower_is_better(baseline.run, metric)
+    rises = any(_lower_is_better(side.run, metric) for side in (baseline, entry))  # a stored run may not say
     name = f"{entry.name}: {gate.metric or metric} is at most {most:g} {'above' if rises else 'below'} the baseline"
     if problem := evidence.wrong_unit(gate, baseline.run, metric):
         return Check(name, Decision.INCOMPLETE, problem)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from harness.data.columns import Columns
 from harness.data.tables import Record, Table
-from harness.records import CHAT, Dataset, Episode, Form, Item, Measure, Verdict
+from harness.records import CHAT, Dataset, Episode, Form, Item, Measure, Status, Verdict
 from harness.tasks.tabular.task import TabularTask
 
 AVOIDED, MISUSED = Measure("avoided_name", lower_is_better=True), Measure("misuse", lower_is_better=True)
@@ -22,6 +22,8 @@ class Usage(TabularTask):
         return [replace(item, gold=["no fault"], fields={CHAT: [], **item.fields}) for _, item in rows]
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
+        if verdict.status is Status.OK and "faults" not in verdict.details:  # another judge has looked for none
+            return {}
         faults = verdict.details.get("faults", {})  # by the kinds that were looked for
         return super().values(item, episode, verdict) | {kind: float(bool(found)) for kind, found in faults.items()}
 
