@@ -36,7 +36,7 @@ def test_every_pairing_runs_or_is_refused(cli, task, axis):
             f"task={task}", f"{axis}={choice}", "data=sample", "limit=2", *SMALL.get(task, []), *models, status=None
         )
         if done.status == 2:
-            assert done.stderr.startswith("Error: "), (choice, done.stderr)
+            assert "\nError: " in f"\n{done.stderr}", (choice, done.stderr)  # a glossary's first terms may come before
             assert not script.requests, (choice, done.stderr)
         else:
             assert done.status == 0, (choice, done.stderr)
