@@ -224,7 +224,8 @@ class LocalModel(Model):
 
     @cached_property
     def _engine(self) -> "Engine":
-        from harness.models.local.engine import Decoding, Engine
+        from harness.models.local.engine import Engine
+        from harness.models.local.writer import Decoding
 
         decoding = Decoding(**{name: getattr(self, name) for name in Decoding.__dataclass_fields__})
         return Engine(self.weights, self._tokenizer, decoding, self.share_prefixes)
