@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from harness import paths
 from harness.data.lookup import Chooser, Meaning
@@ -26,14 +26,18 @@ class GlossaryPrompt(TemplatedPrompt):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._given: dict[str, list[Meaning]] = {}  # by item id
-        self._choosers: dict[str, Chooser] = {}  # by the kind of item, which decides the wording
+        self._cut: set[str] = set()  # the ids of the items that lost a meaning
+        self._choosers: dict[str, Chooser] = {}  # by wording, which most kinds of item share
+        self._sentence = cache(lambda source, meaning: self._chooser(source).sentence(meaning))
 
     def request(self, item: Item, history: Sequence[Message] = ()) -> Request:
         """The least needed meanings are left out until the rest fit the model's window."""
         given = self._given[item.id] = self.found(item)
+        self._cut.discard(item.id)
         request = super().request(item)
         while given and not self.whole and (self.room(request.messages) or 0) < 0:
             given.pop()
+            self._cut.add(item.id)
             request = super().request(item)
         same_opening = self.whole or self.meaning_at == "question"
         return request if same_opening else replace(request, shared_messages=0)
@@ -41,8 +45,7 @@ class GlossaryPrompt(TemplatedPrompt):
     def episode(self, item: Item, request: Request, reply: Reply) -> Episode:
         if self.whole:
             return super().episode(item, request, reply)
-        given = self._given[item.id]
-        cut = len(given) < len(self.found(item))
+        given, cut = self._given[item.id], item.id in self._cut
         episode = super().episode(item, request, replace(reply, flags=(*reply.flags, CUT)) if cut else reply)
         return replace(episode, details={**episode.details, "explained": list(dict.fromkeys(m.term for m in given))})
 
@@ -50,21 +53,24 @@ class GlossaryPrompt(TemplatedPrompt):
         """Goes by the text that the model is sent, and never by the item's own term."""
         if self.whole:
             return [Meaning(*entry, sure=True) for entry in self._entries]
-        return self._chooser(item).choose([*item.fields.get(CHAT, ()), self._question(item)])
+        return self._chooser(self.wording[item.kind]["meaning"]).choose(
+            [*item.fields.get(CHAT, ()), self._question(item)]
+        )
 
     def _meaning(self, item: Item) -> str:
-        return " ".join(map(self._chooser(item).sentence, self._given[item.id]))
+        source = self.wording[item.kind]["meaning"]
+        return " ".join(self._sentence(source, meaning) for meaning in self._given[item.id])
 
-    def _chooser(self, item: Item) -> Chooser:
-        if item.kind not in self._choosers:
-            self._choosers[item.kind] = Chooser(
+    def _chooser(self, source: str) -> Chooser:
+        if source not in self._choosers:
+            self._choosers[source] = Chooser(
                 entries=self._entries,
-                wording=self.wording[item.kind]["meaning"],
+                wording=source,
                 unsure_wording=self.unsure_wording,
                 language=self.language,
                 max_tokens=self.max_tokens,
             )
-        return self._choosers[item.kind]
+        return self._choosers[source]
 
     @cached_property
     def _entries(self) -> list[Entry]:

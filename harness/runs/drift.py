@@ -32,23 +32,25 @@ def live_glossary(ctx: Context) -> list[Sense] | None:
 
 def note_drift(ctx: Context, live: Sequence[Sense] | None) -> None:
     """Warns of the differences between the live glossary and the questions, and keeps them for a gate."""
+    if live is None:
+        return
     fields = (item.fields for item in ctx.dataset.examined if item.fields.get("term") and item.fields.get("meaning"))
     asked = _meanings(Sense(f["term"], meaning) for f in fields for meaning in f.get("senses", [f["meaning"]]))
-    if live is None or not asked:
+    if not asked:
         return
     now, then = _meanings(live), _meanings(ctx.parts.task.glossary() or ())
     names = {_key(sense.term): sense.term for sense in live}
     is_whole = ctx.settings.limit is None and ctx.settings.task.get("terms") is None
-    changed = [names[term] for term in asked if term in now and not asked[term] <= now[term]]
+    changed = {term: names[term] for term in asked if term in now and not asked[term] <= now[term]}
     removed = [term for term in asked if term not in now]
     # A build may find no sound question for a term. Only a sense that it never saw is new.
-    new = [names[term] for term in now if (then or is_whole) and now[term] - then[term] - asked.get(term, set())]
-    new = [name for name in new if name not in changed]
-    bare = [names[term] for term in now if is_whole and term not in asked and names[term] not in new]
+    unseen = (term for term in now if (then or is_whole) and now[term] - then[term] - asked.get(term, set()))
+    new = {term: names[term] for term in unseen if term not in changed}
+    bare = [names[term] for term in now if is_whole and term not in asked and term not in new]
     findings = {
-        "These meanings changed": changed,
+        "These meanings changed": list(changed.values()),
         "These terms were removed": removed,
-        "These new terms have no questions": new,
+        "These new terms have no questions": list(new.values()),
         "These terms have no questions": bare,
     }
     said = " ".join(f"{opening}: {listed(terms, 25)}." for opening, terms in findings.items() if terms)

@@ -35,10 +35,11 @@ class GlossaryTask(Task):
         return f"NewTerm {self.year}" if self.data is None else self.data
 
     def dataset(self, items: list[Item], notes: list[str]) -> Dataset:
+        path = self.path()
         return Dataset(
             items=items,
             description=f"the glossary of {self.source}" if self.data in (None, "sample", "demo") else self.source,
-            files={self.path().name: glossary_sha256(self.path())},
+            files={path.name: glossary_sha256(path)},
             notes=notes,
             axes={"data": self.data} if self.data else {"data": "published", "year": str(self.year)},
         )
