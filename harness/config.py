@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Le
 
+GATE_LIMITS = ("at_least", "at_most", "max_drop")
+
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetSettings:
@@ -39,8 +41,7 @@ class Gate:
     @property
     def limits(self) -> dict[str, float]:
         """The limits that are set, by name."""
-        names = ("at_least", "at_most", "max_drop")
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+        return {name: value for name in GATE_LIMITS if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from harness.data.replies import final_answer
@@ -12,18 +13,25 @@ from harness.records import Episode, Message, Reply, Request, Status, Verdict
 from harness.templating import render
 
 ATTEMPTS = 3
+UNREADABLE_VERDICT = "The grader's verdict could not be read."
+
+
+def outage(reply: Reply) -> Verdict:
+    return Verdict(correct=None, status=Status.ERROR, error=f"Grader: {reply.error}")
+
+
+def reminded(reminder: Message, asked: Request, reply: Reply) -> Request:
+    """The next attempt. Asking the same again would get the same from a greedy grader."""
+    said = Message(role="assistant", content=final_answer(reply.text) or "...")
+    return replace(asked, messages=(*asked.messages, said, reminder))
 
 
 class NoGrade(Exception):
     """The grader's call failed, or its answer could not be read."""
 
     def __init__(self, reply: Reply) -> None:
-        outage = reply.status is Status.ERROR
-        self.verdict = Verdict(
-            correct=None,
-            status=Status.ERROR if outage else Status.JUDGE_FAILURE,
-            error=f"Grader: {reply.error}" if outage else "The grader's verdict could not be read.",
-        )
+        unreadable = Verdict(correct=None, status=Status.JUDGE_FAILURE, error=UNREADABLE_VERDICT)
+        self.verdict = outage(reply) if reply.status is Status.ERROR else unreadable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,11 +62,7 @@ class Question:
             label = read_choice(reply.text, letters, answers) if reply.status is Status.OK else None
             return answers[letters.index(label)] if label else None
 
-        def again(asked: Request, reply: Reply) -> Request:
-            said = Message(role="assistant", content=final_answer(reply.text) or "...")
-            reminder = Message(role="user", content=f"Reply with one of these alone: {', '.join(answers)}.")
-            return replace(asked, messages=(*asked.messages, said, reminder))
-
+        again = partial(reminded, Message(role="user", content=f"Reply with one of these alone: {', '.join(answers)}."))
         letters = "ABCDEFGH"[: len(answers)]
         if "letter" in grader.answer_modes():
             answer, replies = await ask_until(grader, replace(request, candidates=answers), likeliest, again, 1)

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
@@ -19,6 +19,7 @@ from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.judges.careful import CarefulJudge
+from harness.judges.grading import UNREADABLE_VERDICT, outage, reminded
 from harness.judges.truth import read_truth
 from harness.parts import Judge, Model, ask_until
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
@@ -158,7 +159,7 @@ class LLMJudge(Judge):
     async def _by_likelihood(self, request: Request, item: Item, answer: str) -> Verdict:
         reply = await self._grader.reply(replace(request, candidates=self._prompt.labels))
         if reply.status is Status.ERROR:
-            return _outage(reply)
+            return outage(reply)
         if reply.status is not Status.OK or len(reply.logprobs) != 2:
             return Verdict(correct=None, status=Status.JUDGE_FAILURE, error="The grader gave no likelihoods.")
         yes, no = reply.logprobs
@@ -176,12 +177,12 @@ class LLMJudge(Judge):
         ballots = await asyncio.gather(*(self._ballot(request, draw) for draw in range(self.draws)))
         replies = [reply for _, heard in ballots for reply in heard]
         if failed := next((reply for reply in replies if reply.status is Status.ERROR), None):
-            return _outage(failed)
+            return outage(failed)
         votes = [vote for vote, _ in ballots]
         yes, no = votes.count(True), votes.count(False)
         details = {"grader_replies": [reply.text for reply in replies]}
         if yes == no:
-            error = "The grader's readable verdicts are tied." if yes else "The grader's verdict could not be read."
+            error = "The grader's readable verdicts are tied." if yes else UNREADABLE_VERDICT
             return Verdict(correct=None, status=Status.JUDGE_FAILURE, error=error, details=details)
         return Verdict(correct=yes > no, flags=_flags(replies), details=details)
 
@@ -192,11 +193,7 @@ class LLMJudge(Judge):
             case = request.messages[-1]["content"]
             return read_truth(reply.text, self._prompt.labels, case) if reply.status is Status.OK else None
 
-        def again(asked: Request, reply: Reply) -> Request:
-            # Asking the same again would get the same from a greedy grader.
-            said = Message(role="assistant", content=final_answer(reply.text) or "...")
-            return replace(asked, messages=(*asked.messages, said, self._prompt.reminder()))
-
+        again = partial(reminded, self._prompt.reminder())
         return await ask_until(self._grader, replace(request, draw=draw * self.attempts), read, again, self.attempts)
 
     def _passage(self, item: Item) -> str:
@@ -218,10 +215,6 @@ class CascadeJudge(LLMJudge):
         if item.form is Form.OPEN:
             return exact_match(answer, item.golds) or None  # never by SQuAD's rule, which would settle wrong answers
         return None if answer is None else answer == item.gold
-
-
-def _outage(reply: Reply) -> Verdict:
-    return Verdict(correct=None, status=Status.ERROR, error=f"Grader: {reply.error}")
 
 
 def _flags(replies: list[Reply]) -> tuple[str, ...]:

@@ -20,7 +20,15 @@ from harness.report import Report, Table, listed, percent
 from harness.serial import digest, seeded
 from harness.tasks.blocks import shown_name
 from harness.tasks.from_glossary import GlossaryTask
-from harness.tasks.items import chosen_terms, group_by, numbered_repeats, subset, term_key, with_any_placebos
+from harness.tasks.items import (
+    chosen_terms,
+    group_by,
+    in_template,
+    numbered_repeats,
+    subset,
+    term_key,
+    with_any_placebos,
+)
 
 KIND = "explain"
 OURS, INVENTED = "ours", "invented"
@@ -79,7 +87,7 @@ class Explain(GlossaryTask):
             *subset(with_any_placebos(ours, self.seed), self.limit, self.seed),
             *(_item(word, []) for word in islice(words, self.limit)),
         ]
-        wordings = [_in_template(item, template) for item in items for template in dict.fromkeys(self.templates)]
+        wordings = [in_template(item, template) for item in items for template in dict.fromkeys(self.templates)]
         return self.dataset(wordings, [])
 
     def values(self, item: Item, episode: Episode, verdict: Verdict) -> dict[str, float]:
@@ -152,11 +160,6 @@ def _item(term: str, meanings: list[str]) -> Item:
         cluster=term_key(term),
         groups={"kind": OURS if meanings else INVENTED},
     )
-
-
-def _in_template(item: Item, template: int) -> Item:
-    groups = {**item.groups, "template": f"template_{template}"}
-    return replace(item, id=f"{item.id}-t{template}", template=template, groups=groups)
 
 
 def _invented_words(seed: int) -> Iterator[str]:

@@ -100,6 +100,11 @@ def with_any_placebos(items: Sequence[Item], seed: int) -> list[Item]:
     return [replace(item, fields={**item.fields, **given[item.id]}) if item.id in given else item for item in items]
 
 
+def in_template(item: Item, template: int) -> Item:
+    groups = {**item.groups, "template": f"template_{template}"}
+    return replace(item, id=f"{item.id}-t{template}", template=template, groups=groups)
+
+
 def rotation_of(row: Row | Item) -> tuple[str, int] | None:
     """The id of the item that this row is a rotation of, and by how many places."""
     asked = without_epoch(row.id)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from itertools import takewhile
 
 from harness import paths
-from harness.config import Gate
+from harness.config import GATE_LIMITS, Gate
 from harness.entry import Entry
 from harness.errors import require
 from harness.records import FAILURE_NOTE, REPLAYED, Item, Row, Run, State
@@ -18,7 +18,6 @@ from harness.settings import instantiate
 from harness.tasks.items import count_questions
 
 _EXAMPLES = 5
-_LIMITS = ("at_least", "at_most", "max_drop")
 _COMPARISONS = ("compare", "gather", "sequential")
 _SHARES = ("accuracy", "_rate", "score", "gain", "gap_closed", "difference")  # a metric whose name ends so is a share
 
@@ -27,8 +26,8 @@ def check_limits(gate: Gate, recipe: str, is_sweep: bool) -> None:
     """Raises UserError for the mistakes that show before anything runs."""
     for number, rule in enumerate(gate.rules):
         require(
-            rule.keys() <= {"metric", *_LIMITS} and any(rule.get(name) is not None for name in _LIMITS),
-            f"Each of gate.rules has a metric and at least one of {', '.join(_LIMITS)}, as in "
+            rule.keys() <= {"metric", *GATE_LIMITS} and any(rule.get(name) is not None for name in GATE_LIMITS),
+            f"Each of gate.rules has a metric and at least one of {', '.join(GATE_LIMITS)}, as in "
             "gate.rules='[{metric:bluff_rate,at_most:0.2}]'.",
         )
         checked = instantiate(rule | {"_target_": f"{Gate.__module__}.Gate"}, f"gate.rules.{number}", {})

@@ -17,6 +17,7 @@ from harness.serial import digest, file_sha256
 from harness.tasks.arranging import arranged
 from harness.tasks.items import (
     chosen_terms,
+    in_template,
     note_skipped,
     numbered_repeats,
     refuse_broken_rows,
@@ -62,11 +63,6 @@ def item_of(subtask: str, row: Mapping[str, Any]) -> Item:
         part=subtask,
         groups=groups,
     )
-
-
-def in_template(item: Item, template: int) -> Item:
-    groups = {**item.groups, "template": f"template_{template}"}
-    return replace(item, id=f"{item.id}-t{template}", template=template, groups=groups)
 
 
 def with_response(item: Item, row: Mapping[str, Any]) -> Item:
