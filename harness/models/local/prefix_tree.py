@@ -4,6 +4,8 @@ The sequences are merged into a tree with one node per token. Nodes go through t
 unpadded row, a chunk at a time. A chunk attends only to its own ancestors, whose keys and values
 wait in a pool. So the mask stays small however little is shared, and nothing is computed twice.
 
+When replies with little in common each gain a token, they go as one row each, and attend to their own prefix alone.
+
 On a CPU two chunks run at once, each on half of the threads and a layer apart. The small steps
 between matrix products divide badly among threads, and this way they overlap the other chunk's products.
 """
@@ -31,6 +33,8 @@ _LIMITS = ("window_size", "attention_window", "attention_window_size", "attentio
 _WINDOW_ON_TRIAL = 4
 # Large enough for fast matrix products, small enough that masked-out attention costs little.
 CHUNK_ON_CPU, CHUNK_ON_GPU = 256, 1536
+# A row for each branch copies a shared prefix for each, which pays up to so many times the distinct nodes.
+COPIES_WORTH_ROWS = 1.5
 
 Path: TypeAlias = "array[int]"  # the nodes from the root to the end of a sequence
 _passed: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
@@ -72,14 +76,17 @@ class ChunkCache(DynamicCache):  # type: ignore[misc]
         self._layers_written: float = 0
 
     def select(self, written: torch.Tensor, visible: torch.Tensor) -> None:
+        """`visible` has a row of nodes for each row of the batch."""
         self._written, self._visible = written, visible
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Any:
         with self._pool.changed:
             self._pool.changed.wait_for(lambda: self._before is None or self._before._layers_written > layer)
-            both = [self._pool.write((layer, kind), self._written, new) for kind, new in enumerate((keys, values))]
+            in_one_row = (new.transpose(0, 1).flatten(1, 2)[None] for new in (keys, values))
+            both = [self._pool.write((layer, kind), self._written, new) for kind, new in enumerate(in_one_row)]
             self._reach(layer + 1)
-        return tuple(states.index_select(2, self._visible.to(states.device)) for states in both)
+        chosen = (states[0].index_select(1, self._visible.flatten().to(states.device)) for states in both)
+        return tuple(states.unflatten(1, self._visible.shape).transpose(0, 1) for states in chosen)
 
     def finish(self) -> None:
         """Also after a failure, so that the next chunk does not wait for ever."""
@@ -126,14 +133,15 @@ def _short_window(config: Any) -> Iterator[None]:
 
 @torch.inference_mode()  # type: ignore[untyped-decorator]
 def _agrees_with_plain_passes(network: Any) -> bool:
-    """Two branches in one chunk and a third in the next. A network that ignores the mask, the positions or the
-    pool, as a recurrent one does, then sees other tokens than it should."""
+    """Two branches in one chunk, a third in the next, and then a token more on two. A network that ignores the
+    mask, the positions or the pool, as a recurrent one does, then sees other tokens than it should."""
     vocabulary = network.get_input_embeddings().weight.shape[0]
-    tokens = torch.randint(vocabulary // 4, vocabulary // 2, [20], generator=torch.Generator().manual_seed(0)).tolist()
-    sequences = [tokens[:16], [*tokens[:2], *tokens[16:18]], [*tokens[:3], *tokens[18:]]]
+    tokens = torch.randint(vocabulary // 4, vocabulary // 2, [32], generator=torch.Generator().manual_seed(0)).tolist()
+    sequences = [tokens[:16], [*tokens[:2], *tokens[16:28]], [*tokens[:3], *tokens[28:30]]]
+    sequences += [[*sequences[0], tokens[30]], [*sequences[1], tokens[31]]]
     tree = PrefixTree()
     try:
-        rounds = (sequences[:2], sequences[2:])
+        rounds = (sequences[:2], sequences[2:3], sequences[3:])
         shared = [tree.logits(network, [tree.add(sequence)[-1] for sequence in own]) for own in rounds]
     except torch.OutOfMemoryError:
         raise
@@ -198,21 +206,36 @@ class PrefixTree:
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _forward(self, network: Any, chunk: list[int], wanted: set[int], cache: ChunkCache) -> torch.Tensor:
         try:
+            read, device = [row for row, node in enumerate(chunk) if node in wanted], network.device
             visible, sees, distance = self._ancestry(chunk)
-            device = network.device
+            apart = len(read) == len(chunk) > 1 and len(chunk) * sees.sum(1).max() <= COPIES_WORTH_ROWS * len(visible)
+            if apart:
+                visible, sees, distance = self._own_prefixes(chunk)
+            else:
+                visible, sees, distance = visible[None], sees[None], distance[None]
             cache.select(written=torch.tensor(chunk, device=device), visible=torch.from_numpy(visible).to(device))
-            read = [row for row, node in enumerate(chunk) if node in wanted]
-            return network(
-                input_ids=torch.tensor([[self._tokens[node] for node in chunk]], device=device),
-                position_ids=torch.tensor([[self._places[node][1] for node in chunk]], device=device),
+            tokens, positions = [self._tokens[node] for node in chunk], [self._places[node][1] for node in chunk]
+            logits = network(
+                input_ids=torch.tensor(tokens, device=device).view(len(visible), -1),
+                position_ids=torch.tensor(positions, device=device).view(len(visible), -1),
                 attention_mask=_masks(network, sees, distance),
                 # A list, since a tensor would be on the first device, and the last layer may be on another.
-                logits_to_keep=read or [0],
+                logits_to_keep=read if read and not apart else [0],
                 use_cache=True,
                 **cache_argument(network, cache),
-            ).logits[0, : len(read)]
+            ).logits
+            return logits.flatten(0, 1)[: len(read)]
         finally:
             cache.finish()
+
+    def _own_prefixes(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same as `_ancestry`, for a batch with one node in each row. A short row is padded with its own node."""
+        places = [self._places[node] for node in chunk]
+        distance = np.array([depth for _, depth in places])[:, None] - np.arange(max(depth for _, depth in places) + 1)
+        visible = np.array(chunk)[:, None].repeat(distance.shape[1], 1)
+        for row, (path, depth) in zip(visible, places, strict=True):
+            row[:depth] = path[:depth]
+        return visible, distance[:, None] >= 0, distance[:, None]
 
     def _ancestry(self, chunk: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nodes that the chunk can see, which of them each of its nodes does, and how many tokens back they are."""
@@ -236,7 +259,7 @@ def _masks(network: Any, sees: np.ndarray, distance: np.ndarray) -> Any:
 
     def additive(mask: np.ndarray) -> torch.Tensor:  # eager attention would silently misread a boolean one
         bias = torch.zeros(mask.shape, dtype=network.dtype, device=network.device)
-        return bias.masked_fill_(torch.from_numpy(~mask).to(bias.device), torch.finfo(bias.dtype).min)[None, None]
+        return bias.masked_fill_(torch.from_numpy(~mask).to(bias.device), torch.finfo(bias.dtype).min)[:, None]
 
     if not (window := architecture.sliding_window(network.config)):
         return additive(sees)

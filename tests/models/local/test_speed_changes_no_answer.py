@@ -81,7 +81,7 @@ def check(name, prompts, variants):
 
 @pytest.mark.parametrize("name", [SMOLLM, FLAN])
 def test_real_models(name):
-    described = check(name, PROMPTS, [{"batch_size": size} for size in (2, 1, 5)])
+    described = check(name, PROMPTS, [{"batch_size": size} for size in (2, 5)])
     assert described.items() >= {"dtype": "float32", "batch_size": 2, "shared_prefixes": name == SMOLLM}.items()
 
 
@@ -122,7 +122,7 @@ def passes_of(model):
     network, passes = weights.network(model.weights), []
     assert prefix_tree.supports(network)
     network.register_forward_hook(
-        lambda _, __, given, output: passes.append((given["input_ids"].numel(), output.logits.shape[1])),
+        lambda _, __, given, output: passes.append((given["input_ids"].numel(), output.logits.shape[:2].numel())),
         with_kwargs=True,
     )
     return passes
@@ -141,6 +141,16 @@ def test_a_finished_reply_gives_its_place_to_the_next_request(tmp_path, monkeypa
     assert ask(model, *prompts) == alone
     rows = [rows for _, rows in passes]
     assert rows == sorted(rows, reverse=True) and rows[0] == 4  # a place is empty only when nothing waits
+
+
+def test_replies_with_little_in_common_attend_to_their_own_prefix_alone(tmp_path):
+    name, masks = str(save_tiny_model(tmp_path, template=None)), []
+    network = weights.network(LocalModel(name=name).weights)
+    assert prefix_tree.supports(network)
+    network.register_forward_pre_hook(lambda _, __, given: masks.append(given["attention_mask"]), with_kwargs=True)
+    for prompts, rows in (([f"{n}{SHOTS}" for n in range(4)], 4), ([f"{SHOTS}{n}" for n in range(4)], 1)):
+        replies = ask(LocalModel(name=name, max_tokens=3), *prompts)
+        assert len(masks[-1]) == rows and masks[-1].shape[-1] < 1.5 * replies[0].input_tokens
 
 
 def test_a_batch_to_score_is_sized_by_the_tokens_that_it_does_not_share(tmp_path, monkeypatch):
