@@ -75,6 +75,7 @@ class DecisionReader:
     likelihood: bool
     attempts: int
     item_id: str
+    unrelated_odds: float = 1
     calls: int = 0
     flags: set[str] = field(default_factory=set)
 
@@ -112,7 +113,10 @@ class DecisionReader:
             raise Unanswered("no likelihood for each answer")
         if "lost_text" in reply.flags and len(set(reply.logprobs)) == 1:
             raise Unanswered("its tokenizer cannot tell the answers apart in this language")
-        return Answer(values[reply.logprobs.index(max(reply.logprobs))])
+        merits = list(reply.logprobs)
+        if call.key == "related":  # a wrong no costs the seeker a turn, and a wrong yes gives no fact away
+            merits[values.index(True)] += math.log(self.unrelated_odds)
+        return Answer(values[merits.index(max(merits))])
 
     def _count(self, replies: Sequence[Reply]) -> None:
         for reply in replies:

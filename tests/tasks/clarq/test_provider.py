@@ -1,6 +1,7 @@
 """Every branch of both providers, through the command line, with the published call counts."""
 
 import json
+import math
 
 import pytest
 from hypothesis import given
@@ -172,6 +173,15 @@ def test_a_local_provider_decides_by_likelihood_and_speaks_plain_text(cli, tmp_p
     assert turns(run.rows[0])[4::2] == [f"Jax: {BETA}", "Jax: No need to worry."]
     assert [len(request.candidates) for request in providing.requests] == [2, 6, 2, 2, 6, 0]
     assert not any("JSON" in text_of(request) for request in providing.requests)
+
+
+@pytest.mark.parametrize(("yes", "opens"), [(0.2, True), (0.01, False)])
+def test_a_local_provider_withholds_its_opening_only_if_it_is_sure(cli, tmp_path, yes, opens):
+    """Granite 2B gives a plain request for help a chance as low as this of being about the task."""
+    providing = Script(lambda request: Reply(logprobs=(math.log(1 - yes), math.log(yes))))
+    seeking = script(seeker("How?", "Goodbye"))
+    run = cli("task=clarq", quest_file(tmp_path), *seeking.arguments(), *providing.arguments("provider"))
+    assert turns(run.rows[0])[2] == f"Jax: {'Take it to Mara.' if opens else EN['not_understood']}"
 
 
 @given(
