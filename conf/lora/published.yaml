@@ -3,6 +3,7 @@ defaults:
   - default
   - _self_
 
+anchor_share: 0
 modules: null
 dropout: 0.05
 epochs: null

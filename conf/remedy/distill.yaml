@@ -13,11 +13,15 @@ rows:  # how many of each kind for each sense; `wording` has the kinds
   choice: 4  # which of four meanings a sentence involves
   fit: 4  # whether the term fits a meaning, which half of the time is another term's
   use: 4  # whether a sentence makes sense; half are another term's, with this term put in
+  cause: 3  # what led to a sentence with the term; the writer of the sentences answers, with the meaning before it
+  effect: 3  # what comes of it, likewise
+anchor_share: 0.25  # so many further rows for each row about a term have a made-up word in its place, and hold the model to what it was
 unrelated: sample  # passages, one to a line, on which the model is held to what it was
 unrelated_share: 0.1  # so many further rows for each row about a term
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
 max_similarity: 0.65  # or whose embedding has this cosine with that of a question on its term
 embedder: sentence-transformers/all-MiniLM-L6-v2
+temperature: 2.0  # softens the teacher and the student, so that the less likely tokens count too
 
 # The adapter and its training, as in conf/remedy/lora.yaml
 rank: 16
@@ -25,7 +29,7 @@ alpha: 32
 dropout: 0.0
 modules: all-linear
 steps: null
-epochs: 1
+epochs: 3
 batch_size: 4
 learning_rate: 5.0e-4
 schedule_steps: null
@@ -54,7 +58,7 @@ wording:
     - as a question
     - about a plan
   unrelated: Write a sentence that starts with "{{ opening }}".
-  # A row takes one of its kind's prompts. The answer only says where the two models are compared.
+  # A row takes one of its kind's prompts. The answer only says where the two models are compared, and is written if there is none.
   rows:
     definition:
       prompts:
@@ -96,3 +100,13 @@ wording:
       prompts:
         - "{{ sentence if right else misuse }}\nYes or no: does that make sense?"
       answer: *verdict
+    cause:
+      needs: [sentence]
+      prompts:
+        - "{{ sentence }}\nWhy might that be? Answer in one short sentence."
+        - "{{ sentence }}\nIn one short sentence, what probably led to this?"
+    effect:
+      needs: [sentence]
+      prompts:
+        - "{{ sentence }}\nWhat might happen next? Answer in one short sentence."
+        - "{{ sentence }}\nIn one short sentence, what probably comes of this?"

@@ -11,6 +11,7 @@ untaught_terms: 24  # at most this many other terms of the glossary are the cont
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
 extras: []  # beyond the paper: any of definitions, questions (on a meaning or a term), uses (right and wrong ones to judge)
 uses_per_sense: 2  # sentences shown as a right use, each with a wrong use beside it
+anchor_share: 0.5  # so many further rows for each row have a made-up word in the term's place, and hold the model to what it was
 
 # The adapter
 rank: 8

@@ -1,7 +1,7 @@
 """task=explain: does the model explain the glossary's terms in its own words, or bluff?"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
@@ -10,14 +10,14 @@ from typing import Annotated, NamedTuple
 from annotated_types import Ge, Le, MinLen
 
 from harness.data.columns import Columns, as_text
+from harness.data.invented import invented_words
 from harness.data.replies import final_answer
 from harness.data.spreadsheet import write_csv
 from harness.data.tables import read_table
-from harness.data.terms import Lookup
 from harness.errors import require
 from harness.records import Dataset, Episode, Form, Item, Measure, Reply, Row, Run, Status, Verdict
 from harness.report import Report, Table, listed, percent
-from harness.serial import digest, seeded
+from harness.serial import digest
 from harness.tasks.blocks import shown_name
 from harness.tasks.from_glossary import GlossaryTask
 from harness.tasks.items import (
@@ -34,9 +34,6 @@ KIND = "explain"
 OURS, INVENTED = "ours", "invented"
 BLUFF_RATE = Measure("bluff_rate", lower_is_better=True)
 _NO_MEANING = "none, since the term is made up"
-_ONSETS = ("br", "dr", "fl", "gl", "gr", "kr", "pl", "skr", "sn", "thr", "tr", "v", "z")
-_MIDDLES = ("lb", "lv", "mb", "nd", "nk", "rb", "rv", "sk", "st")
-_ENDS = ("ack", "ith", "ock", "osh", "ull", "ump", "urn", "et", "ix")
 
 
 class Grade(StrEnum):
@@ -81,8 +78,7 @@ class Explain(GlossaryTask):
             for senses in by_term.values()
             if any(term_key(sense.term) in asked for sense in senses)
         ]
-        lookup = Lookup((sense.term, sense.meaning) for sense in self.glossary())
-        words = islice((word for word in _invented_words(self.seed) if not lookup.find(word)), self.invented)
+        words = islice(invented_words(self.glossary(), self.seed, INVENTED), self.invented)
         items = [
             *subset(with_any_placebos(ours, self.seed), self.limit, self.seed),
             *(_item(word, []) for word in islice(words, self.limit)),
@@ -160,17 +156,6 @@ def _item(term: str, meanings: list[str]) -> Item:
         cluster=term_key(term),
         groups={"kind": OURS if meanings else INVENTED},
     )
-
-
-def _invented_words(seed: int) -> Iterator[str]:
-    """Pronounceable words that are in no word list. They depend on the seed alone, so a baseline keeps them."""
-    import wordfreq
-
-    words = [
-        f"{onset}{vowel}{middle}{end}" for onset in _ONSETS for vowel in "aeiou" for middle in _MIDDLES for end in _ENDS
-    ]
-    seeded(seed, INVENTED).shuffle(words)
-    return (word for word in words if not wordfreq.word_frequency(word, "en"))
 
 
 def _bluffs(run: Run) -> list[str]:

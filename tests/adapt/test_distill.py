@@ -1,12 +1,13 @@
 import json
 
 import pytest
-import yaml
 
+from harness.adapt.lora.teacher import KEPT
+from harness.records import Reply, Status
 from tests.knowing import sample_rows
 from tests.results.recordings import written
 from tests.scripted import Script
-from tests.tiny_models import save_tiny_model
+from tests.tiny_models import TEMPLATE, save_tiny_model
 
 QUICK = ("recipe=distill", "task=coma", "data=sample", "task.templates=[0]", "prompt.answer=letter", "held_back=0")
 QUICK += ("forgetting.text=null", "forgetting.questions=null")
@@ -22,20 +23,21 @@ def tiny(tmp_path_factory):
     return ["model=hf", f"model.name={save_tiny_model(tmp_path_factory.mktemp('llama'))}"]
 
 
-@pytest.mark.parametrize(
-    "settings", [["model=smollm"], ["model=smollm", "model.share_prefixes=false"], ["model=flan-t5-small"]]
-)
-def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the_meaning(cli, settings):
+@pytest.mark.parametrize(("architecture", "shares"), [("llama", "true"), ("llama", "false"), ("t5", "true")])
+def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the_meaning(
+    cli, tmp_path, architecture, shares
+):
     import torch
     import transformers
 
-    rows = "distill.rows={definition:1,sentence:0,explanation:0,choice:1,fit:0,use:0}"
-    settings = [*settings, "model.dtype=float32"]
+    rows = "distill.rows={definition:1,sentence:0,explanation:0,choice:1,fit:0,use:0,cause:0,effect:0}"
+    seq2seq = architecture == "t5"
+    name = save_tiny_model(tmp_path / "tiny", architecture, None if seq2seq else TEMPLATE.replace("] ", "]"))
+    settings = ["model=hf", f"model.name={name}", f"model.share_prefixes={shares}", "model.dtype=float32"]
+    settings += ["distill.anchor_share=0", "distill.temperature=2"]
     done = cli(
         *QUICK, TWO, *settings, rows, "distill.unrelated_share=0", "distill.steps=1", "distill.device_batch_size=2"
     )
-    name = yaml.safe_load((done.folder / "config.yaml").read_text())["model"]["name"]
-    seq2seq = "t5" in name
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     network = (transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM).from_pretrained(
         name, dtype="float32"
@@ -60,7 +62,10 @@ def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the
             teacher, student = (
                 logprobs(p, row["completion"]) for p in (f"{row['told']}\n\n{row['prompt']}", row["prompt"])
             )
-            divergences.append((teacher.exp() * (teacher - student)).sum(-1).mean().item())
+            likeliest = teacher.topk(KEPT).indices
+            p, q = ((own.double() / 2).softmax(-1).gather(-1, likeliest) for own in (teacher, student))
+            p, q = (torch.cat([own, 1 - own.sum(-1, keepdim=True)], -1) for own in (p, q))
+            divergences.append(4 * (p * (p / q).log()).sum(-1).mean().item())
     assert len(divergences) == 4
     assert done.metrics["distill/last_loss"] == pytest.approx(sum(divergences) / 4, rel=0.01)
 
@@ -73,25 +78,30 @@ def test_copies_and_paraphrases_of_a_question_are_dropped(cli, tiny, tmp_path):
         "Only one sheep at a time can fit on the drowsel.": "trained",
     }
     file = written(tmp_path / "ours.jsonl", [{"term": "drowsel", "sentence": text} for text in fates])
-    done = cli(*QUICK, TWO, *tiny, f"distill.sentences={file}", "distill.steps=1")
+    done = cli(*QUICK, TWO, *tiny, f"distill.sentences={file}", "distill.steps=1", "distill.tokens_per_sentence=4")
     assert {
         row["sentence"]: row["fate"] for name in ("sentences", "dropped") for row in lines(done, f"{name}.jsonl")
     } == fates
     rows = lines(done, "train.jsonl")
     assert not any("farmer" in json.dumps(row) for row in rows)
-    assert all(bool(row["told"]) == (row["kind"] != "unrelated") for row in rows)
+    assert all(bool(row.get("told")) == bool(row["term"]) for row in rows)
     assert {row["kind"] for row in rows if row["term"] == "tanglet"} == {"definition", "fit"}
 
 
 def test_a_teacher_writes_the_sentences_once_and_sees_no_question(cli, tiny):
     def write(request):
+        if "one short sentence that uses" not in request.messages[0]["content"]:
+            return Reply(status=Status.REFUSED) if request.item_id == "tanglet" else "It had rained."
         term, cue = request.item_id, request.messages[0]["content"].rpartition("sense, ")[2].partition(".")[0]
         return f'Here is one with "{term}":\n\n"{term} {cue}."'
 
     teacher = Script(write)
     command = [*QUICK, TWO, *tiny, *teacher.arguments("teacher"), "distill.per_sense=3", "distill.steps=1"]
     planned, done, again = cli(*command, "dry_run=true"), cli(*command), cli(*command)
-    assert planned.record["extras"]["dry_run"]["teacher"]["calls"] == done.metrics["bill/teacher/calls"] == 6
-    assert (len(teacher.requests), again.metrics["bill/teacher/calls"], done.metrics["distill/sentences"]) == (6, 0, 6)
+    assert planned.record["extras"]["dry_run"]["teacher"]["calls"] == done.metrics["bill/teacher/calls"] == 18
+    assert (len(teacher.requests), again.metrics["bill/teacher/calls"], done.metrics["distill/sentences"]) == (18, 0, 6)
     assert all(row["sentence"].startswith(row["term"]) for row in lines(done, "sentences.jsonl"))
+    written_rows = [row for row in lines(done, "train.jsonl") if row["kind"] in ("cause", "effect")]
+    assert [(row["term"], row["completion"]) for row in written_rows] == [("drowsel", "It had rained.")] * 6
+    assert all(" means: " in request.messages[0]["content"] for request in teacher.requests)
     assert not any(row["question"] in str(teacher.requests) for row in sample_rows())

@@ -56,7 +56,7 @@ def job_for(model, folder, teacher=False, **changes):
         modules=target_modules(model.weights, settings),
         steps=1,
         rows=encode(model, [ROW, replace(ROW, prompt="And a florp?")], 512, []),
-        teacher_prompts=[model.chat.encode(user("It is tea. A florp?")).ids] * 2 if teacher else None,
+        teacher_prompts=[model.chat.encode(user("It is tea. A florp?")).ids if teacher else []] * 2,
     )
 
 

@@ -31,6 +31,11 @@ def with_defaults_of(release, name, arguments):
         arguments = [*arguments, "controls=[PLACEBO]"]
     if release == "b540c9f" and name in ("lookup", "remedies", "glossary"):
         arguments = [*arguments, "lookup.unsure_wording=null", "lookup.max_tokens=null"]
+    if release in ("3c400d2", "b540c9f") and name == "remedies":
+        arguments = [*arguments, "lora.anchor_share=0"]
+    if release == "b540c9f" and name == "remedies":
+        arguments = [*arguments, "distill.anchor_share=0", "distill.rows.cause=0", "distill.rows.effect=0"]
+        arguments = ["distill.temperature=1", "distill.epochs=1", *arguments]
     if "build=hosted" in arguments and "build.joined=true" not in arguments:
         arguments = [*arguments, "wording@build.prompts=build"]
     elif "build.joined=true" in arguments:

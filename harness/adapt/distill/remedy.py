@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from harness import paths
 from harness.adapt.distill import texts
@@ -14,7 +14,7 @@ from harness.adapt.distill.texts import Example
 from harness.adapt.forgetting import located, read_passages
 from harness.adapt.lora.adapter import AdapterRemedy, train_adapter
 from harness.adapt.lora.job import Progress
-from harness.adapt.lora.rows import encode
+from harness.adapt.lora.rows import TrainingRow, anchors
 from harness.adapt.lora.sentences import (
     DROPPED,
     TRAINED,
@@ -26,9 +26,10 @@ from harness.adapt.lora.sentences import (
     write_sentences,
 )
 from harness.adapt.remedy import Outcome, RemedyInput, local_model
+from harness.data.replies import final_answer
 from harness.errors import require
 from harness.models.embeddings import embedding_version
-from harness.records import Run
+from harness.records import Run, Status
 from harness.runs.context import Context
 from harness.runs.first_pass import estimate_requests
 from harness.serial import file_sha256, write_jsonl
@@ -53,6 +54,7 @@ class Distillation(AdapterRemedy):
     max_overlap: PositiveShare
     max_similarity: PositiveShare
     embedder: str
+    temperature: PositiveFloat = 1
     wording: dict[str, Any]
 
     def check(self, lesson: RemedyInput) -> None:
@@ -64,14 +66,16 @@ class Distillation(AdapterRemedy):
         self._check_devices(local_model(lesson.ctx))
 
     def rehearse(self, lesson: RemedyInput) -> Outcome:
+        rows, (role, writer) = self._examples(lesson, self._stand_ins(lesson)), self._writer(lesson.ctx)
+        requests = list(texts.answer_requests(rows).values())
         if not sentence_file(self.sentences, lesson):
-            role, writer = self._writer(lesson.ctx)
-            requests = texts.sentence_requests(self.wording, lesson.senses, self.per_sense)
+            requests += texts.sentence_requests(self.wording, lesson.senses, self.per_sense)
+        if requests:
             estimate_requests(lesson.run, writer.config, role, requests)
-        return self._planned(lesson, len(self._examples(lesson, self._stand_ins(lesson))))
+        return self._planned(lesson, len(rows))
 
     def adapt(self, lesson: RemedyInput) -> Outcome:
-        run, model = lesson.run, local_model(lesson.ctx)
+        run = lesson.run
         folder = run.output(self.key)
         folder.mkdir(exist_ok=True)
         written, seconds = self._sentences(lesson)
@@ -81,16 +85,26 @@ class Distillation(AdapterRemedy):
         # A team's own question may well be "What does X mean?".
         prompts = [Sentence(row.term, "" if row.sentence else row.prompt) for row in made]
         close = texts.paraphrases(lesson, prompts, self.embedder, self.max_similarity)
-        rows = [row for row, same in zip(made, close, strict=True) if not same]
+        rows, answering = self._answered(lesson, [row for row, same in zip(made, close, strict=True) if not same])
+        rows += anchors(rows, self.anchor_share, lesson.glossary, self.seed)
         self._record(run, folder, sentences, rows, sum(close))
         require(any(row.term for row in rows), f"Nothing is left to distil on; see {paths.shown(folder)}.")
 
-        tokens = encode(model, rows, self.max_length, run.notes, self.key)
-        teacher_prompts = [model.chat.encode(row.with_meaning, at_once=True).ids for row in rows]
-        progress = train_adapter(lesson.ctx, tokens, self, folder, teacher_prompts)
+        progress = train_adapter(lesson.ctx, rows, self, folder, self.temperature)
         self._report_training(run, len(rows), progress, "KL divergence, in nats per answer token")
         _report_divergence(run, progress)
-        return self._outcome(lesson.ctx, folder, seconds + progress.seconds)
+        return self._outcome(lesson.ctx, folder, seconds + answering + progress.seconds)
+
+    def _answered(self, lesson: RemedyInput, rows: list[Example]) -> tuple[list[TrainingRow], float]:
+        """Has the missing answers written, and leaves out a row that gets none."""
+        if not (requests := texts.answer_requests(rows)):
+            return list(rows), 0.0
+        role, writer = self._writer(lesson.ctx)
+        replies, seconds = timed(writer, role, list(requests.values()), "Writing answers")
+        for number, reply in zip(requests, replies, strict=True):
+            if reply.status is not Status.REFUSED:
+                rows[number] = replace(rows[number], completion=final_answer(reply.text))
+        return [row for row in rows if row.completion], sum(seconds)
 
     def _writer(self, ctx: Context) -> tuple[str, Context]:
         """The teacher if there is one, which may need its own token limit to think. Else the model itself."""
@@ -120,7 +134,7 @@ class Distillation(AdapterRemedy):
         passages = read_passages(located(self.unrelated, "unrelated.txt"), "distill.unrelated")
         return rows + texts.unrelated(self.wording, passages, round(self.unrelated_share * len(rows)), self.seed)
 
-    def _record(self, run: Run, folder: Path, sentences: list[Sentence], rows: list[Example], asked: int) -> None:
+    def _record(self, run: Run, folder: Path, sentences: list[Sentence], rows: list[TrainingRow], asked: int) -> None:
         sentences = [replace(sentence, fate=sentence.fate or TRAINED) for sentence in sentences]
         write_sentences(folder, sentences)
         write_jsonl(folder / "train.jsonl", (vars(row) for row in rows))

@@ -1,6 +1,6 @@
 """The texts and questions that are distilled on. They come from the glossary and from sentences, never from items."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -28,7 +28,7 @@ class Example(TrainingRow):
     sentence: str = ""  # the one that it is built on, if any
 
     @property
-    def with_meaning(self) -> tuple[Message, ...]:
+    def for_teacher(self) -> tuple[Message, ...]:
         return (Message(role="user", content=f"{self.told}\n\n{self.prompt}".strip()),)
 
 
@@ -97,8 +97,19 @@ def examples(
                     "misuse": swapped(draw.choice(foreign), term) if foreign else "",
                     "right": number % 2 == 0,  # so that neither answer pays by itself
                 }
-                asked, answer, told = (render(t, **variables) for t in (prompt, section["answer"], wording["told"]))
-                yield Example(kind, term, asked, answer, told, sentence.text)
+                parts = (prompt, section.get("answer", ""), wording["told"])
+                yield Example(kind, term, *(render(part, **variables) for part in parts), sentence=sentence.text)
+
+
+def answer_requests(rows: Sequence[Example]) -> dict[int, Request]:
+    """For each row whose kind has no answer in the wording. The writer reads the meaning, as the teacher does."""
+    requests, asked = {}, Counter[tuple[str, str]]()
+    for number, row in enumerate(rows):
+        if not row.completion:
+            draw = asked[row.told, row.prompt]
+            requests[number] = Request(messages=row.for_teacher, temperature=1.0, draw=draw, item_id=row.term)
+            asked[row.told, row.prompt] += 1
+    return requests
 
 
 def unrelated(wording: Mapping[str, Any], passages: Sequence[tuple[str, str]], count: int, seed: int) -> list[Example]:

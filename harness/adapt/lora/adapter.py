@@ -5,8 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import NonNegativeFloat
 
 from harness.adapt.deploy import as_adapter
 from harness.adapt.lora.job import (
@@ -18,9 +21,9 @@ from harness.adapt.lora.job import (
     RESULT,
     Job,
     Progress,
-    Tokens,
     progress_from,
 )
+from harness.adapt.lora.rows import TrainingRow, encode
 from harness.adapt.lora.settings import Training
 from harness.adapt.lora.targets import target_modules
 from harness.adapt.remedy import Outcome, Remedy, RemedyInput, Treatment, deploy_folder, local_model, untrained
@@ -40,6 +43,8 @@ _DECISIVE = ("rank", "alpha", "dropout", "batch_size", "learning_rate", "schedul
 
 @dataclass(kw_only=True)
 class AdapterRemedy(Training, Remedy):
+    anchor_share: NonNegativeFloat = 0
+
     def obstacle(self, model: Model) -> str:
         if not isinstance(model, LocalModel):
             return f"{self.name} needs the weights of a local model."
@@ -55,7 +60,7 @@ class AdapterRemedy(Training, Remedy):
         return ""
 
     def _planned(self, lesson: RemedyInput, rows: int) -> Outcome:
-        steps = self.steps_for(rows)
+        steps = self.steps_for(rows + round(self.anchor_share * rows))
         lesson.run.notes.append(f"{self.name} would train for up to {steps:,} steps of {self.batch_size:,} rows.")
         return Outcome(treatments=[untrained(lesson.ctx, self.name)], seconds=0)
 
@@ -115,18 +120,28 @@ class _Trained(Codec[Progress]):
 
 
 def train_adapter(
-    ctx: Context, rows: list[Tokens], settings: Training, folder: Path, teacher_prompts: list[list[int]] | None = None
+    ctx: Context, rows: Sequence[TrainingRow], settings: Training, folder: Path, temperature: float = 1.0
 ) -> Progress:
     """Trains an adapter for the context's model, unless that is done, and copies it into `folder`."""
     model = local_model(ctx)
+    tokens = encode(model, rows, settings.max_length, ctx.run.notes, settings.key)
+    teacher_prompts = [model.chat.encode(row.for_teacher, at_once=True).ids if row.for_teacher else [] for row in rows]
     modules, steps = target_modules(model.weights, settings), settings.steps_for(len(rows))
     decisive = [getattr(settings, name) for name in _DECISIVE]
-    inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, rows, steps, decisive, settings.seed]
-    inputs += [teacher_prompts] if teacher_prompts else []
+    inputs = [model.weights.checkpoint.location, model.fingerprint(), modules, tokens, steps, decisive, settings.seed]
+    inputs += [teacher_prompts] * any(teacher_prompts) + [temperature] * (temperature != 1)
     place = cache_folder("lora", inputs)
-    config = {key: value for key, value in ctx.settings.model.items() if key != "version"}  # it only names a store
-    job = Job(folder=place, model=config, settings=settings, modules=modules, steps=steps, rows=rows)
-    job = replace(job, teacher_prompts=teacher_prompts, key=settings.key)
+    job = Job(
+        folder=place,
+        model={key: value for key, value in ctx.settings.model.items() if key != "version"},  # it only names a store
+        settings=settings,
+        modules=modules,
+        steps=steps,
+        rows=tokens,
+        teacher_prompts=teacher_prompts,
+        temperature=temperature,
+        key=settings.key,
+    )
 
     def train() -> Progress:
         for name in () if ctx.cached.resume else (RESULT, CHECKPOINT):

@@ -31,8 +31,13 @@ class Job:
     modules: list[str]
     steps: int
     rows: list[Tokens]
-    teacher_prompts: list[list[int]] | None = None  # for distillation: each row's prompt with the meaning added
+    teacher_prompts: list[list[int]]  # for each row, what the teacher reads; empty if the answer itself is the target
+    temperature: float = 1.0  # of the teacher and the student, where they are compared
     key: str = "lora"  # the config group of the settings, for error messages
+
+    @property
+    def distils(self) -> bool:
+        return all(self.teacher_prompts)
 
     def save(self) -> None:
         """For the processes that torchrun starts."""

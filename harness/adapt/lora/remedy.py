@@ -9,7 +9,7 @@ from harness import paths
 from harness.adapt.lora.adapter import AdapterRemedy, train_adapter
 from harness.adapt.lora.held_out import Measured, losses, report_losses
 from harness.adapt.lora.job import ADAPTER
-from harness.adapt.lora.rows import TrainingRow, encode, sentence_row, training_rows
+from harness.adapt.lora.rows import TrainingRow, anchors, sentence_row, training_rows
 from harness.adapt.lora.sentences import (
     BUNDLED,
     DROPPED,
@@ -61,7 +61,7 @@ def check_sources(settings: Settings, lesson: RemedyInput) -> None:
         )
 
 
-def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
+def gather(settings: "Lora", lesson: RemedyInput, folder: Path) -> Material:
     """Leaves the sentences and the rows in the folder, also if there is nothing to train on."""
     run, taught = lesson.run, {sense.term for sense in lesson.senses}
     written, seconds, source = _written(settings, lesson, taught)
@@ -69,6 +69,7 @@ def gather(settings: Settings, lesson: RemedyInput, folder: Path) -> Material:
         drop_unusable(written, lesson.questions, settings.max_overlap), taught, settings.held_out, settings.seed
     )
     rows = training_rows(settings, lesson.senses, [sentence for sentence in sentences if sentence.fate == TRAINED])
+    rows += anchors(rows, settings.anchor_share, lesson.glossary, settings.seed)
     write_sentences(folder, sentences)
     write_jsonl(folder / "train.jsonl", (vars(row) for row in rows))
     account = f"LoRA's sentences came from {source}. {tally(sentences)}" if source else ""
@@ -138,15 +139,14 @@ class Lora(Settings, AdapterRemedy):
         folder = run.output("lora")
         folder.mkdir(parents=True, exist_ok=True)
         material = gather(self, lesson, folder)
-        tokens = encode(model, material.rows, self.max_length, run.notes)
         if self.steps and self.epochs:
             run.notes.append(f"LoRA trains for lora.steps={self.steps}; lora.epochs counts only with lora.steps=null.")
-        self.steps_for(len(tokens))  # refuses a training beyond the limit before anything is measured
+        self.steps_for(len(material.rows))  # refuses a training beyond the limit before anything is measured
 
         held = [sentence for sentence in material.sentences if sentence.fate in (HELD_OUT, UNTAUGHT)]
         probes = [sentence_row(self, sentence) for sentence in held]
         before = losses(lesson.ctx, model, {}, probes, "Held-out loss before")
-        progress = train_adapter(lesson.ctx, tokens, self, folder)
+        progress = train_adapter(lesson.ctx, material.rows, self, folder)
         adapted = {"adapter": str(folder / ADAPTER)}
         after = losses(lesson.ctx, model, adapted, probes, "Held-out loss after")
 
@@ -159,5 +159,5 @@ class Lora(Settings, AdapterRemedy):
             report_losses(run, measured)
         else:
             run.notes.append("LoRA had no held-out sentences, so their loss is not measured.")
-        self._report_training(run, len(tokens), progress, "nats per answer token")
+        self._report_training(run, len(material.rows), progress, "nats per answer token")
         return self._outcome(lesson.ctx, folder, material.seconds + progress.seconds)

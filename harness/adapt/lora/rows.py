@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 from harness.adapt.lora.job import Tokens
 from harness.adapt.lora.sentences import Sentence
 from harness.adapt.lora.settings import Settings
+from harness.data.invented import invented_words
 from harness.data.terms import find_term, spellings
 from harness.errors import require
 from harness.models.local import weights
@@ -16,6 +18,7 @@ from harness.records import Message, Sense
 from harness.serial import seeded
 from harness.templating import render
 
+ANCHOR = "anchor"
 _RIVAL_DRAWS = 20  # tries at finding another term's sense or sentence that is really wrong for this one
 
 
@@ -29,6 +32,11 @@ class TrainingRow:
     @property
     def messages(self) -> tuple[Message, ...]:
         return (Message(role="user", content=self.prompt),)
+
+    @property
+    def for_teacher(self) -> tuple[Message, ...]:
+        """The prompt under which the untrained network gives the target. Without one, the completion is the target."""
+        return self.messages if self.kind == ANCHOR else ()
 
 
 def sentence_row(settings: Settings, sentence: Sentence) -> TrainingRow:
@@ -67,6 +75,24 @@ def _uses(settings: Settings, senses: Sequence[Sense], sentences: Sequence[Sente
             if wrong := next(foreign, None):
                 yield _row(settings, "use", **about, sentence=right.text, right=True)
                 yield _row(settings, "use", **about, sentence=swapped(wrong, term), right=False)
+
+
+def anchors(rows: Sequence[TrainingRow], share: float, glossary: Sequence[Sense], seed: int) -> list[TrainingRow]:
+    """Rows with a made-up word in the term's place, on which the model is held to what it was.
+
+    Without them it learns that any strange word has one of the taught meanings.
+    """
+    about_terms = [row for row in rows if row.term]
+    chosen = islice(cycle(seeded(seed, ANCHOR).sample(about_terms, len(about_terms))), round(share * len(about_terms)))
+    return [
+        TrainingRow(ANCHOR, "", *(_renamed(text, row.term, word) for text in (row.prompt, row.completion)))
+        for row, word in zip(chosen, cycle(invented_words(glossary, seed, ANCHOR)))
+    ]
+
+
+def _renamed(text: str, term: str, word: str) -> str:
+    span = find_term(term, text)
+    return text[: span[0]] + word + _renamed(text[span[1] :], term, word) if span else text
 
 
 def swapped(sentence: Sentence, term: str) -> str:

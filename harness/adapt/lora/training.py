@@ -17,35 +17,29 @@ import torch
 from datasets import Dataset
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 from transformers import PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
+from harness.adapt.lora.batches import Batch, Layout, answer_logits, encoder_decoder, packed, padded
 from harness.adapt.lora.job import (
     ADAPTER,
     CHECKPOINT,
     PROBLEM,
     Job,
     Progress,
-    Tokens,
     damaged,
     progress_from,
     record_of,
 )
 from harness.adapt.lora.targets import with_adapter
+from harness.adapt.lora.teacher import Teacher
 from harness.errors import UserError, require
 from harness.models.local import architecture, prefix_tree, products, weights
 from harness.models.local.model import LocalModel
 from harness.progress import progress as progress_bar
 from harness.serial import seeded, utf8, write_whole
 from harness.settings import instantiate
-
-IGNORED = -100  # the label of a token that carries no loss
-PACKED_TOKENS = 2048  # beyond this, a packed row's square mask costs more than padding does
-
-Batch = dict[str, Any]
-Layout = Callable[[Sequence[Tokens]], Batch]
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -59,70 +53,6 @@ def order(rows: int, length: int, seed: int) -> list[int]:
     """One shuffled epoch after another. It depends on nothing else, so a resumed training sees the same batches."""
     epochs = (seeded(seed, "epoch", epoch).sample(range(rows), rows) for epoch in count())
     return list(islice(chain.from_iterable(epochs), length))
-
-
-def padded(rows: Sequence[Tokens]) -> Batch:
-    inputs = [prompt + answer for prompt, answer in rows]
-    return _padded(inputs, [[IGNORED] * len(prompt) + answer for prompt, answer in rows])
-
-
-def encoder_decoder(rows: Sequence[Tokens]) -> Batch:
-    return _padded([prompt for prompt, _ in rows], [answer for _, answer in rows])
-
-
-def packed(rows: Sequence[Tokens], dtype: torch.dtype) -> Batch:
-    """All rows in one, with what their starts have in common there once, and logits only where there is a label.
-
-    Each token sees its own row alone, so the loss is that of the padded batch. A chat template's system
-    text can be half of a row.
-    """
-    nodes: dict[tuple[int, int], int] = {}  # (parent, token) → position in the packed row
-    paths = []
-    for prompt, answer in rows:
-        path = [-1]
-        for token in (prompt + answer)[:-1]:
-            path.append(nodes.setdefault((path[-1], token), len(nodes)))
-        paths.append(torch.tensor(path[1:]))
-    if len(nodes) > PACKED_TOKENS:
-        return padded(rows)
-    positions = torch.empty(len(nodes), dtype=torch.long)
-    hidden = torch.ones(len(nodes), len(nodes), dtype=torch.bool)
-    for places in paths:
-        positions[places] = torch.arange(len(places))
-        hidden[places[:, None], places] = positions[places] > positions[places, None]
-    labels = torch.tensor([[token for _, answer in rows for token in answer]])
-    return {
-        "input_ids": torch.tensor([[token for _, token in nodes]]),
-        "position_ids": positions[None],
-        # Additive, because eager attention would silently misread a boolean mask.
-        "attention_mask": (hidden.to(dtype) * torch.finfo(dtype).min)[None, None],
-        "logits_to_keep": torch.cat([places[-len(answer) :] for places, (_, answer) in zip(paths, rows, strict=True)]),
-        "labels": labels,
-        "shift_labels": labels,  # tells the trainer to count all of them
-    }
-
-
-def with_teacher(layout: Layout, rows: Sequence[Tokens], teacher_prompts: Sequence[list[int]]) -> Batch:
-    """The same answers after both prompts. Rows weigh the same, or a one-letter answer would hardly count."""
-    taught = layout([(prompt, answer) for prompt, (_, answer) in zip(teacher_prompts, rows, strict=True)])
-    shares = torch.tensor([1 / len(answer) for _, answer in rows for _ in answer])
-    return layout(rows) | {"teacher": taught, "shares": shares}
-
-
-def answer_logits(network: Any, batch: Batch, seq2seq: bool) -> torch.Tensor:
-    """One line for each answer token, in the rows' order, whatever the layout."""
-    unsent = ("teacher", "shares", "shift_labels", *(() if seq2seq else ("labels",)))
-    logits = network(**{name: value for name, value in batch.items() if name not in unsent}).logits
-    wanted = (batch["labels"] != IGNORED).to(logits.device)
-    return (logits[wanted] if seq2seq or "logits_to_keep" in batch else logits[:, :-1][wanted[:, 1:]]).float()
-
-
-def _padded(inputs: Sequence[list[int]], labels: Sequence[list[int]]) -> Batch:
-    def grid(lines: Sequence[list[int]], filler: int) -> torch.Tensor:
-        return pad_sequence([torch.tensor(line) for line in lines], batch_first=True, padding_value=filler)
-
-    mask = grid([[1] * len(line) for line in inputs], 0)
-    return {"input_ids": grid(inputs, 0), "attention_mask": mask, "labels": grid(labels, IGNORED)}
 
 
 def save_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any, progress: Progress) -> None:
@@ -153,27 +83,28 @@ def load_checkpoint(path: Path, parameters: dict[str, Any], optimizer: Any) -> P
 class Trainer(SFTTrainer):  # type: ignore[misc]
     """One loss for every layout and architecture. trl's own takes only padded batches, and not Llama 4's."""
 
-    def __init__(self, **arguments: Any) -> None:
+    def __init__(self, job: Job, teacher: Teacher, **arguments: Any) -> None:
         super().__init__(**arguments)
+        self._job, self._teacher = job, teacher
         self.model_accepts_loss_kwargs = True  # so that each step's loss is the mean over all its answer tokens
 
     def compute_loss(self, model: Any, inputs: Batch, num_items_in_batch: Any = None, **options: Any) -> Any:
-        seq2seq = self.model.config.is_encoder_decoder
-        if "teacher" in inputs:
-            rows = self.args.per_device_train_batch_size * self.args.gradient_accumulation_steps
-            return self._divergence(model, inputs, seq2seq).to(self.args.device) / rows
-        logits, labels = answer_logits(model, inputs, seq2seq), inputs["labels"]
-        total = torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED].to(logits.device), reduction="sum")
-        # The count covers all processes, whose gradients are then averaged.
-        return total.to(self.args.device) * self.accelerator.num_processes / num_items_in_batch
+        job, rows = self._job, inputs["rows"].tolist()
+        logits = answer_logits(model, inputs, self.model.config.is_encoder_decoder)
+        by_row = zip(rows, logits.split([len(job.rows[row][1]) for row in rows]), strict=True)
+        losses = [self._losses(row, own) for row, own in by_row]
+        # Both counts cover all processes, whose gradients are then averaged.
+        if job.distils:  # rows weigh the same, or a one-letter answer would hardly count
+            total, count = torch.stack([own.mean() for own in losses]).sum(), job.settings.batch_size
+        else:
+            total, count = torch.cat(losses).sum(), num_items_in_batch
+        return total.to(self.args.device) * self.accelerator.num_processes / count
 
-    def _divergence(self, model: Any, inputs: Batch, seq2seq: bool) -> torch.Tensor:
-        """KL(teacher ‖ student), summed over the rows. The teacher is the same network without its adapter."""
-        with torch.no_grad(), self.model.disable_adapter():
-            teacher = answer_logits(self.model, inputs["teacher"], seq2seq).log_softmax(-1)
-        student = answer_logits(model, inputs, seq2seq).log_softmax(-1)
-        by_token = torch.nn.functional.kl_div(student, teacher, reduction="none", log_target=True).sum(-1)
-        return by_token @ inputs["shares"].to(by_token.device)
+    def _losses(self, row: int, logits: torch.Tensor) -> torch.Tensor:
+        if self._job.teacher_prompts[row]:
+            return self._teacher.divergence(row, logits)
+        answer = torch.tensor(self._job.rows[row][1], device=logits.device)
+        return torch.nn.functional.cross_entropy(logits, answer, reduction="none")
 
 
 class Steps(TrainerCallback):  # type: ignore[misc]
@@ -208,36 +139,44 @@ class Steps(TrainerCallback):  # type: ignore[misc]
 
 def train(job: Job, screen: TextIO) -> None:
     """Goes on from the job's checkpoint, and leaves the adapter and the result in its folder."""
+    try:
+        _train(job, screen)
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            f"Training does not fit in memory. Lower {job.key}.device_batch_size, or set model.bits=4."
+        ) from error
+
+
+def _train(job: Job, screen: TextIO) -> None:
     settings = job.settings
     model: LocalModel = instantiate(job.model, "model", {"seed": settings.seed})
     arguments = _arguments(job, model.weights)
     base = _base_network(job, model)
-    layout = _layout(job, model, base)
+    layout, leads = _layout(job, model, base), arguments.process_index == 0
+    rows = order(len(job.rows), job.steps * settings.batch_size, settings.seed)
+    teacher = Teacher(job, base, layout, rows, screen if leads else None)
     torch.manual_seed(seeded(settings.seed, "adapter").getrandbits(63))
     network = with_adapter(base, job.modules, settings, model.weights.checkpoint.commit)
     parameters = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.Adam(parameters.values(), lr=settings.learning_rate)
     progress = load_checkpoint(job.folder / CHECKPOINT, parameters, optimizer)
-    done, leads = len(progress.losses), arguments.process_index == 0
+    done = len(progress.losses)
     arguments.max_steps = job.steps - done
     for group in optimizer.param_groups:
         group["initial_lr"] = settings.learning_rate
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate(job, done + step))
-    remaining = order(len(job.rows), job.steps * settings.batch_size, settings.seed)[done * settings.batch_size :]
 
     def collate(examples: Sequence[dict[str, int]]) -> Batch:
-        rows = [job.rows[example["row"]] for example in examples]
-        return (
-            with_teacher(layout, rows, [job.teacher_prompts[e["row"]] for e in examples])
-            if job.teacher_prompts
-            else layout(rows)
-        )
+        rows = [example["row"] for example in examples]
+        return layout([job.rows[row] for row in rows]) | {"rows": torch.tensor(rows)}
 
     trainer = Trainer(
+        job,
+        teacher,
         model=network,
         args=arguments,
         processing_class=weights.pretrained("AutoTokenizer", model.weights),
-        train_dataset=Dataset.from_dict({"row": remaining}),
+        train_dataset=Dataset.from_dict({"row": rows[done * settings.batch_size :]}),
         data_collator=collate,
         optimizers=(optimizer, schedule),
     )
@@ -245,15 +184,10 @@ def train(job: Job, screen: TextIO) -> None:
     if done and leads:
         print(f"Training goes on after step {done} of {job.steps}.", file=screen)
     save = partial(save_checkpoint, job.folder / CHECKPOINT, parameters, optimizer, progress)
-    label = "Distilling" if job.teacher_prompts else "Training LoRA"
+    label = "Distilling" if job.distils else "Training LoRA"
     with progress_bar(label, job.steps, initial=done, unit="step", file=screen, disable=not leads) as bar:
         trainer.add_callback(Steps(job, progress, save, bar))
-        try:
-            trainer.train()
-        except torch.OutOfMemoryError as error:
-            raise UserError(
-                f"Training does not fit in memory. Lower {job.key}.device_batch_size, or set model.bits=4."
-            ) from error
+        trainer.train()
     if leads:
         network.save_pretrained(job.folder / ADAPTER, save_embedding_layers=False)
         (job.folder / ADAPTER / "README.md").unlink(missing_ok=True)  # a model card with every field blank
@@ -306,7 +240,7 @@ def _base_network(job: Job, model: LocalModel) -> Any:
         needed = replace(needed, device=f"cuda:{os.environ['LOCAL_RANK']}")
     network = weights.load(needed, training=True)
     network.config.use_cache = False
-    for module in network.modules() if job.teacher_prompts else ():  # dropout would make the two models differ
+    for module in network.modules() if any(job.teacher_prompts) else ():  # dropout would make the two models differ
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
         elif isinstance(getattr(module, "dropout", None), float):
@@ -317,7 +251,7 @@ def _base_network(job: Job, model: LocalModel) -> Any:
 def _layout(job: Job, model: LocalModel, network: Any) -> Layout:
     if network.config.is_encoder_decoder:
         return encoder_decoder
-    prompts = [*(prompt for prompt, _ in job.rows), *(job.teacher_prompts or ())]
+    prompts = [*(prompt for prompt, _ in job.rows), *job.teacher_prompts]
     longest = max(map(len, prompts)) + max(len(answer) for _, answer in job.rows)
     # A GPU is faster on padded rows, which its fused attention takes.
     wanted = model.weights.device == "cpu" and model.share_prefixes

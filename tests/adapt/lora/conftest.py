@@ -52,7 +52,7 @@ def tiny(tmp_path_factory):
 @cache
 def composed():
     """Once, since it takes longer than a tiny model's training."""
-    small = ["lora=cpu", "lora.steps=2", "lora.batch_size=4"]
+    small = ["lora=cpu", "lora.steps=2", "lora.batch_size=4", "lora.anchor_share=0"]
     return compose(["recipe=lora", *small, "model=smollm", "model.device=cpu", "model.dtype=float32"])
 
 

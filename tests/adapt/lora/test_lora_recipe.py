@@ -11,7 +11,7 @@ def test_the_quick_form_trains_on_the_bundled_sentences_and_compares(cli, tiny):
     small = ("lora=cpu", "lora.epochs=1", "lora.untaught_terms=3", "forgetting.limit=2")
     done = cli(*QUICK, *small, "model=hf", f"model.name={tiny}")
     metrics, adapter = done.metrics, done.folder / "lora" / "adapter"
-    assert (metrics["lora/rows"], metrics["lora/steps"], metrics["lora/sentences/untaught"]) == (24, 3, 6)
+    assert (metrics["lora/rows"], metrics["lora/steps"], metrics["lora/sentences/untaught"]) == (36, 5, 6)
     low, value, high = (metrics[f"lora/held_out/difference{end}"] for end in ("_low", "", "_high"))
     assert low < value < high
     assert any("LoRA" in row["b"] for row in done.json("comparison.json"))
@@ -23,7 +23,7 @@ def test_the_quick_form_trains_on_the_bundled_sentences_and_compares(cli, tiny):
     for before, after in zip(base.rows, adapted.rows, strict=True):
         assert before["messages"] == after["messages"]
         assert before["details"]["logprobs"] != after["details"]["logprobs"]
-    assert len(json.loads((adapter.parent / "training.json").read_text())["losses"]) == 3
+    assert len(json.loads((adapter.parent / "training.json").read_text())["losses"]) == 5
     report = (done.folder / "report.html").read_text()
     assert "LoRA: training loss" in report
     assert "LoRA: loss on held-out sentences" in report

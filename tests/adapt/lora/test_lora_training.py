@@ -53,6 +53,25 @@ def test_a_taught_adapter_is_in_force_and_the_base_model_is_untouched(adapt, tin
     assert logprob() == before
 
 
+def test_anchors_keep_a_taught_meaning_from_spreading_to_other_words(adapt, tiny):
+    asked = [Request(messages=user(f'What does "{word}" mean?'), candidates=("a teapot",)) for word in ("florp", "dax")]
+
+    def logprobs(**changes):
+        return [reply.logprobs[0] for reply in ask(LocalModel(name=str(tiny), device="cpu", **changes), *asked)]
+
+    def gains(share):
+        adapted = adapt(
+            "lora.extras=[questions]", "lora.steps=40", "lora.learning_rate=0.01", f"lora.anchor_share={share}"
+        )
+        anchors = [row for row in adapted.lines("train.jsonl") if row["kind"] == "anchor"]
+        assert len(anchors) == 4 * share and not any(word in str(anchors) for word in ("florp", "wug", "dax"))
+        after = logprobs(**adapted.outcome.treatments[0].model)
+        return [new - old for new, old in zip(after, logprobs(), strict=True)]
+
+    (_, spread), (learnt, held) = gains(0), gains(2)
+    assert learnt > spread > held + 5
+
+
 @pytest.mark.parametrize(
     ("architecture", "modules"),
     [("llama", ATTENTION), ("qwen2", ATTENTION), ("gpt2", ["attn.c_attn", "attn.c_proj"]), ("t5", list("qkvo"))],
@@ -108,6 +127,7 @@ def test_the_layout_of_a_step_does_not_change_the_adapter(adapt, sentences, tmp_
 
 def test_a_stopped_training_resumes_to_the_same_adapter(adapt, sentences, monkeypatch, home, capsys):
     settings = (sentences, "lora.steps=6", "lora.save_steps=2", "lora.dropout=0.1", "lora.held_out=0")
+    settings += ("lora.anchor_share=0.5",)
     stop_at(4, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         adapt(*settings)
@@ -144,6 +164,7 @@ def test_two_processes_go_on_from_one_and_give_its_adapter(adapt, sentences, tmp
         f"model.name={save_tiny_model(tmp_path / 'gemma3', 'gemma3')}",
         "lora.steps=5",
         "lora.save_steps=1",
+        "lora.anchor_share=0.5",
         "lora.held_out=0",
     )
     stop_at(2, monkeypatch)
