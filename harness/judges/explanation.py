@@ -1,6 +1,7 @@
 """The judge of task=explain: a grader sorts each reply into right, another sense, wrong and "does not know"."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import wordfreq
@@ -61,22 +62,24 @@ class ExplanationJudge(Judge):
     async def judge(self, item: Item, episode: Episode) -> Verdict:
         if verdict := unanswered(episode):
             return verdict
+        flags: set[str] = set()
         try:
-            grade = await self._grade(item, final_answer(episode.reply.text))
+            grade = await self._grade(item, final_answer(episode.reply.text), flags)
         except NoGrade as failure:
             return failure.verdict
         details = {"grade": item.fields["grade"]} if "grade" in item.fields else {}
+        graded = partial(Verdict, details=details, flags=tuple(sorted(flags)))
         if item.groups.get("kind") == INVENTED:
             declined = grade is Grade.DECLINED
-            return Verdict(correct=declined, answer=(grade if declined else Grade.WRONG).value, details=details)
+            return graded(correct=declined, answer=(grade if declined else Grade.WRONG).value)
         status = Status.ABSTAINED if grade is Grade.DECLINED else Status.OK
-        return Verdict(correct=grade is Grade.RIGHT, answer=grade.value, status=status, details=details)
+        return graded(correct=grade is Grade.RIGHT, answer=grade.value, status=status)
 
-    async def _grade(self, item: Item, reply: str) -> Grade:
+    async def _grade(self, item: Item, reply: str, flags: set[str]) -> Grade:
         case = {"term": item.question, "meaning": "; or ".join(item.golds), "reply": reply}
         for question in self._questions:
             applies = question.applies_to(item.question, self.language)
-            if applies and (found := await question.ask(self._grader, item.id, **case)):
+            if applies and (found := await question.ask(self._grader, item.id, flags, **case)):
                 return Grade(found)
         return Grade.WRONG
 

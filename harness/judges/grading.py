@@ -20,6 +20,10 @@ def outage(reply: Reply) -> Verdict:
     return Verdict(correct=None, status=Status.ERROR, error=f"Grader: {reply.error}")
 
 
+def grader_flags(replies: Sequence[Reply]) -> tuple[str, ...]:
+    return tuple(sorted({f"grader_{flag}" for reply in replies for flag in reply.flags}))
+
+
 def reminded(reminder: Message, asked: Request, reply: Reply) -> Request:
     """The next attempt. Asking the same again would get the same from a greedy grader."""
     said = Message(role="assistant", content=final_answer(reply.text) or "...")
@@ -45,8 +49,11 @@ class Question:
     bias: dict[str, float] = field(default_factory=dict)  # is added to an answer's log-probability
     max_characters: int = 4000  # of each text in the case, so that it fits the grader's window
 
-    async def ask(self, grader: Model, item_id: str, **case: Any) -> str | None:
-        """The class of the case. A grader that gives probabilities is read by them, which takes one pass."""
+    async def ask(self, grader: Model, item_id: str, flags: set[str], **case: Any) -> str | None:
+        """The class of the case, with the replies' flags added to `flags`.
+
+        A grader that gives probabilities is read by them, which takes one pass.
+        """
         answers = tuple(self.classes)
         opening = [Message(role="system", content=self.system)] if self.system else []
         for shot in self.shots:
@@ -68,6 +75,7 @@ class Question:
             answer, replies = await ask_until(grader, replace(request, candidates=answers), likeliest, again, 1)
         else:
             answer, replies = await ask_until(grader, request, written, again, ATTEMPTS)
+        flags.update(grader_flags(replies))
         if answer is None:
             raise NoGrade(replies[-1])
         return self.classes[answer]

@@ -19,7 +19,7 @@ from harness.data.schemas import schema_problem
 from harness.data.tables import read_text
 from harness.errors import UserError, require
 from harness.judges.careful import CarefulJudge
-from harness.judges.grading import UNREADABLE_VERDICT, outage, reminded
+from harness.judges.grading import UNREADABLE_VERDICT, grader_flags, outage, reminded
 from harness.judges.truth import read_truth
 from harness.parts import Judge, Model, ask_until
 from harness.records import Dataset, Episode, Form, Item, Message, Reply, Request, Status, Verdict
@@ -169,7 +169,7 @@ class LLMJudge(Judge):
         if self.overlap and item.form is Form.OPEN:
             details["word_overlap"] = shared = word_overlap(answer, item.golds, by_squad(item.gold))
             merit += self.overlap * (shared - probability)
-        return Verdict(correct=merit >= self.threshold, flags=_flags([reply]), details=details)
+        return Verdict(correct=merit >= self.threshold, flags=grader_flags([reply]), details=details)
 
     async def _by_vote(self, request: Request) -> Verdict:
         if self.draws > 1 and self._grader.temperature == 0:
@@ -184,7 +184,7 @@ class LLMJudge(Judge):
         if yes == no:
             error = "The grader's readable verdicts are tied." if yes else UNREADABLE_VERDICT
             return Verdict(correct=None, status=Status.JUDGE_FAILURE, error=error, details=details)
-        return Verdict(correct=yes > no, flags=_flags(replies), details=details)
+        return Verdict(correct=yes > no, flags=grader_flags(replies), details=details)
 
     async def _ballot(self, request: Request, draw: int) -> tuple[bool | None, list[Reply]]:
         """One draw's verdict, and the replies that it took."""
@@ -215,7 +215,3 @@ class CascadeJudge(LLMJudge):
         if item.form is Form.OPEN:
             return exact_match(answer, item.golds) or None  # never by SQuAD's rule, which would settle wrong answers
         return None if answer is None else answer == item.gold
-
-
-def _flags(replies: list[Reply]) -> tuple[str, ...]:
-    return tuple(sorted({f"grader_{flag}" for reply in replies for flag in reply.flags}))

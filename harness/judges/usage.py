@@ -76,18 +76,24 @@ class UsageJudge(Judge):
         uses = dict.fromkeys((use.term, sentence) for sentence in sentences for use in self._lookup.uses(sentence))
         uses = {use: None for use in uses if not self._is_allowed(*use)}
         faults: dict[str, list[Fault]] = {}
+        flags: set[str] = set()
         if self._instead:
             faults[AVOIDED.name] = [
                 _fault(term, text, self._instead[term]) for term, text in uses if term in self._instead
             ]
         if self.grader:
-            checks = (self._misuse(self.grader, item, *use) for use in uses if use[0] not in self._instead)
+            checks = (self._misuse(self.grader, item, flags, *use) for use in uses if use[0] not in self._instead)
             found = await asyncio.gather(*checks)
             if failed := next((each for each in found if isinstance(each, NoGrade)), None):
                 return failed.verdict
             faults[MISUSED.name] = [each for each in found if isinstance(each, dict)]
         names = list(dict.fromkeys(fault["name"] for kind in faults.values() for fault in kind))
-        return Verdict(correct=not names, answer=", ".join(names) or "no fault", details={"faults": faults})
+        return Verdict(
+            correct=not names,
+            answer=", ".join(names) or "no fault",
+            details={"faults": faults},
+            flags=tuple(sorted(flags)),
+        )
 
     def _is_allowed(self, name: str, sentence: str) -> bool:
         """The matcher takes "e-mail" for "email", so such a name counts only where it is spelt just so."""
@@ -96,10 +102,12 @@ class UsageJudge(Judge):
         )
         return is_a_spelling and not regex.search(rf"(?<!\w){regex.escape(name)}", sentence)
 
-    async def _misuse(self, grader: Model, item: Item, term: str, sentence: str) -> Fault | NoGrade | None:
+    async def _misuse(
+        self, grader: Model, item: Item, flags: set[str], term: str, sentence: str
+    ) -> Fault | NoGrade | None:
         meaning = "; or ".join(meaning for _, meaning in self._lookup.senses(term))
         try:
-            found = await self._question.ask(grader, item.id, term=term, meaning=meaning, sentence=sentence)
+            found = await self._question.ask(grader, item.id, flags, term=term, meaning=meaning, sentence=sentence)
         except NoGrade as failure:
             return failure
         return _fault(term, sentence, meaning) if found else None

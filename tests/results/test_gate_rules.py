@@ -48,6 +48,13 @@ def test_a_term_that_must_pass_fails_the_gate_whatever_the_mean(cli):
     assert failures(cli(*COMA, "recipe=lookup", *knows([]), f"gate.terms=['{missed}']")) == []
 
 
+def test_a_term_that_must_pass_is_found_by_any_of_its_names(cli, tmp_path):
+    senses = [{**SENSES[0], "term": "frandle (billing) | split refund"}, *SENSES[1:8]]
+    command = ["task=meanings", f"data={written(tmp_path / 'terms.jsonl', senses)}", *knows([])]
+    done = cli(*command, "gate.terms=[frandle,'split refund',split]", status=3)
+    assert failures(done) == ["worse", "worse", "incomplete"]
+
+
 @pytest.mark.parametrize("recipe", ["evaluate", "lookup"])
 @pytest.mark.parametrize(
     ("senses", "decision", "text"),

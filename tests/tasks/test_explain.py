@@ -141,3 +141,9 @@ def test_a_term_with_two_senses_is_asked_once_and_is_no_drift(cli, tmp_path, gra
         "task=explain", f"data={data}", f"glossary={data}", "task.invented=0", "gate.terms=[frandle]", *model, *grader
     )
     assert done.metrics["n"] == 3 and "fit the glossary: Passed" in said(done)
+
+
+def test_text_that_the_grader_could_not_read_is_counted(cli, data):
+    grader = Script(lambda request: Reply(logprobs=(-1.0,) * len(request.candidates), flags=("lost_text",)))
+    done = cli("task=explain", data, "task.invented=0", *answering(), *grader.arguments("grader"))
+    assert done.rows and all("grader_lost_text" in row["flags"] for row in done.rows)

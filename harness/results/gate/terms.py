@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.data.terms import mentions, without_qualifier
+from harness.data.terms import mentions, spellings
 from harness.records import Check, Decision, Row, Run
 from harness.results import folder
 from harness.results.figures import counted
@@ -11,12 +11,12 @@ from harness.tasks.items import term_key
 
 def must_pass(term: str, label: str, rows: Sequence[Row]) -> Check:
     """Like a unit test, this has no interval: every answer on the term must be right."""
-    name, key = f"{label}: every answer on {term} is right", term_key(without_qualifier(term))
+    name, keys = f"{label}: every answer on {term} is right", set(map(term_key, spellings(term)))
     names_terms = any(row.term for row in rows)
     about = [
         row
         for row in rows
-        if (term_key(without_qualifier(row.term)) == key if names_terms else mentions(term, row.question))
+        if (keys.intersection(map(term_key, spellings(row.term))) if names_terms else mentions(term, row.question))
     ]
     if wrong := [row for row in about if row.correct is False]:
         first = f"To {wrong[0].question[:200]!r} it said {wrong[0].reply[:200]!r}."
