@@ -5,7 +5,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 
-# A wheel carries conf/, recipes/ and data/ inside the package; a checkout has them beside it.
+# A wheel carries conf/, recipes/, data/ and examples/ inside the package; a checkout has them beside it.
 ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 CONF = ROOT / "conf"
 DATA = ROOT / "data"

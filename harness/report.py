@@ -93,7 +93,7 @@ class TaskTable:
     name: str
     table: Table
     printed: bool = False  # in the terminal too
-    csv_header: Sequence[str] = ()  # replaces the table's in the CSV file, which then has only so many columns
+    csv_header: Sequence[str] = ()  # replaces the table's in the CSV file
 
 
 class Gain(NamedTuple):

@@ -27,6 +27,8 @@ def run_finding(run: Run) -> list[str]:
     ends = f"95% interval {number(found.low, measure)} to {number(found.high, measure)}, "
     basis = f"{ends if found.low != found.high else ''}{extent(run)}"
     score = f"{model} scores {_score(found.value, measure)} on {task} ({basis})."
+    if measure.name == "clean":
+        score = f"{model} has no fault in {number(found.value, measure)}% of its replies ({basis})."
     problem = score_problem(run)
     warning = [f"This score does not show what the model knows: {problem.cause}.", problem.fix] if problem else []
     sentences = [*warning, score, *_against_rule(run, "That"), *run.report.finding]

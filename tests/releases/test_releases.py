@@ -31,7 +31,7 @@ UNSTEADY_METRIC = re.compile(r".*/(seconds|spent|calls|from_store)|(bill/)?(embe
 CORRECTED_METRIC = re.compile(r".*best_rule.*")
 CORRECTED_FOR_OWN_TERMS = re.compile(r"(.*/gain_)?(low|high)|p|p_adjusted|detectable")
 STEADY_FILES = (
-    *("*.tsv", "flaws.csv", "dropped.csv", "answers.csv", "newterm.csv", "forgetting.jsonl"),
+    *("*.tsv", "flaws.csv", "dropped.csv", "answers.csv", "forgetting.jsonl"),
     *("benchmark/*.jsonl", "lora/*.json*", "lora/adapter/*", "rag/*.jsonl", "rome/*", "memit/*"),
 )
 
@@ -164,10 +164,10 @@ def test_a_replay_writes_the_same_files(release):
                 assert later[key] == earlier[key], (path, key)
             # A later version records its new settings too.
             assert flattened(earlier["settings"]).items() <= flattened(later["settings"]).items(), path
-        for path in then.folder.glob("terms.csv"):  # it has gained a column, and is sorted by that
+        for path in [*then.folder.glob("terms.csv"), *then.folder.glob("newterm.csv")]:  # they have gained columns
             seen.add(path.name)
             earlier, later = (
-                {row["term"]: row for row in csv.DictReader(own.read_text(encoding="utf-8").splitlines())}
+                {next(iter(row.values())): row for row in csv.DictReader(own.read_text(encoding="utf-8").splitlines())}
                 for own in (path, now.folder / path.name)
             )
             assert earlier.keys() == later.keys()
@@ -177,7 +177,7 @@ def test_a_replay_writes_the_same_files(release):
         for earlier, later in zip(api.load(then.folder).comparison, released, strict=True):
             figures = {n: v for n, v in earlier.items() if not (n.endswith("_folder") or is_corrected(n, now))}
             assert {name: later[name] for name in figures} == pytest.approx(figures)
-    assert seen == {*STEADY_FILES, "terms.csv", "certificates", "benchmark"}
+    assert seen == {*STEADY_FILES, "terms.csv", "newterm.csv", "certificates", "benchmark"}
 
 
 def test_an_archive_of_replies_is_imported_and_replayed(release, cli):

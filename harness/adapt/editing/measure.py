@@ -11,6 +11,7 @@ from harness.results.figures import with_interval
 from harness.results.metrics import estimate_metrics
 from harness.runs.context import Context
 from harness.stats.intervals import Estimate, Spread, bounded_estimate, spread, unbounded_estimate
+from harness.tasks.newterm.task import TYPE_NAMES
 
 _GREEDY = {"temperature": 0.0, "repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0, "stop": []}
 
@@ -100,7 +101,9 @@ def add_similarity(run: Run, name: str, unedited: Sequence[Definition], edited: 
         types = sorted({each.type for each in asked})
         for kind in types if len(types) > 1 else ():
             of_kind = [each for each in asked if each.type == kind]
-            rows.append(_row(f"{label}: {kind or 'no type'}", len(of_kind), _figures(of_kind, before)))
+            rows.append(
+                _row(f"{label}: {TYPE_NAMES.get(kind, kind) or 'no type'}", len(of_kind), _figures(of_kind, before))
+            )
     empty = [sum(not each.definition for each in answers) for answers in (unedited, edited)]
     run.metrics |= {f"{name.lower()}/empty_unedited": empty[0], f"{name.lower()}/empty": empty[1]}
     note = "The cosine between a reply's first line and the meaning. Recited: it opens with all of it."

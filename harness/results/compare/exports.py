@@ -70,7 +70,7 @@ def export(group: Run, comparison: Comparison, recipe_tables: Sequence[Table], f
 
 def save_table(run: Run, saved: TaskTable) -> Table:
     header = saved.csv_header or saved.table.header
-    write_csv(run.output(f"{saved.name}.csv"), [header, *(row[: len(header)] for row in saved.table.rows)])
+    write_csv(run.output(f"{saved.name}.csv"), [header, *saved.table.rows])
     write_whole(run.output(f"{saved.name}.tex"), utf8(f"{_PACKAGES}\n{as_latex(saved.table)}\n"))
     return saved.table
 

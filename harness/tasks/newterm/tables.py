@@ -53,7 +53,7 @@ def _by_subtask(entries: Sequence[Entry]) -> TaskTable:
         rows.append([f"{line} (incomplete)" if line in unfinished else line, *cells_of_line])
     columns = [(Path(edition).name, name) for edition, name in shown]
     header = [name if name in _PAPER_COLUMNS[1:] else f"{edition} {name}" for edition, name in columns]
-    csv_header = ["model", *(f"{edition} {name}" for edition, name in columns if name in _PAPER_COLUMNS)]
+    csv_header = ["model", *(f"{edition} {name}" for edition, name in columns)]
     note = (
         "Gold is with the term's meaning given. A mean needs all three tasks. CSJ is plain accuracy, as in the paper."
     )

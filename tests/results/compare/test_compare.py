@@ -147,6 +147,11 @@ def test_newterm_gets_the_papers_layout_per_edition(cli, published):
         assert prompt == "GOLD" or line[f"{year} COST"] == f"{100 * cell.metrics['cost/accuracy']:.2f}"
     assert [(row["a"], row["b"]) for row in main_rows(sweep)] == [(f"BASE {y}", f"GOLD {y}") for y in (2022, 2023)]
     assert "2022 COMA" in sweep.stdout and "share no items" in said(sweep)
+    alone = cli("-m", "task=coma", "prompt=BASE,GOLD", "limit=10", "task.templates=[0]", *model)
+    with (alone.folder / "newterm.csv").open(encoding="utf-8") as file:
+        (line,) = csv.DictReader(file)
+    expected = {cell.record["axes"]["prompt"]: f"{100 * cell.metrics['accuracy']:.2f}" for cell in alone.cells}
+    assert (line["2023 COMA"], line["2023 Gold COMA"]) == (expected["BASE"], expected["GOLD"])
 
 
 def test_names_stay_text_in_every_export(cli, tmp_path):
