@@ -26,7 +26,7 @@ CONFIGS = [
     for path in sorted([*paths.CONF.glob("*/*.yaml"), *(paths.ROOT / "recipes").rglob("*.yaml")])
     if path.parent.name != "editing"  # parts of rome and memit
 ]
-OF_RECIPES = ("build=", "lora=", "rome=", "memit=", "rag=", "forgetting=", "experiment=cpu")
+OF_RECIPES = ("build=", "lora=", "rome=", "memit=", "rag=", "forgetting=", "experiment=cpu", "experiment=newterm")
 
 
 @pytest.fixture
