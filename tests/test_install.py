@@ -60,7 +60,9 @@ def installed(installation, tmp_path, monkeypatch):
 
 
 def test_the_wheel_holds_every_file_of_the_product_and_no_other(installation):
-    tracked = call("git", "ls-files", "-co", "--exclude-standard", "harness", "conf", "recipes", "data", cwd=ROOT)
+    tracked = call(
+        "git", "ls-files", "-co", "--exclude-standard", "harness", "conf", "recipes", "data", "examples", cwd=ROOT
+    )
     present = [name for name in tracked.splitlines() if (ROOT / name).exists()]
     expected = {name if name.startswith("harness/") else f"harness/_bundled/{name}" for name in present}
     assert {name for name in zipfile.ZipFile(installation.wheel).namelist() if ".dist-info/" not in name} == expected

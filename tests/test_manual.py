@@ -20,6 +20,7 @@ PLACEHOLDERS["$HARNESS_DATA/clarq/recorded_verdicts.jsonl"] = "MINE/verdicts.jso
 for tutorial in (ROOT / "docs").glob("*tutorial.md"):
     shared = re.findall(r'(?m)^([A-Z]+)="(.*)"$', tutorial.read_text(encoding="utf-8"))
     PLACEHOLDERS |= {f"${name}": settings for name, settings in shared}
+PLACEHOLDERS["=support_assistant/"] = "=examples/support_assistant/"
 PLACEHOLDERS["=assistant.txt"] = "=MINE/assistant.txt"
 
 
