@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # the first is the quickest
 OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,7 +20,7 @@ OFFLINE_FLAGS = [
 
 @contextmanager
 def chromium():
-    found = map(shutil.which, (os.environ.get("HARNESS_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"))
+    found = map(shutil.which, [os.environ.get("HARNESS_CHROMIUM", ""), *PROGRAMS])
     if not (executable := next(filter(None, found), None)):
         pytest.skip("Chromium is not on PATH. Install it, or set HARNESS_CHROMIUM.")
     with sync_playwright() as playwright:

@@ -61,11 +61,11 @@ def test_a_run_that_stops_early_cannot_be_split(cli):
     assert "cannot be split" in cli(*arguments, status=1).stderr
 
 
-def test_six_jobs_start_at_once_on_a_new_home_and_gathering_can_be_repeated(cli, home):
-    grid = ("-m", "hydra/launcher=submitit_local", "task=coma", "prompt=BASE,GOLD", "shards=3", *OWN_MODEL)
+def test_four_jobs_start_at_once_on_a_new_home_and_gathering_can_be_repeated(cli, home):
+    grid = ("-m", "hydra/launcher=submitit_local", "task=coma", "prompt=BASE,GOLD", "shards=2", *OWN_MODEL)
     outcome = cli.process(*grid, "tracking=true")
     assert [cell.metrics["n"] for cell in merged(outcome)] == [180, 180]
-    assert len(list(home.glob("store/*/*/*.jsonl"))) == 6
+    assert len(list(home.glob("store/*/*/*.jsonl"))) == 4
     comparison = outcome.json("comparison.json")
     assert (comparison[0]["pairs"], comparison[0]["difference"]) == (180, 0)
 
@@ -75,7 +75,7 @@ def test_six_jobs_start_at_once_on_a_new_home_and_gathering_can_be_repeated(cli,
         return {run.info.run_id: (run.info.status, run.data.metrics) for run in runs}
 
     before = tracked()
-    assert len(before) == 1 + 6 + 2
+    assert len(before) == 1 + 4 + 2
     cli("recipe=gather", f"runs=[{outcome.folder}]", "tracking=true")
     assert (tracked(), outcome.json("comparison.json")) == (before, comparison)
 

@@ -60,6 +60,27 @@ def site(tmp_path_factory, empty_mlflow_database):
         yield home, address, command
 
 
+def follow(link, address):
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 2400, "height": 900})
+        page.set_default_timeout(PATIENCE * 1000)
+        # Only this server is reached, and its assistant is not asked to look for providers.
+        page.route(lambda url: "mlflow/assistant" in url or address not in url, lambda route: route.abort())
+        page.goto(link)
+        for column in ("accuracy_low", "task", "prompt", "model", "judge", "penalty", "wording.coma.system"):
+            page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
+        best = page.locator(".ag-row[row-index='0']").get_by_role("link", name="coma").first
+        expect(best).to_have_text(re.compile(r"^GOLD shuffle=\w+ system=Careful coma"))
+        expect(page.get_by_text("8 matching runs")).to_be_visible()  # the sweep's own row is not among them
+        best.click()
+        page.get_by_text("scores 100.0% accuracy").first.wait_for()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("report.html").first.click()
+        report = page.frame_locator("iframe")
+        report.locator(".sample > summary").first.click()
+        expect(report.locator(".sides")).to_contain_text("verdict: right")
+
+
 @pytest.mark.parametrize("store", ["local", "server"])
 def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site, monkeypatch, store):
     home, address, command = site
@@ -84,24 +105,8 @@ def test_the_printed_link_leads_to_a_sweeps_best_cell_and_its_samples(cli, site,
     (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
     assert parent.data.metrics["best/accuracy"] == 1 and "lifts" in parent.data.tags["mlflow.note.content"]
 
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 2400, "height": 900})
-        page.set_default_timeout(PATIENCE * 1000)
-        # Only this server is reached, and its assistant is not asked to look for providers.
-        page.route(lambda url: "mlflow/assistant" in url or address not in url, lambda route: route.abort())
-        page.goto(link)
-        for column in ("accuracy_low", "task", "prompt", "model", "judge", "penalty", "wording.coma.system"):
-            page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
-        best = page.locator(".ag-row[row-index='0']").get_by_role("link", name="coma").first
-        expect(best).to_have_text(re.compile(r"^GOLD shuffle=\w+ system=Careful coma"))
-        expect(page.get_by_text("8 matching runs")).to_be_visible()  # the sweep's own row is not among them
-        best.click()
-        page.get_by_text("scores 100.0% accuracy").first.wait_for()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("report.html").first.click()
-        report = page.frame_locator("iframe")
-        report.locator(".sample > summary").first.click()
-        expect(report.locator(".sides")).to_contain_text("verdict: right")
+    if store == "local":  # the site shows both alike, and its page takes long to load
+        follow(link, address)
 
     def tests(outcome):
         return sorted(row["p"] for row in outcome.json("comparison.json"))

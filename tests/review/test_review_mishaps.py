@@ -1,6 +1,7 @@
 """What reviewers and owners do by accident, in Chromium."""
 
 from contextlib import contextmanager
+from itertools import chain, repeat
 
 import pytest
 from playwright.sync_api import expect
@@ -99,9 +100,10 @@ def test_only_the_sites_own_refusal_drops_an_answer_and_it_is_named(browser, fol
     with served(f"data={folder}", "task=coma") as site:
         ada = BrowserReviewer(browser, site).join("Ada", 4)
         page, questions = ada.page, [question for question, _ in ada.items()]
-        for status in (404, 400, 401, 200):
-            page.route("**/api/**", lambda route, _, status=status: route.fulfill(status=status, json={"error": "No."}))
-            with page.expect_response(lambda response, status=status: response.status == status):
+        statuses = chain((404, 400, 401, 200), repeat(503))
+        page.route("**/api/**", lambda route: route.fulfill(status=next(statuses), json={"error": "No."}))
+        with page.expect_response(lambda response: response.status == 503):
+            for _ in questions:
                 page.keyboard.press("1")
         ada.sees("#saving", "4 not saved yet")
     changed = [row["question"] for row in folder.rows("COMA.jsonl")].index(questions[0])
@@ -139,12 +141,15 @@ def test_a_double_tap_counts_once_whatever_moves_under_the_finger(browser, site)
     page.evaluate("addEventListener('click', (event) => event.target.matches('.cover') || reached(1))")
     double_tap(last.locator(".options button").first)
     assert pressed(page) == [options[0]]
-    for target in (last.get_by_role("button", name="Other"), last.get_by_role("button", name="Undo")):
+    for target in (
+        last.locator(".escapes").get_by_role("button", name="Other"),
+        last.get_by_role("button", name="Undo"),
+    ):
         double_tap(target)
     for _ in range(2):  # it opens, and then closes
         double_tap(page.locator("summary"))
     page.context.set_offline(True)
-    last.get_by_role("button", name="None").tap()
+    last.locator(".escapes").get_by_role("button", name="None").tap()
     double_tap(page.locator("#problem"))
     assert pressed(page) == ["None"] and len(reached) == 7
     page.context.set_offline(False)

@@ -20,11 +20,13 @@ SMALL = {
     "quacer": ["task.auto_pivots=1"],
     "usage": [f"glossary={ROOT / 'examples' / 'support_assistant' / 'glossary.csv'}"],
     "clarq": ["task.provider_mode=likelihood"],
-    **{task: ["task.templates=[0]"] for task in ("coma", "cost", "csj", "newterm")},
+    "coma": ["task.templates=[0]"],
 }
+# Each of these is another task's class with other data, and refuses what that one refuses.
+VARIANTS = {"cost", "csj", "newterm", "arc", "mmlu", "squad"}
 
 
-@pytest.mark.parametrize("task", choices("task"))
+@pytest.mark.parametrize("task", [task for task in choices("task") if task not in VARIANTS])
 @pytest.mark.parametrize("axis", ["prompt", "judge", "penalty"])
 def test_every_pairing_runs_or_is_refused(cli, task, axis):
     ran = []
