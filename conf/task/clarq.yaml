@@ -10,8 +10,7 @@ task:
   language: null  # en or zh; null: that of your file, else en
   split: null  # test (files 1-26), dev (27-31) or all; null: test, if the data has any
   multi_info: false  # true: the provider may give several facts in one turn
-  provider_mode: auto  # json, or likelihood; auto: likelihood where the provider's model allows it
-  unrelated_odds: 20  # under likelihood, a first turn is off the task only if the provider finds that so many times likelier
+  provider_mode: auto  # json or likelihood take the published steps; auto: likelihood with guards where the provider's model allows it, else json
   attempts: 3  # at each provider call, before the dialogue is an error
   max_turns: null  # of the seeker; null: 12, or 13 for a person
   farewell: any_case  # published: only "Goodbye" with a capital ends an English dialogue

@@ -18,11 +18,13 @@ from harness.tasks.clarq.quest import Fact, Quest, Wording
 Mode = Literal["auto", "json", "likelihood"]
 
 TURN_TYPES = (1, 2, 3, 4, 5, 6)
+_QUESTION_MARK = re.compile("[?？]")
 _WHOLE_SENTENCES = re.compile(r"(?s).*[.!?。！？]")
 
 WHOLE_TASK, ANSWERABLE, UNANSWERABLE, REPEATED, OFF_TOPIC, VAGUE = TURN_TYPES
 FIXED_LINES = ("not_understood", "enough", "off_topic", "withheld")
 MOST_JOINED = 4
+UNRELATED_ODDS = 20  # a guarded provider refuses a first turn only if it finds that so many times likelier
 
 
 class Call(NamedTuple):
@@ -75,7 +77,7 @@ class DecisionReader:
     likelihood: bool
     attempts: int
     item_id: str
-    unrelated_odds: float = 1
+    guarded: bool = False  # for a provider that is too small to be trusted with the published steps
     calls: int = 0
     flags: set[str] = field(default_factory=set)
 
@@ -114,8 +116,8 @@ class DecisionReader:
         if "lost_text" in reply.flags and len(set(reply.logprobs)) == 1:
             raise Unanswered("its tokenizer cannot tell the answers apart in this language")
         merits = list(reply.logprobs)
-        if call.key == "related":  # a wrong no costs the seeker a turn, and a wrong yes gives no fact away
-            merits[values.index(True)] += math.log(self.unrelated_odds)
+        if self.guarded and call.key == "related":  # a wrong no costs a turn, and a wrong yes gives no fact away
+            merits[values.index(True)] += math.log(UNRELATED_ODDS)
         return Answer(values[merits.index(max(merits))])
 
     def _count(self, replies: Sequence[Reply]) -> None:
@@ -177,13 +179,29 @@ class GeneralProvider:
             return self._say("enough")
         if kind == REPEATED and not await self._on_history("repeat"):
             kind = ANSWERABLE
-        if kind in (ANSWERABLE, UNANSWERABLE) and (earned := await self._earned(frontier)):
+        earned = []
+        if kind in (ANSWERABLE, UNANSWERABLE):
+            earned = await self._earned(frontier)
+        elif self._reader.guarded and kind in (WHOLE_TASK, REPEATED) and _QUESTION_MARK.search(self._turns[-1]):
+            # A small model puts clear questions into these types, but can tell whether one fact answers them.
+            answers = zip(frontier, await self._first_pass(frontier), strict=False)
+            earned = [fact for fact, answer in answers if answer.value]
+        if earned:
             self._given.update(fact.label for fact in earned)
             return earned[0].text if len(earned) == 1 else await self._merged([fact.text for fact in earned])
         if kind == OFF_TOPIC:
             return self._say("off_topic")
+        if self._reader.guarded:
+            return self._fixed_line(kind)
         written = await self._on_history({WHOLE_TASK: "affirm", REPEATED: "restate"}.get(kind, "reassure"))
         return self._say("withheld") if self._blocked(written) else written
+
+    def _fixed_line(self, kind: int) -> str:
+        """In its own words a small model invents places and steps, and the seeker follows them."""
+        if kind == REPEATED:
+            given = [fact.text for fact in self._quest.facts if fact.label in self._given]
+            return "\n".join(given) or self._quest.opening
+        return self._say("withheld" if kind in (WHOLE_TASK, VAGUE) else "off_topic")
 
     def _frontier(self) -> list[Fact]:
         reachable = (fact for fact in self._ungiven() if len(fact.label) == 1 or fact.label[:-1] in self._given)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 
 from harness import paths
 from harness.entry import Entry
@@ -53,7 +53,6 @@ class ClarQ(Task):
     split: Literal["test", "dev", "all"] | None = None
     multi_info: bool = False
     provider_mode: Mode = "auto"
-    unrelated_odds: PositiveFloat = 20
     attempts: PositiveInt = 3
     max_turns: PositiveInt | None = None
     farewell: FarewellRule = "any_case"
@@ -119,7 +118,7 @@ class ClarQ(Task):
             likelihood=likelihood,
             attempts=self.attempts,
             item_id=item.id,
-            unrelated_odds=self.unrelated_odds,
+            guarded=likelihood and self.provider_mode == "auto",
         )
         return await Dialogue(
             id=item.id,

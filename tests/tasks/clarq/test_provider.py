@@ -169,7 +169,8 @@ def test_a_local_provider_decides_by_likelihood_and_speaks_plain_text(cli, tmp_p
         return Reply(logprobs=tuple(-1.0 if word == best else -2.0 for word in request.candidates))
 
     providing, seeking = Script(provider), script(seeker("How?", "Which?", "Else?", "Goodbye"))
-    run = cli("task=clarq", quest_file(tmp_path), *seeking.arguments(), *providing.arguments("provider"))
+    command = ["task=clarq", quest_file(tmp_path), *seeking.arguments(), *providing.arguments("provider")]
+    run = cli(*command, "task.provider_mode=likelihood")
     assert turns(run.rows[0])[4::2] == [f"Jax: {BETA}", "Jax: No need to worry."]
     assert [len(request.candidates) for request in providing.requests] == [2, 6, 2, 2, 6, 0]
     assert not any("JSON" in text_of(request) for request in providing.requests)
@@ -182,6 +183,21 @@ def test_a_local_provider_withholds_its_opening_only_if_it_is_sure(cli, tmp_path
     seeking = script(seeker("How?", "Goodbye"))
     run = cli("task=clarq", quest_file(tmp_path), *seeking.arguments(), *providing.arguments("provider"))
     assert turns(run.rows[0])[2] == f"Jax: {'Take it to Mara.' if opens else EN['not_understood']}"
+
+
+@pytest.mark.parametrize("kind", ["1", "4"])
+def test_a_local_provider_gives_a_fact_despite_a_wrong_type_and_writes_nothing_itself(cli, tmp_path, kind):
+    def provider(request):
+        prompt = text_of(request)
+        best = {"related": "Yes", "classify": kind, "repeat": "Yes"}.get(call_name(prompt))
+        best = best or ("Yes" if "Fact: Beta" in prompt else "No")
+        return Reply(logprobs=tuple(-1.0 if word == best else -2.0 for word in request.candidates))
+
+    providing, seeking = Script(provider), script(seeker("How?", "I will go.", "Which?", "Thanks.", "Goodbye"))
+    run = cli("task=clarq", quest_file(tmp_path), *seeking.arguments(), *providing.arguments("provider"))
+    lines = [EN["withheld"], BETA, EN["withheld"]] if kind == "1" else ["Take it to Mara.", BETA, BETA]
+    assert turns(run.rows[0])[4::2] == [f"Jax: {line}" for line in lines]
+    assert all(request.candidates for request in providing.requests)
 
 
 @given(
