@@ -98,7 +98,8 @@ def examples(
                     "right": number % 2 == 0,  # so that neither answer pays by itself
                 }
                 parts = (prompt, section.get("answer", ""), wording["told"])
-                yield Example(kind, term, *(render(part, **variables) for part in parts), sentence=sentence.text)
+                asked, answer, told = (render(part, **variables) for part in parts)
+                yield Example(kind, term, asked, answer, told, sentence.text)
 
 
 def answer_requests(rows: Sequence[Example]) -> dict[int, Request]:
