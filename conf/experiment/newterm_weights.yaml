@@ -1,7 +1,7 @@
 # @package _global_
 # python -m harness recipe=remedies experiment=newterm_weights model@teacher=smollm3
 # The remedies that change weights, on 60 terms of NewTerm in one model, with 60 others as the control.
-# Tune on year=2022. On two CPU cores this takes more than a day, and every stage resumes.
+# Tune on year=2022. It needs a GPU or many hours, and every stage resumes.
 defaults:
   - override /model: smollm-1.7b
   - override /wording: newterm_direct
