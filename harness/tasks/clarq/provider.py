@@ -184,8 +184,7 @@ class GeneralProvider:
             earned = await self._earned(frontier)
         elif self._reader.guarded and kind in (WHOLE_TASK, REPEATED) and _QUESTION_MARK.search(self._turns[-1]):
             # A small model puts clear questions into these types, but can tell whether one fact answers them.
-            answers = zip(frontier, await self._first_pass(frontier), strict=False)
-            earned = [fact for fact, answer in answers if answer.value]
+            earned = await self._earned(frontier, look_again=False)
         if earned:
             self._given.update(fact.label for fact in earned)
             return earned[0].text if len(earned) == 1 else await self._merged([fact.text for fact in earned])
@@ -210,9 +209,10 @@ class GeneralProvider:
     def _ungiven(self) -> list[Fact]:
         return [fact for fact in self._quest.facts if fact.label not in self._given]
 
-    async def _earned(self, frontier: Sequence[Fact]) -> list[Fact]:
+    async def _earned(self, frontier: Sequence[Fact], look_again: bool = True) -> list[Fact]:
         first = list(zip(frontier, await self._first_pass(frontier), strict=False))
-        if earned := [fact for fact, answer in first if answer.value]:
+        earned = [fact for fact, answer in first if answer.value]
+        if earned or not look_again:
             return earned
         for fact, answer in first:
             if (await self._ask("recheck", fact=fact, analysis=answer.analysis)).value:
