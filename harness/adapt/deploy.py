@@ -39,16 +39,15 @@ def write_as_adapter(folder: Path, factors: "Factors", model: LocalModel) -> Non
     """An edit adds a product of two thin matrices to a weight, which is just what a LoRA adapter does."""
     from peft import LoraConfig
     from safetensors.torch import save_file
-    from transformers.pytorch_utils import Conv1D
 
-    from harness.models.local.edits import pairs
+    from harness.models.local.edits import is_transposed, pairs, up_and_down
 
     changes = list(pairs(factors))
     tensors: dict[str, Any] = {}
-    transposed = isinstance(weights.network(model.weights).get_submodule(changes[0][0]), Conv1D)
+    layer = weights.skeleton(model.weights).get_submodule(changes[0][0])
     for module, left, right in changes:
-        up, down = (right, left.T) if transposed else (left, right.T)
-        tensors |= {f"{module}.lora_A.weight": down, f"{module}.lora_B.weight": up}
+        up, down = up_and_down(layer, left, right)
+        tensors |= {f"{module}.lora_A.weight": down.T, f"{module}.lora_B.weight": up}
     named = {f"base_model.model.{name}": tensor.cpu().contiguous() for name, tensor in tensors.items()}
     save_file(named, folder / "adapter_model.safetensors", {"format": "pt"})
     base, rank = model.weights.checkpoint, changes[0][1].shape[1]
@@ -59,5 +58,5 @@ def write_as_adapter(folder: Path, factors: "Factors", model: LocalModel) -> Non
         r=rank,
         lora_alpha=rank,
         target_modules=[module for module, _, _ in changes],
-        fan_in_fan_out=transposed,
+        fan_in_fan_out=is_transposed(layer),
     ).save_pretrained(str(folder))

@@ -55,6 +55,7 @@ class Editor:
         self.tokens_per_search = _TOKENS_ON_CPU if model.weights.device == "cpu" else _TOKENS_ON_GPU
         self._signature = edits.signature_of(self.network.module)
         identity = [edits.FORMAT_VERSION, *map(model.fingerprint().get, ("revision", "adapter", "dtype"))]
+        identity += [model.bits] * bool(model.bits)
         self.moments: dict[int, Moment] = {}
         self.seconds = 0.0  # of what all groups share
         if plan.statistics:

@@ -49,10 +49,12 @@ def layout_of(network: Any) -> Layout:
 
 def _output_projection(block: Any, width: int) -> tuple[Any, ...]:
     """The path, input width and storage order of the widest linear layer that leads from an MLP back to the states."""
+    from harness.models.local.edits import is_transposed, stored_shape
+
     modules, found = dict(block.named_modules()), []
     for path, layer in architecture.linear_layers(modules).items():
-        transposed = not hasattr(layer, "in_features")
-        values, keys = reversed(layer.weight.shape) if transposed else layer.weight.shape
+        transposed, shape = is_transposed(layer), stored_shape(layer)
+        values, keys = reversed(shape) if transposed else shape
         parent = modules[path.rpartition(".")[0]]
         if values == width and (parent is block or _MLP.search(type(parent).__name__)):
             found.append((path, keys, transposed))

@@ -69,8 +69,11 @@ class Editing(Remedy):
             return "It changes weights, so it needs a local model."
         try:
             require_extra("adapt", "It")
-            plain = f"It starts from plain weights. Leave out model.{'bits' if model.bits else 'edits'}."
-            require(not (model.bits or model.edits), plain)
+            require(not model.edits, "It starts from plain weights. Leave out model.edits.")
+            require(
+                not model.bits or model.weights.in_own_int8,
+                "It takes quantised weights only in 8 bits on an x86 CPU. Leave out model.bits.",
+            )
             layout_of(weights.skeleton(model.weights))
         except UserError as problem:
             return str(problem)

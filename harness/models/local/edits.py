@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from transformers.pytorch_utils import Conv1D
 
 from harness import paths
 from harness.errors import UserError, require, require_readable
@@ -67,10 +69,10 @@ class Edits:
             f"The edits in {paths.shown(self.path)} were made for {self.base}, and {name} has other weights. "
             "Use the model, revision and adapter that they were made for, or make them again.",
         )
-        weights = {path: getattr(module, "weight", None) for path, module in network.named_modules()}
+        layers = dict(network.named_modules())
         for module, left, right in pairs(self.factors):
             require(
-                getattr(weights.get(module), "shape", None) == (len(left), len(right)),
+                stored_shape(layers.get(module)) == (len(left), len(right)),
                 f"{paths.shown(self.path)} is damaged: its change to {module} fits no weight of {name}.",
             )
 
@@ -99,22 +101,40 @@ def joined(first: Factors, second: Factors) -> Factors:
 
 @contextmanager
 def in_force(network: Any, factors: Factors) -> Iterator[None]:
-    """Edited copies stand in for the weights. The originals are never written to, so they come back bit for bit."""
-    originals = []
-    try:
-        for module, left, right in pairs(factors):
-            weight = network.get_submodule(module).weight
-            originals.append((weight, weight.data))
-            edited = torch.addmm(weight.data.float(), left.to(weight.device), right.to(weight.device).T)
-            weight.data = edited.to(weight.dtype)
+    """Each change is added to its layer's output, as an adapter's is. So the weights stay, and may be in 8 bits."""
+    with ExitStack() as hooks:
+        for path, left, right in pairs(factors):
+            layer = network.get_submodule(path)
+            up, down = (each.to(layer.weight.device) for each in up_and_down(layer, left, right))
+            hooks.enter_context(layer.register_forward_hook(partial(_changed, up, down), prepend=True))
         yield
-    finally:
-        for weight, original in originals:
-            weight.data = original
+
+
+def _changed(up: torch.Tensor, down: torch.Tensor, _: Any, inputs: Any, output: torch.Tensor) -> torch.Tensor:
+    return output + (inputs[0].to(down) @ down @ up.T).to(output)
+
+
+def up_and_down(layer: Any, left: torch.Tensor, right: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The factor on the side of the layer's output, and the one on the side of its input."""
+    return (right, left) if is_transposed(layer) else (left, right)
+
+
+def is_transposed(layer: Any) -> bool:
+    """Whether its weight is stored as inputs × outputs, as in GPT-2."""
+    return isinstance(getattr(layer, "base_layer", layer), Conv1D)
+
+
+def stored_shape(layer: Any) -> tuple[int, ...]:
+    plain = getattr(layer, "base_layer", layer)
+    if isinstance(plain, torch.nn.Linear):  # in 8 bits, its weight is packed in another shape
+        return plain.out_features, plain.in_features
+    return tuple(plain.weight.shape) if is_transposed(plain) else ()
 
 
 def signature_of(network: Any) -> torch.Tensor:
     """Values from every parameter. Unlike a revision, they stay the same when a model is copied to a folder."""
+    if hasattr(network, "signature"):
+        return network.signature
     parameters = [parameter.detach().flatten() for _, parameter in sorted(network.named_parameters())]
     require(
         not any(parameter.is_meta for parameter in parameters),

@@ -66,7 +66,10 @@ class LocalModel(Model):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require(not (self.edits and self.bits), "model.edits cannot change quantised weights. Leave out model.bits.")
+        require(
+            not (self.edits and self.bits) or self.weights.in_own_int8,
+            "model.edits can change quantised weights only in 8 bits on an x86 CPU. Leave out model.bits.",
+        )
         try:
             self._today = date.fromisoformat(self.chat_date)
         except ValueError:

@@ -85,6 +85,13 @@ class Weights:
     # The command's networks in memory. They are named here because a model's own threads belong to no command.
     resident: dict["Weights", "_Loaded"] = field(default_factory=lambda: current().resident, compare=False, repr=False)
 
+    @property
+    def in_own_int8(self) -> bool:
+        """Any other quantisation is left to bitsandbytes."""
+        from harness.models.local import int8
+
+        return self.bits == 8 and self.device == "cpu" and not self.device_map and int8.available()
+
 
 @dataclass
 class _Loaded:
@@ -177,18 +184,16 @@ def load(weights: Weights, training: bool = False) -> Any:
     """A new copy that nothing else shares, which training may change."""
     import torch
 
-    from harness.models.local import int8, prefix_tree
+    from harness.models.local import edits, int8, prefix_tree
     from harness.models.local.products import speed_up
 
     precision = f"{weights.bits} bits" if weights.bits else weights.dtype
     print(f"Loading {weights.checkpoint.location} ({precision}, {weights.device})", file=sys.stderr)
-    on_cpu = weights.device == "cpu" and not weights.device_map
-    own_int8 = weights.bits == 8 and on_cpu and not training and int8.available()
     if weights.device.startswith("cuda") or weights.device_map:
         # cuDNN's attention builds a plan for each new shape, and nearly every pass here has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
     config = pretrained("AutoConfig", weights)
-    quantisation = {} if own_int8 else _quantisation(weights)
+    quantisation = {} if weights.in_own_int8 else _quantisation(weights)
     if architecture.quantisation(config) == "mxfp4" and (training or weights.adapter):
         from transformers import Mxfp4Config
 
@@ -212,8 +217,9 @@ def load(weights: Weights, training: bool = False) -> Any:
         )
     if weights.adapter:
         loaded = _with_adapter(loaded, weights.adapter, weights.checkpoint)
-    if own_int8:
+    if weights.in_own_int8:
         prefix_tree.supports(loaded.eval())  # its trial comes first, since rounding would blur it
+        loaded.signature = edits.signature_of(loaded)  # so that edits made in 8 bits fit the full weights too
         int8.quantise(loaded)
     speed_up(loaded)
     return loaded.eval()

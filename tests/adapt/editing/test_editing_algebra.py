@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import pytest
 import torch
@@ -165,10 +165,9 @@ def test_the_probe_finds_how_the_mlp_reaches_the_layers_output(tiny, architectur
     assert network.gain(1) == (gain and pytest.approx(gain, abs=0.002))
 
 
-def test_a_layer_whose_weight_is_not_what_acts_is_refused(tmp_path):
+def test_a_layer_whose_output_is_not_what_acts_is_refused(tmp_path):
     model = LocalModel(name=str(save_tiny_model(tmp_path, num_hidden_layers=3)))
-    projection = weights.network(model.weights).model.layers[1].mlp.down_proj
-    projection.forward = partial(torch.nn.functional.linear, weight=projection.weight.detach().clone())
+    weights.network(model.weights).model.layers[1].mlp.register_forward_hook(lambda _, __, output: output * 0)
     with pytest.raises(UserError, match=r"trial edit of model\.layers\.1\.mlp\.down_proj did not move"):
         Editor(model, ROME, CORPUS)
 

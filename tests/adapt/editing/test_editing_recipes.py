@@ -3,6 +3,7 @@
 import json
 from unittest.mock import ANY
 
+import numpy as np
 import pytest
 
 from harness.adapt.editing import editor
@@ -113,3 +114,16 @@ def test_bad_settings_are_refused_before_the_model_loads(cli, llama, method, set
 def test_models_that_cannot_be_edited_are_refused(cli, tmp_path):
     assert "mixture of experts" in cli.refused(*quick("rome", save_tiny_model(tmp_path / "mixture", "qwen3_moe")))
     assert "needs a local model" in cli.refused("recipe=memit", "data=sample", "model=openai", "model.name=any")
+
+
+def test_edits_made_in_eight_bits_take_hold_and_fit_the_full_weights(cli, tmp_path):
+    name = save_tiny_model(tmp_path / "wide", num_hidden_layers=3, hidden_size=64, intermediate_size=128)
+    study = cli(*quick("rome", name, "steps=8", "retention_limit=0"), "model.bits=8", "held_back=0", "controls=[]")
+    assert study.metrics["rome/last_loss"] < study.metrics["rome/first_loss"]
+    file = study.folder / "rome" / "edits_1.safetensors"
+    full = cli(*QUICK, f"model.name={name}", f"task.terms=[{','.join(TERMS)}]", f"model.edits={file}")
+    base, rounded, exact = (
+        np.array([[*logprobs(run)[term].values()] for term in TERMS])
+        for run in (arm(study, "BASE"), arm(study, "ROME"), full)
+    )
+    assert np.linalg.norm(exact - rounded) < np.linalg.norm(exact - base) / 2

@@ -40,7 +40,8 @@ def stop_at(step, monkeypatch):
     monkeypatch.setattr(training, "rate", stopping)
 
 
-def test_a_taught_adapter_is_in_force_and_the_base_model_is_untouched(adapt, tiny):
+@pytest.mark.parametrize("bits", [None, 8])
+def test_a_taught_adapter_is_in_force_and_the_base_model_is_untouched(adapt, tiny, bits):
     """An adapter that is trained but not in force would go unnoticed in a score."""
     question = Request(messages=user('What does "florp" mean?'), candidates=("a teapot",))
 
@@ -48,7 +49,9 @@ def test_a_taught_adapter_is_in_force_and_the_base_model_is_untouched(adapt, tin
         return ask(LocalModel(name=str(tiny), device="cpu", **changes), question)[0].logprobs[0]
 
     before = logprob()
-    adapted = adapt("lora.extras=[questions]", "lora.steps=20", "lora.learning_rate=0.01")
+    adapted = adapt(
+        "lora.extras=[questions]", "lora.steps=20", "lora.learning_rate=0.01", f"model.bits={bits or 'null'}"
+    )
     assert logprob(**adapted.outcome.treatments[0].model) > before + 10
     assert logprob() == before
 

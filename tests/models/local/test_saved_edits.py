@@ -123,4 +123,4 @@ def test_bad_files_are_refused(base, tmp_path, monkeypatch):
         with pytest.raises(UserError, match=message):
             logprobs(name=base, edits=str(tmp_path / name))
     with pytest.raises(UserError, match="quantised"):
-        LocalModel(name=base, edits=good, bits=8)
+        LocalModel(name=base, edits=good, bits=4)
