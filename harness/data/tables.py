@@ -34,6 +34,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xls
 
 PREFIX = "hf:"
 MAX_ROWS = 1_000_000
+_FENCED = re.compile(r"\A```\w*(\r?\n.*\n)```\s*+\Z", re.DOTALL)  # as copied from a chat; the rows keep their lines
 
 
 class NoSuchSplit(UserError):
@@ -92,7 +93,7 @@ def read_table(
         table.unit = "row"
         _fill_from_grid(table, _chosen_sheet(table, workbook_grids(path, table.notes), keys, sheet), keys, headless)
     else:
-        text = read_text(path, table.notes)
+        text = _FENCED.sub(r"\1", read_text(path, table.notes))
         if "json" in suffix or re.match(r"\s*(\[\s*)?\{", text):
             _fill_from_json(table, text, keys, may_be_wrapped=suffix == ".json")
         elif suffix == ".tsv" and is_published(file_sha256(path)):

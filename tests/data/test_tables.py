@@ -46,6 +46,8 @@ def workbook(folder, **sheets):
 
 SAVED_AS = {
     "plain.csv": delimited(),
+    "fenced.csv": f"```csv\n{delimited(';')}```\n",
+    "fenced.jsonl": "\r\n".join(["```", *map(json.dumps, ROWS), "```"]),
     "bom.csv": delimited().encode("utf-8-sig"),
     "utf16.txt": delimited("\t", "\r\n").encode("utf-16"),
     "utf16_without_bom.tsv": delimited("\t").encode("utf-16-be"),
