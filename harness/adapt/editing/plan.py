@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from harness.adapt.editing.layout import Layout
+from harness.data.terms import spellings
 from harness.errors import require
 from harness.models.embeddings import encodable
 from harness.records import Sense
@@ -96,12 +97,13 @@ class Fact:
 def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target: str) -> list[Fact]:
     """The senses of a term share a key, and would overwrite each other. So they become one target."""
     by_term = group_by(senses, lambda sense: sense.term)
+    by_subject = group_by(senses, lambda sense: _subject(sense.term))
     # Found through the template, since a search would also find "at" in "What".
     before = render(question, term=_MARK).partition(_MARK)[0]
     facts = []
     for term, term_senses in by_term.items():
-        written = encodable(term).strip()
-        meanings = list(dict.fromkeys(" ".join(encodable(sense.meaning).split()) for sense in term_senses))
+        written = _subject(term)
+        meanings = list(dict.fromkeys(" ".join(encodable(sense.meaning).split()) for sense in by_subject[written]))
         types = {sense.type for sense in term_senses}
         fact = Fact(
             term=term,
@@ -119,6 +121,11 @@ def facts_of(senses: Sequence[Sense], *, question: str, paraphrase: str, target:
         require(fact.target, f"There is nothing to edit in for {term!r}. Give it a meaning.")
         facts.append(fact)
     return facts
+
+
+def _subject(term: str) -> str:
+    """An edit acts at the term's last token, and no text ends a term as the heading `ghost (slang)` does."""
+    return encodable(next(iter(spellings(term)), term)).strip()
 
 
 def in_groups(facts: Sequence[Fact], size: int | None) -> list[list[Fact]]:

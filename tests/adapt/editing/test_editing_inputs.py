@@ -32,6 +32,14 @@ def test_the_senses_of_a_term_become_one_target():
     ]
 
 
+def test_an_edit_is_about_the_term_as_a_text_writes_it():
+    terms = ["bank (river)", "bank (finance)", "to ghost", "blonde | blond", "O(n)"]
+    facts = facts_of([Sense(term, str(number)) for number, term in enumerate(terms)], **WORDING)
+    assert [fact.term for fact in facts] == terms
+    assert [fact.subject for fact in facts] == ["bank", "bank", "ghost", "blonde", "O(n)"]
+    assert [fact.target for fact in facts] == ["0; 1", "0; 1", "2", "3", "4"]
+
+
 def test_groups_keep_the_remainder_and_the_spellings_of_a_term():
     facts = facts_of([Sense(term, "a meaning") for term in ("Lit", "b", "c", "lit")], **WORDING)
     assert [[fact.term for fact in group] for group in in_groups(facts, 2)] == [["Lit", "lit", "b"], ["c"]]
