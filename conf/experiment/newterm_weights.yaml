@@ -1,7 +1,7 @@
 # @package _global_
-# python -m harness recipe=remedies experiment=newterm_weights model@teacher=smollm3
+# python -m harness recipe=remedies experiment=newterm_weights task=newterm model.bits=8 model@teacher=smollm3 teacher.bits=8
 # The remedies that change weights, on 60 terms of NewTerm in one model, with 60 others as the control.
-# Tune on year=2022. It needs a GPU or many hours, and every stage resumes.
+# The work is cut to what two CPU cores do in an afternoon, and every stage resumes. Tune on year=2022.
 defaults:
   - override /model: smollm-1.7b
   - override /wording: newterm_direct
@@ -18,7 +18,16 @@ task:
 prompt:
   answer: letter
 recipe:
-  remedies: [lora, distill, rome, memit]
-lora:  # the paper's number of passes, for a fifth of its terms
-  steps: 40
-  schedule_steps: 200
+  remedies: [lora, rome, memit]
+lora:
+  batch_size: 4  # the paper's 200 steps then make one pass over the sentences, where its batches of 128 make 8.5
+  untaught_terms: 12
+  gradient_checkpointing: false
+  save_steps: 10
+rome: &editing
+  target: '{{ meanings | join("; ") | truncate(300) }}'  # one term has 15 senses
+  steps: 10
+  prefixes: 0
+  max_tokens: 24
+  retention_limit: 0
+memit: *editing

@@ -208,7 +208,8 @@ class PrefixTree:
         try:
             read, device = [row for row, node in enumerate(chunk) if node in wanted], network.device
             visible, sees, distance = self._ancestry(chunk)
-            apart = len(read) == len(chunk) > 1 and len(chunk) * sees.sum(1).max() <= COPIES_WORTH_ROWS * len(visible)
+            copies = len(chunk) * sees.sum(1).max() / len(visible)
+            apart = len(read) == len(chunk) > 1 and copies <= COPIES_WORTH_ROWS * _heads_per_key(network.config)
             if apart:
                 visible, sees, distance = self._own_prefixes(chunk)
             else:
@@ -252,6 +253,12 @@ class PrefixTree:
         distance = np.array([depth for _, depth in places], dtype=np.int32)[:, None] - depths
         numbers = {key: number for number, key in enumerate(ends)}
         return visible, on_branch[[numbers[id(path)] for path, _ in places]] & (distance >= 0), distance
+
+
+def _heads_per_key(config: Any) -> int:
+    """In one row, transformers copies the keys for each head that shares them. In separate rows it does not."""
+    heads, keys = (getattr(config.get_text_config(), f"num_{kind}_heads", None) for kind in ("attention", "key_value"))
+    return heads // keys if isinstance(heads, int) and isinstance(keys, int) else 1
 
 
 def _masks(network: Any, sees: np.ndarray, distance: np.ndarray) -> Any:
