@@ -1,7 +1,7 @@
 # @package _global_
 # python -m harness recipe=remedies experiment=newterm_weights task=newterm model.bits=8 model@teacher=smollm3 teacher.bits=8
 # The remedies that change weights, on 60 terms of NewTerm in one model, with 60 others as the control.
-# The work is cut to what two CPU cores do in an afternoon, and every stage resumes. Tune on year=2022.
+# The work is cut to about four hours on one CPU core, and every stage resumes. Tune on year=2022.
 defaults:
   - override /model: smollm-1.7b
   - override /wording: newterm_direct

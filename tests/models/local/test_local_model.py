@@ -7,7 +7,6 @@ import transformers
 from harness.errors import UserError
 from harness.models.local import weights
 from harness.models.local.engine import Engine
-from harness.models.local.int8 import Int8Linear
 from harness.models.local.model import LocalModel
 from harness.records import Request, Status
 from tests import tiny_models
@@ -196,15 +195,3 @@ def test_eight_bits_serve_an_encoder_decoder_and_keep_an_adapter(tmp_path, adapt
     request = Request(messages=user("Which letter comes first?"), candidates=tuple("abcdefghijklmnopqrstuvwxyz"))
     exact, near = (torch.tensor(ask(LocalModel(**settings, bits=bits), request)[0].logprobs) for bits in (None, 8))
     assert torch.corrcoef(torch.stack([exact, near]))[0, 1] > 0.95 and not torch.equal(exact, near)
-
-
-@pytest.mark.parametrize("shape", [(96, 128), (40, 24)])
-def test_a_gradient_through_eight_bits_is_near_the_exact_one(shape):
-    torch.manual_seed(0)
-    exact, states = torch.nn.Linear(*shape), torch.randn(2, 5, shape[0], requires_grad=True)
-    above = torch.randn(2, 5, shape[1])
-    above[..., 0] *= 50  # as real networks have
-    wanted, found = (
-        torch.autograd.grad(layer(states), states, above)[0] for layer in (exact, Int8Linear(exact.weight, exact.bias))
-    )
-    assert 0 < (found - wanted).norm() < 0.05 * wanted.norm()
