@@ -53,7 +53,8 @@ def target_modules(needed: weights.Weights, settings: Training) -> list[str]:
 
 def with_adapter(network: Any, targets: Sequence[str], settings: Training, revision: str | None) -> Any:
     from peft import LoraConfig, get_peft_model
-    from transformers.pytorch_utils import Conv1D
+
+    from harness.models.local.edits import is_transposed
 
     parameters = dict(network.named_parameters())
     config = LoraConfig(
@@ -63,7 +64,7 @@ def with_adapter(network: Any, targets: Sequence[str], settings: Training, revis
         lora_dropout=settings.dropout,
         target_modules=[name for name in targets if name not in parameters],
         target_parameters=[name for name in targets if name in parameters] or None,
-        fan_in_fan_out=any(isinstance(module, Conv1D) for module in network.modules()),
+        fan_in_fan_out=any(map(is_transposed, network.modules())),
     )
     return get_peft_model(network, config, revision=revision)
 
