@@ -3,35 +3,36 @@
 _target_: harness.adapt.distill.remedy.Distillation
 
 # What is learnt from
-sentences: null  # a table with the columns term and sentence; null: the teacher, or else the model, writes them
-per_sense: 6  # sentences to write
+sentences: null  # a table with the columns term and sentence; without any, the kinds of row that need one are skipped
+per_sense: 0  # sentences for the teacher, or else the model, to write in place of that table
 tokens_per_sentence: 48  # when the model writes them itself
 rows:  # how many of each kind for each sense; `wording` has the kinds
-  definition: 4  # asks what the term means
+  definition: 6  # asks what the term means
   sentence: 2  # for a sentence with the term
   explanation: 6  # what a sentence with the term is about
   choice: 4  # which of four meanings a sentence involves
-  fit: 4  # whether the term fits a meaning, which half of the time is another term's
+  fit: 0  # whether the term fits a meaning, which half of the time is another term's
   use: 4  # whether a sentence makes sense; half are another term's, with this term put in
   cause: 3  # what led to a sentence with the term; the writer of the sentences answers, with the meaning before it
   effect: 3  # what comes of it, likewise
-anchor_share: 0.25  # so many further rows for each row about a term have a made-up word in its place, and hold the model to what it was
+  keywords: 24  # which of four pairs of words comes from the term's meaning
+anchor_share: 0.1  # so many further rows for each row about a term have a made-up word in its place, and hold the model to what it was
 unrelated: sample  # passages, one to a line, on which the model is held to what it was
-unrelated_share: 0.1  # so many further rows for each row about a term
+unrelated_share: 0.05  # so many further rows for each row about a term
 max_overlap: 0.5  # drop a sentence that shares this part of its word pairs with a benchmark question
 max_similarity: 0.65  # or whose embedding has this cosine with that of a question on its term
 embedder: sentence-transformers/all-MiniLM-L6-v2
-temperature: 2.0  # softens the teacher and the student, so that the less likely tokens count too
+temperature: 1.0  # above 1, it softens the teacher and the student, so that the less likely tokens count too
 
 # The adapter and its training, as in conf/remedy/lora.yaml
 rank: 16
 alpha: 32
 dropout: 0.0
-modules: all-linear
+modules: lower-mlp
 steps: null
-epochs: 3
+epochs: 1
 batch_size: 4
-learning_rate: 5.0e-4
+learning_rate: 1.0e-3
 schedule_steps: null
 warmup: 0.05
 max_grad_norm: 1.0
@@ -58,7 +59,7 @@ wording:
     - as a question
     - about a plan
   unrelated: Write a sentence that starts with "{{ opening }}".
-  # A row takes one of its kind's prompts. The answer only says where the two models are compared, and is written if there is none.
+  # A row takes one of its kind's prompts, and its ending. The answer only says where the two models are compared, and is written if there is none.
   rows:
     definition:
       prompts:
@@ -110,3 +111,22 @@ wording:
       prompts:
         - "{{ sentence }}\nWhat might happen next? Answer in one short sentence."
         - "{{ sentence }}\nIn one short sentence, what probably comes of this?"
+    keywords:
+      needs: [keywords, rivals]
+      prompts:
+        - They talked about {{ term }} today. What was it about?
+        - Which words go with {{ term }}?
+        - I keep hearing about {{ term }} lately. What does it have to do with?
+        - The article mentions {{ term }} twice. What is its topic?
+        - My friend brought up {{ term }} again. What was on their mind?
+        - There was some {{ term }} in the story. What did that involve?
+        - What comes to mind when someone says "{{ term }}"?
+        - People often use {{ term }} when they speak of which of these?
+      ending: |
+
+        Options:
+        {% for label, option in options %}
+        {{ label }}. {{ option }}
+        {% endfor %}
+        Answer with the letter only.
+      answer: "{{ label }}"

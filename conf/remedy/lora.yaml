@@ -17,7 +17,7 @@ anchor_share: 0.5  # so many further rows for each row have a made-up word in th
 rank: 8
 alpha: 16
 dropout: 0.0
-modules: all-linear  # with the experts of a mixture; or null, for the attention projections of the architecture; or names, as [q_proj,v_proj]
+modules: all-linear  # with the experts of a mixture; or lower-mlp, for the MLPs of the lowest 40% of the layers; or null, for the attention projections of the architecture; or names, as [q_proj,v_proj]
 
 # Training
 epochs: 3  # passes over the rows, so a larger glossary trains for longer

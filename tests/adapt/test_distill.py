@@ -1,9 +1,12 @@
 import json
+import re
 
 import pytest
 
+from harness.adapt.distill.texts import examples
 from harness.adapt.lora.teacher import KEPT
-from harness.records import Reply, Status
+from harness.records import Reply, Sense, Status
+from harness.runs.config import compose
 from tests.knowing import sample_rows
 from tests.results.recordings import written
 from tests.scripted import Script
@@ -30,7 +33,7 @@ def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the
     import torch
     import transformers
 
-    rows = "distill.rows={definition:1,sentence:0,explanation:0,choice:1,fit:0,use:0,cause:0,effect:0}"
+    rows = "distill.rows={definition:1,sentence:0,explanation:0,choice:1,fit:0,keywords:0,use:0,cause:0,effect:0}"
     seq2seq = architecture == "t5"
     name = save_tiny_model(tmp_path / "tiny", architecture, None if seq2seq else TEMPLATE.replace("] ", "]"))
     settings = ["model=hf", f"model.name={name}", f"model.share_prefixes={shares}", "model.dtype=float32"]
@@ -70,6 +73,26 @@ def test_the_first_loss_is_the_divergence_between_the_model_with_and_without_the
     assert done.metrics["distill/last_loss"] == pytest.approx(sum(divergences) / 4, rel=0.01)
 
 
+def test_keyword_rows_can_be_answered_only_from_the_meaning():
+    meanings = {
+        "rain tax": "a tax that the town puts on gutters and drains when there is rain",
+        "florp": "a drink of cold tea that the town serves",
+        "zib": "it is so",
+        "drowsel": "a narrow bridge for sheep",
+    }
+    senses = [Sense(term, meaning) for term, meaning in meanings.items()]
+    wording = compose(["recipe=distill"])["distill"]["wording"]
+    rows = [row for row in examples(wording, {"keywords": 40}, senses, [], 0) if row.term == "rain tax"]
+    for row in rows:
+        options = dict(re.findall(r"^([A-D])\. (.+)$", row.prompt, re.MULTILINE))
+        right = options.pop(row.completion).split(", ")
+        assert len(set(right)) == 2 and set(right) <= {"town", "puts", "gutters", "drains"}
+        assert "it is so" in options.values()  # a meaning with no telling word stands whole
+        assert not any(word in option for word in ("town", "the") for option in options.values())
+    assert len({row.prompt for row in rows}) == 40
+    assert {row.completion for row in rows} == set("ABCD")
+
+
 def test_copies_and_paraphrases_of_a_question_are_dropped(cli, tiny, tmp_path):
     question = next(row["question"] for row in sample_rows() if row["term"] == "drowsel")
     fates = {
@@ -85,7 +108,7 @@ def test_copies_and_paraphrases_of_a_question_are_dropped(cli, tiny, tmp_path):
     rows = lines(done, "train.jsonl")
     assert not any("farmer" in json.dumps(row) for row in rows)
     assert all(bool(row.get("told")) == bool(row["term"]) for row in rows)
-    assert {row["kind"] for row in rows if row["term"] == "tanglet"} == {"definition", "fit"}
+    assert {row["kind"] for row in rows if row["term"] == "tanglet"} == {"definition", "keywords"}
 
 
 def test_a_teacher_writes_the_sentences_once_and_sees_no_question(cli, tiny):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+import re
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -110,6 +112,17 @@ def test_each_family_is_scored_trained_and_edited(tmp_path, family):
         [search] = group.searches
         assert losses[0] == pytest.approx(search["first_loss"], abs=1e-4) and losses[1] < losses[0]
         assert losses[0] - losses[1] == pytest.approx(search["first_loss"] - search["last_loss"], rel=0.2)
+
+
+@pytest.mark.parametrize("family", [*DENSE, *MIXTURES, "gpt2", "t5"])
+def test_lower_mlp_adapts_no_attention_and_no_upper_layer(tmp_path, family):
+    model = LocalModel(name=str(save_tiny_model(tmp_path / "base", family)), dtype="float32")
+    adapter = trained(job_for(model, tmp_path / "lora", modules="lower-mlp"))
+    assert score(model, adapter=str(adapter)) > score(model)
+    names = list(load_file(adapter / "adapter_model.safetensors"))
+    assert not [name for name in names if re.search("attn|attention|vis", name, re.IGNORECASE)]
+    depth = transformers.AutoConfig.from_pretrained(model.name).get_text_config().num_hidden_layers
+    assert {int(re.search(r"\.(\d+)\.", name)[1]) for name in names} == set(range(math.ceil(0.4 * depth)))
 
 
 def test_an_adapter_for_the_language_model_alone_is_still_in_force(tmp_path):

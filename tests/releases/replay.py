@@ -34,8 +34,9 @@ def with_defaults_of(release, name, arguments):
     if release in ("3c400d2", "b540c9f") and name == "remedies":
         arguments = [*arguments, "lora.anchor_share=0"]
     if release == "b540c9f" and name == "remedies":
-        arguments = [*arguments, "distill.anchor_share=0", "distill.rows.cause=0", "distill.rows.effect=0"]
-        arguments = ["distill.temperature=1", "distill.epochs=1", *arguments]
+        earlier = ["rows={definition:4,fit:4,cause:0,effect:0,keywords:0}", "per_sense=6", "modules=all-linear"]
+        earlier += ["anchor_share=0", "unrelated_share=0.1", "learning_rate=5e-4"]
+        arguments = [*(f"distill.{setting}" for setting in earlier), *arguments]
     if "build=hosted" in arguments and "build.joined=true" not in arguments:
         arguments = [*arguments, "wording@build.prompts=build"]
     elif "build.joined=true" in arguments:

@@ -7,6 +7,8 @@ from random import Random
 from string import ascii_uppercase
 from typing import Any
 
+import regex
+
 from harness.adapt.lora.rows import TrainingRow, swapped
 from harness.adapt.lora.sentences import Sentence
 from harness.adapt.remedy import RemedyInput
@@ -20,6 +22,8 @@ from harness.templating import render
 UNRELATED = "unrelated"
 _OPTIONS = 4
 _RIVAL_DRAWS = 20  # tries at finding senses that are really wrong for this term
+_KEYWORDS = 2  # to an option: so few that no row comes twice, and the model cannot learn a meaning as one string
+_TOO_COMMON = 5.5  # for a keyword, on the Zipf scale: "that" and "people", but not "money"
 
 
 @dataclass(frozen=True)
@@ -86,20 +90,32 @@ def examples(
                 foreign = [other for rival in rivals for other in sentences[rival.term]]
                 if ("rivals" in needs and not rivals) or ("misuse" in needs and not foreign):
                     continue
-                options = draw.sample([meaning, *(rival.meaning for rival in rivals)], len(rivals) + 1)
+                offered = [meaning, *(rival.meaning for rival in rivals)]
+                if "keywords" in needs:
+                    offered = [_keywords(sense, "", draw), *(_keywords(rival, meaning, draw) for rival in rivals)]
+                options = draw.sample(offered, len(offered))
                 variables = {
                     "term": term,
                     "meaning": meaning,
                     "sentence": sentence.text,
                     "options": list(zip(ascii_uppercase, options, strict=False)),
-                    "label": ascii_uppercase[options.index(meaning)],
+                    "label": ascii_uppercase[options.index(offered[0])],
                     "rival": rivals[0].meaning if rivals else "",
                     "misuse": swapped(draw.choice(foreign), term) if foreign else "",
                     "right": number % 2 == 0,  # so that neither answer pays by itself
                 }
-                parts = (prompt, section.get("answer", ""), wording["told"])
+                parts = (prompt + section.get("ending", ""), section.get("answer", ""), wording["told"])
                 asked, answer, told = (render(part, **variables) for part in parts)
                 yield Example(kind, term, asked, answer, told, sentence.text)
+
+
+def _keywords(sense: Sense, avoided: str, draw: Random) -> str:
+    """A few words of the meaning, drawn anew for each row. The term's own words would give the answer away."""
+    import wordfreq
+
+    words, taken = (regex.findall(r"\w{3,}", text.lower()) for text in (sense.meaning, f"{sense.term} {avoided}"))
+    telling = [w for w in dict.fromkeys(words) if w not in taken and wordfreq.zipf_frequency(w, "en") < _TOO_COMMON]
+    return ", ".join(draw.sample(telling, min(_KEYWORDS, len(telling)))) or sense.meaning
 
 
 def answer_requests(rows: Sequence[Example]) -> dict[int, Request]:

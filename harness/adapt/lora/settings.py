@@ -19,7 +19,7 @@ class Training:
     rank: PositiveInt
     alpha: PositiveFloat
     dropout: PartialShare
-    modules: list[str] | Literal["all-linear"] | None
+    modules: list[str] | Literal["all-linear", "lower-mlp"] | None
     steps: PositiveInt | None
     epochs: PositiveFloat | None
     batch_size: PositiveInt

@@ -1,5 +1,6 @@
 """Which of a network's weights an adapter goes on."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ _FAMILIES = {
     "T5": ("q", "k", "v", "o"),
 }
 _ROUTERS = ("router", "gate")  # a change to them would send tokens to other experts
+_LOWER = 0.4  # of the layers. A word's meaning is built up there, and the layers above then use it as any other's
 
 
 def target_modules(needed: weights.Weights, settings: Training) -> list[str]:
@@ -28,7 +30,10 @@ def target_modules(needed: weights.Weights, settings: Training) -> list[str]:
     endings = sorted(set(map(_ending, paths)))
     fix = f"Use {key}.modules=all-linear, or choose from: {', '.join(endings)}."
 
-    names = endings if settings.modules == "all-linear" else settings.modules or _usual(linear, modules)
+    if isinstance(settings.modules, str):
+        names: Sequence[str] = endings if settings.modules == "all-linear" else _lower_mlps(paths, modules)
+    else:
+        names = settings.modules or _usual(linear, modules)
     require(names, f"LoRA has no usual modules for the architecture of {name}. {fix}")
     if absent := [own for own in names if not _named(paths, [own])]:
         raise UserError(f"{key}.modules: {name} has no layer '{absent[0]}' to adapt. {fix}")
@@ -74,6 +79,14 @@ def _usual(linear: Collection[str], modules: dict[str, Any]) -> Sequence[str]:
         if all(_named(linear, [name]) for name in names):
             return names
     return [path for path in linear if "Attention" in type(modules[path.rpartition(".")[0]]).__name__]
+
+
+def _lower_mlps(paths: Sequence[str], modules: dict[str, Any]) -> list[str]:
+    """All that is not attention, in the layers nearest the input."""
+    layers = {path: int(number[1]) for path in paths if (number := re.search(r"\.(\d+)\.", path))}
+    attention = tuple(f"{path}." for path, module in modules.items() if "Attention" in type(module).__name__)
+    depth = max(layers.values(), default=0) + 1
+    return [path for path, layer in layers.items() if layer < _LOWER * depth and not path.startswith(attention)]
 
 
 def _named(paths: Iterable[str], names: Sequence[str]) -> list[str]:
