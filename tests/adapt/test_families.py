@@ -120,7 +120,7 @@ def test_lower_mlp_adapts_no_attention_and_no_upper_layer(tmp_path, family):
     adapter = trained(job_for(model, tmp_path / "lora", modules="lower-mlp"))
     assert score(model, adapter=str(adapter)) > score(model)
     names = list(load_file(adapter / "adapter_model.safetensors"))
-    assert not [name for name in names if re.search("attn|attention|vis", name, re.IGNORECASE)]
+    assert not [name for name in names if re.search("attn|attention|conv|vis", name, re.IGNORECASE)]
     depth = transformers.AutoConfig.from_pretrained(model.name).get_text_config().num_hidden_layers
     assert {int(re.search(r"\.(\d+)\.", name)[1]) for name in names} == set(range(math.ceil(0.4 * depth)))
 

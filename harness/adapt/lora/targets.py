@@ -17,6 +17,7 @@ _FAMILIES = {
     "T5": ("q", "k", "v", "o"),
 }
 _ROUTERS = ("router", "gate")  # a change to them would send tokens to other experts
+_MLP = re.compile(r"mlp|feed_forward|ffn|moe|DenseReluDense|\.fc\d")
 _LOWER = 0.4  # of the layers. A word's meaning is built up there, and the layers above then use it as any other's
 
 
@@ -31,7 +32,7 @@ def target_modules(needed: weights.Weights, settings: Training) -> list[str]:
     fix = f"Use {key}.modules=all-linear, or choose from: {', '.join(endings)}."
 
     if isinstance(settings.modules, str):
-        names: Sequence[str] = endings if settings.modules == "all-linear" else _lower_mlps(paths, modules)
+        names: Sequence[str] = endings if settings.modules == "all-linear" else _lower_mlps(paths)
     else:
         names = settings.modules or _usual(linear, modules)
     require(names, f"LoRA has no usual modules for the architecture of {name}. {fix}")
@@ -81,12 +82,10 @@ def _usual(linear: Collection[str], modules: dict[str, Any]) -> Sequence[str]:
     return [path for path in linear if "Attention" in type(modules[path.rpartition(".")[0]]).__name__]
 
 
-def _lower_mlps(paths: Sequence[str], modules: dict[str, Any]) -> list[str]:
-    """All that is not attention, in the layers nearest the input."""
+def _lower_mlps(paths: Sequence[str]) -> list[str]:
     layers = {path: int(number[1]) for path in paths if (number := re.search(r"\.(\d+)\.", path))}
-    attention = tuple(f"{path}." for path, module in modules.items() if "Attention" in type(module).__name__)
     depth = max(layers.values(), default=0) + 1
-    return [path for path, layer in layers.items() if layer < _LOWER * depth and not path.startswith(attention)]
+    return [path for path, layer in layers.items() if layer < _LOWER * depth and _MLP.search(path)]
 
 
 def _named(paths: Iterable[str], names: Sequence[str]) -> list[str]:
