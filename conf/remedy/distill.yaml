@@ -7,7 +7,7 @@ sentences: null  # a table with the columns term and sentence; without any, the 
 per_sense: 0  # sentences for the teacher, or else the model, to write in place of that table
 tokens_per_sentence: 48  # when the model writes them itself
 rows:  # how many of each kind for each sense; `wording` has the kinds
-  definition: 6  # asks what the term means
+  definition: 8  # asks what the term means
   sentence: 2  # for a sentence with the term
   explanation: 6  # what a sentence with the term is about
   choice: 4  # which of four meanings a sentence involves
@@ -15,7 +15,7 @@ rows:  # how many of each kind for each sense; `wording` has the kinds
   use: 4  # whether a sentence makes sense; half are another term's, with this term put in
   cause: 3  # what led to a sentence with the term; the writer of the sentences answers, with the meaning before it
   effect: 3  # what comes of it, likewise
-  keywords: 24  # which of four pairs of words comes from the term's meaning
+  keywords: 16  # which of four pairs of words comes from the term's meaning
 anchor_share: 0.1  # so many further rows for each row about a term have a made-up word in its place, and hold the model to what it was
 unrelated: sample  # passages, one to a line, on which the model is held to what it was
 unrelated_share: 0.05  # so many further rows for each row about a term
