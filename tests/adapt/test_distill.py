@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness.adapt.distill.texts import examples
-from harness.adapt.lora.teacher import KEPT
+from harness.adapt.lora.teacher import KEPT, Teacher
 from harness.records import Reply, Sense, Status
 from harness.runs.config import compose
 from tests.knowing import sample_rows
@@ -91,6 +91,16 @@ def test_keyword_rows_can_be_answered_only_from_the_meaning():
         assert not any(word in option for word in ("town", "the") for option in options.values())
     assert len({row.prompt for row in rows}) == 40
     assert {row.completion for row in rows} == set("ABCD")
+
+
+def test_the_time_to_adapt_includes_the_teachers_reading(cli, tiny, monkeypatch):
+    from harness.adapt.lora import training
+
+    readings = []
+    monkeypatch.setattr(training, "monotonic", lambda: 1000.0 * len(readings))
+    monkeypatch.setattr(training, "Teacher", lambda *given: readings.append(Teacher(*given)) or readings[-1])
+    done = cli(*QUICK, TWO, *tiny, "distill.steps=1", "distill.tokens_per_sentence=4")
+    assert done.metrics["distill/training_seconds"] == 1000 <= done.metrics["distill/seconds"]
 
 
 def test_copies_and_paraphrases_of_a_question_are_dropped(cli, tiny, tmp_path):

@@ -117,6 +117,8 @@ class Distillation(AdapterRemedy):
             lesson.run.data_hashes[f"distill/{path.name}"] = file_sha256(path)
             taught = {sense.term for sense in lesson.senses}
             return [s for s in read_sentences(path, lesson.glossary, lesson.run.notes) if s.term in taught], 0.0
+        if not self.per_sense:
+            return [], 0.0
         role, writer = self._writer(lesson.ctx)
         requests = texts.sentence_requests(self.wording, lesson.senses, self.per_sense)
         replies, seconds = timed(writer, role, requests, "Writing sentences")

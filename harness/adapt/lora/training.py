@@ -154,12 +154,15 @@ def _train(job: Job, screen: TextIO) -> None:
     base = _base_network(job, model)
     layout, leads = _layout(job, model, base), arguments.process_index == 0
     rows = order(len(job.rows), job.steps * settings.batch_size, settings.seed)
+    start = monotonic()
     teacher = Teacher(job, base, layout, rows, screen if leads else None)
+    reading = monotonic() - start
     torch.manual_seed(seeded(settings.seed, "adapter").getrandbits(63))
     network = with_adapter(base, job.modules, settings, model.weights.checkpoint.commit)
     parameters = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.Adam(parameters.values(), lr=settings.learning_rate)
     progress = load_checkpoint(job.folder / CHECKPOINT, parameters, optimizer)
+    progress.seconds = progress.seconds or reading  # a checkpoint has counted it already
     done = len(progress.losses)
     arguments.max_steps = job.steps - done
     for group in optimizer.param_groups:
