@@ -22,7 +22,7 @@ from harness.templating import render
 UNRELATED = "unrelated"
 _OPTIONS = 4
 _RIVAL_DRAWS = 20  # tries at finding senses that are really wrong for this term
-_KEYWORDS = 2  # to an option: so few that no row comes twice, and the model cannot learn a meaning as one string
+_KEYWORDS = 2  # to an option: so few that rows seldom repeat, and the model cannot learn a meaning as one string
 _TOO_COMMON = 5.5  # for a keyword, on the Zipf scale: "that" and "people", but not "money"
 
 
